@@ -1,0 +1,99 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A source and sink of frames.
+ *
+ * Only the holder of the worker's role calls a link, so no two calls overlap, but successive calls
+ * may come from different threads, the application's among them. No call but close blocks.
+ */
+#ifndef DPV_LINK_LINK_H
+#define DPV_LINK_LINK_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "wire/frame.h"
+
+enum {
+	/* The most frames in one call. */
+	LINK_BURST = 32,
+	/* In place of a descriptor: frames arrive unannounced, so a sleeper must keep looking. */
+	LINK_POLL_ONLY = -1,
+	/* In place of a descriptor: no frame ever arrives from outside. */
+	LINK_SILENT = -2,
+};
+
+struct link;
+
+struct link_ops {
+	/*
+	 * Take at most max frames, which are the caller's until it releases them. A frame that the
+	 * link could not receive whole is delivered with a length of 0, to be counted.
+	 */
+	unsigned int (*receive)(struct link *link, struct frame *frames, unsigned int max);
+	/* Take at most count empty buffers of FRAME_ROOM bytes; fewer if the link has run out. */
+	unsigned int (*reserve)(struct link *link, struct frame *frames, unsigned int count);
+	/* Send reserved frames. Returns how many the link took; the rest stay the caller's. */
+	unsigned int (*send)(struct link *link, const struct frame *frames, unsigned int count);
+	/* Give back frames, received or reserved. */
+	void (*release)(struct link *link, const struct frame *frames, unsigned int count);
+	/* Do any housekeeping, and return when it is next due (NEVER, if it is not). */
+	uint64_t (*maintain)(struct link *link, uint64_t now);
+	bool (*is_up)(struct link *link);
+	/* Free the link, once the caller holds no frames. Returns 0, or fail() if data was lost. */
+	int (*close)(struct link *link);
+};
+
+/* Fixed for the link's life. */
+struct link_info {
+	char name[64];
+	char driver[32];
+	uint8_t mac[MAC_LEN];
+	uint32_t mtu;    /* The largest IP packet that it really carries, at most MAX_LINK_MTU. */
+	int numa_node;   /* -1 if none. */
+	int wait_fd;     /* Readable when a frame waits, or LINK_POLL_ONLY or LINK_SILENT. */
+	bool loops_back; /* A frame sent to our own MAC comes back. */
+	bool uses_eal;
+};
+
+struct link {
+	const struct link_ops *ops;
+	struct link_info info;
+};
+
+static inline unsigned int link_receive(struct link *link, struct frame *frames, unsigned int max)
+{
+	return link->ops->receive(link, frames, max);
+}
+
+static inline unsigned int link_reserve(struct link *link, struct frame *frames, unsigned int count)
+{
+	return link->ops->reserve(link, frames, count);
+}
+
+static inline unsigned int link_send(struct link *link, const struct frame *frames,
+				     unsigned int count)
+{
+	return link->ops->send(link, frames, count);
+}
+
+static inline void link_release(struct link *link, const struct frame *frames, unsigned int count)
+{
+	link->ops->release(link, frames, count);
+}
+
+static inline uint64_t link_maintain(struct link *link, uint64_t now)
+{
+	return link->ops->maintain(link, now);
+}
+
+static inline bool link_is_up(struct link *link)
+{
+	return link->ops->is_up(link);
+}
+
+static inline int link_close(struct link *link)
+{
+	return link->ops->close(link);
+}
+
+#endif

@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* One list gives each counter its index, its public name and its description. */
+#ifndef DPV_UTIL_COUNTERS_H
+#define DPV_UTIL_COUNTERS_H
+
+#include <stdint.h>
+
+#define COUNTERS(X)                                                                             \
+	X(rx_frames, "frames received")                                                         \
+	X(tx_frames, "frames sent")                                                             \
+	X(retransmits, "request packets sent again")                                            \
+	X(timeouts, "local ACK timeouts")                                                       \
+	X(implied_naks, "READ or atomic responses found missing")                               \
+	X(rx_sequence_naks, "PSN sequence NAKs received")                                       \
+	X(tx_sequence_naks, "PSN sequence NAKs sent")                                           \
+	X(rx_rnr_naks, "RNR NAKs received")                                                     \
+	X(tx_rnr_naks, "RNR NAKs sent")                                                         \
+	X(tx_acks, "ACKs sent")                                                                 \
+	X(rx_duplicates, "request packets received again, and not executed again")              \
+	X(qp_errors, "QPs that went to ERR by themselves")                                      \
+	X(tx_arp_requests, "ARP requests sent")                                                 \
+	X(tx_arp_replies, "ARP replies sent")                                                   \
+	X(tx_echo_replies, "ICMP echo replies sent")                                            \
+	X(rx_malformed, "dropped: truncated, or breaks the rules of IP, UDP, ARP or the BTH")   \
+	X(rx_bad_icrc, "dropped: wrong ICRC")                                                   \
+	X(rx_not_for_us, "dropped: another host's address, or a protocol that we do not speak") \
+	X(rx_unknown_qp, "dropped: no such QP")                                                 \
+	X(rx_wrong_state, "dropped: the QP is not ready for it, or has failed")                 \
+	X(rx_wrong_service, "dropped: the opcode belongs to another transport service")         \
+	X(rx_wrong_source, "dropped: not from the address that the QP is connected to")         \
+	X(rx_bad_pkey, "dropped: wrong P_Key")                                                  \
+	X(rx_out_of_sequence, "dropped: a packet before it is missing")                         \
+	X(rx_stale, "dropped: a response or replay that nothing is waiting for")                \
+	X(rx_no_room, "dropped: an ARP or echo request, with no buffer for the reply")          \
+	X(tx_link_stalled, "dropped: the link was down, or took no frame for too long")
+
+enum counter {
+#define X(name, description) COUNT_##name,
+	COUNTERS(X)
+#undef X
+		COUNTER_COUNT
+};
+
+struct counters {
+	uint64_t value[COUNTER_COUNT];
+};
+
+struct counter_text {
+	const char *name;
+	const char *description;
+};
+
+extern const struct counter_text counter_texts[COUNTER_COUNT];
+
+#endif

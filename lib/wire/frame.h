@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* An Ethernet frame in a buffer that a link owns. */
+#ifndef DPV_WIRE_FRAME_H
+#define DPV_WIRE_FRAME_H
+
+#include <stdint.h>
+
+enum {
+	MAC_LEN = 6,
+	ETHER_LEN = 14,
+	/* What a link's MTU must hold beyond the path MTU: Linux reserves the same. */
+	ROCE_OVERHEAD = 96,
+	/* The largest IP packet that we send, which carries a path MTU of 4096. */
+	MAX_LINK_MTU = 4200,
+	/* The room in every buffer that a link gives out for sending. */
+	FRAME_ROOM = ETHER_LEN + MAX_LINK_MTU,
+};
+
+struct frame {
+	uint8_t *data; /* From the destination MAC on, in one piece, without the FCS. */
+	void *handle;  /* The link's name for the buffer. */
+	uint32_t len;
+};
+
+/* Empty buffers, reserved before anything is built in them, so that sending cannot fail. */
+struct frame_supply {
+	struct frame *next;
+	struct frame *end;
+};
+
+static inline uint32_t supply_left(const struct frame_supply *supply)
+{
+	return (uint32_t)(supply->end - supply->next);
+}
+
+/* The caller must fill the frame, which is then as good as sent. */
+static inline struct frame *supply_take(struct frame_supply *supply)
+{
+	return supply->next++;
+}
+
+#endif

@@ -1,0 +1,31 @@
+project('dpverbs', 'c',
+  version: '0.1.0',
+  license: 'BSD-3-Clause',
+  meson_version: '>= 1.0',
+  default_options: [
+    'c_std=c11',
+    'warning_level=2',
+    'optimization=3',
+    'debug=true',
+    # The path of a packet crosses many small files.
+    'b_lto=true',
+  ])
+
+cc = meson.get_compiler('c')
+
+add_project_arguments('-D_GNU_SOURCE', '-DDPV_VERSION="@0@"'.format(meson.project_version()),
+  cc.get_supported_arguments('-Wshadow', '-Wmissing-prototypes', '-Wstrict-prototypes',
+    '-Wformat=2', '-Wundef', '-Wvla', '-Wwrite-strings'),
+  language: 'c')
+
+dpdk = dependency('libdpdk', version: '>= 22.11', include_type: 'system')
+threads = dependency('threads')
+libm = cc.find_library('m')
+public_include = include_directories('include')
+
+subdir('drivers')
+subdir('lib')
+subdir('app')
+if get_option('tests')
+  subdir('test')
+endif

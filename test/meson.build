@@ -1,0 +1,8 @@
+criterion = dependency('criterion', include_type: 'system')
+
+subdir('unit')
+subdir('link')
+subdir('sim')
+subdir('e2e')
+subdir('interop')
+subdir('bench')
