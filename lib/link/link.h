@@ -60,6 +60,10 @@ struct link {
 	struct link_info info;
 };
 
+/* Operations for a link that has no use for its own. */
+unsigned int link_receive_nothing(struct link *link, struct frame *frames, unsigned int max);
+uint64_t link_maintain_nothing(struct link *link, uint64_t now);
+
 static inline unsigned int link_receive(struct link *link, struct frame *frames, unsigned int max)
 {
 	return link->ops->receive(link, frames, max);

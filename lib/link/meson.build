@@ -1,1 +1,10 @@
-link_sources = files()
+link_sources = files(
+  'backlog.c',
+  'capture.c',
+  'faults.c',
+  'faults_parse.c',
+  'link.c',
+  'loopback.c',
+  'pcapng.c',
+  'wrapper.c',
+)

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "link/link.h"
+
+#include "util/clock.h"
+
+unsigned int link_receive_nothing(struct link *link, struct frame *frames, unsigned int max)
+{
+	(void)link, (void)frames, (void)max;
+	return 0;
+}
+
+uint64_t link_maintain_nothing(struct link *link, uint64_t now)
+{
+	(void)link, (void)now;
+	return NEVER;
+}
