@@ -1,0 +1,141 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "ethdev/eal.h"
+
+#include <errno.h>
+#include <libgen.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include <rte_cycles.h>
+#include <rte_eal.h>
+#include <rte_errno.h>
+
+#include "ethdev/eal_args.h"
+#include "ethdev/eal_log.h"
+#include "util/error.h"
+#include "util/log.h"
+#include "util/thread.h"
+
+enum { CAUSE_SIZE = 256 };
+
+struct attempt {
+	struct eal_args args;
+	int error;
+	char cause[CAUSE_SIZE];
+};
+
+static pid_t owner;
+/* A failure that left EAL half started, after which it cannot be tried again. */
+static int fatal_error;
+static char fatal_cause[CAUSE_SIZE];
+
+bool eal_is_running(void)
+{
+	/* EAL has no call for this. Timing the TSC is one of the last steps of its start-up. */
+	return !fatal_error && rte_get_tsc_hz() != 0;
+}
+
+bool eal_is_inherited(void)
+{
+	return owner && owner != getpid();
+}
+
+/* EAL makes the folder even when it has nothing to put there. One that is in use stays. */
+static void remove_runtime_folder(void)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s", rte_eal_get_runtime_dir());
+	if (rmdir(path) == 0)
+		rmdir(dirname(path));
+}
+
+/* After an error, getopt may keep a pointer into the arguments that we are about to free. */
+static void reset_getopt(char **argv)
+{
+	int saved = optind;
+
+	optind = 0;
+	getopt(1, argv, "");
+	optind = saved;
+}
+
+/* EAL pins the thread that starts it and makes it an lcore: so this one is thrown away. */
+static void *initialise(void *arg)
+{
+	struct attempt *attempt = arg;
+	struct eal_args *args = &attempt->args;
+	sigset_t bus_error;
+	int used;
+
+	/* EAL learns from SIGBUS that a hugepage cannot be had. */
+	sigemptyset(&bus_error);
+	sigaddset(&bus_error, SIGBUS);
+	pthread_sigmask(SIG_UNBLOCK, &bus_error, NULL);
+
+	if (args->has_extra)
+		eal_log_divert_stdio();
+	used = rte_eal_init(args->count, args->words);
+	if (used < 0) {
+		attempt->error = rte_errno ? rte_errno : EINVAL;
+		snprintf(attempt->cause, sizeof(attempt->cause), "%s",
+			 eal_log_cause(attempt->error));
+		reset_getopt(args->words);
+	}
+	if (args->has_extra)
+		eal_log_restore_stdio();
+	if (used >= 0 && used + 1 < args->count)
+		log_line(LEVEL_WARNING, "EAL ignores '%s', which is not an option",
+			 args->words[used + 1]);
+	if (args->has_own_prefix)
+		remove_runtime_folder();
+	return NULL;
+}
+
+static int explain(const struct attempt *attempt, const char *extra)
+{
+	int error = attempt->error == ENOMEM ? ENOMEM : EINVAL;
+
+	if (attempt->error != EINVAL && attempt->error != ENODEV) {
+		fatal_error = error;
+		memcpy(fatal_cause, attempt->cause, sizeof(fatal_cause));
+	}
+	if (attempt->args.has_extra)
+		return fail(error, "EAL cannot start with the arguments '%s' (%s); correct them",
+			    extra, attempt->cause);
+	return fail(error, "EAL cannot start (%s); DPV_LOG=debug shows its log", attempt->cause);
+}
+
+static int attempt_start(const char *extra)
+{
+	struct attempt attempt = { 0 };
+	pthread_t thread;
+	int error = eal_args_build(&attempt.args, extra);
+
+	if (!error)
+		error = eal_log_take_over();
+	if (!error)
+		error = thread_start(&thread, "dpv-eal-init", NULL, initialise, &attempt);
+	if (error)
+		return error;
+	pthread_join(thread, NULL);
+	return attempt.error ? explain(&attempt, extra) : 0;
+}
+
+int eal_start(const char *extra)
+{
+	int error;
+
+	if (fatal_error)
+		return fail(fatal_error,
+			    "EAL failed earlier (%s) and cannot start again in this "
+			    "process",
+			    fatal_cause);
+	error = eal_is_running() ? 0 : attempt_start(extra);
+	if (!error)
+		owner = getpid();
+	return error;
+}

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The command line that EAL starts with: the user's arguments, and defaults for the rest. */
+#ifndef DPV_ETHDEV_EAL_ARGS_H
+#define DPV_ETHDEV_EAL_ARGS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum { EAL_MAX_WORDS = 128 };
+
+struct eal_args {
+	int count;
+	char *words[EAL_MAX_WORDS + 1];
+	bool has_extra;
+	bool has_own_prefix; /* The runtime folder is named for this process. */
+	bool overflowed;
+	size_t used;
+	char text[16384];
+};
+
+/* Fill in zeroed args. Extra is NULL, or words that spaces separate. Returns 0 or fail(). */
+int eal_args_build(struct eal_args *args, const char *extra);
+
+#endif

@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A NIC, or any other driver that means what it reports. */
+#include <rte_bus.h>
+#include <rte_dev.h>
+
+#include "ethdev/port.h"
+
+enum { NIC_DESCRIPTORS = 1024 };
+
+static uint32_t mtu_limit(const struct rte_eth_dev_info *info)
+{
+	return RTE_MIN((uint32_t)info->max_mtu,
+		       info->max_rx_pktlen - RTE_ETHER_HDR_LEN - RTE_ETHER_CRC_LEN);
+}
+
+/* A port that came without a usable MAC has been given one, which its filter must let in. */
+static void admit_our_mac(const struct port *port)
+{
+	struct rte_ether_addr ours, current;
+
+	memcpy(ours.addr_bytes, port->link.info.mac, MAC_LEN);
+	if (rte_eth_macaddr_get(port->id, &current) == 0 && rte_is_same_ether_addr(&ours, &current))
+		return;
+	if (rte_eth_dev_default_mac_addr_set(port->id, &ours))
+		rte_eth_promiscuous_enable(port->id);
+}
+
+static int generic_start(struct port *port, const struct devargs *args)
+{
+	struct port_setup setup = { .descriptors = NIC_DESCRIPTORS, .shares_mbufs = true };
+	struct rte_eth_dev_info info = { 0 };
+	uint16_t mtu = RTE_ETHER_MTU;
+	int error;
+
+	(void)args;
+	/* A vdev may be built on rings, and so hand our mbufs to another thread. */
+	if (rte_eth_dev_info_get(port->id, &info) == 0)
+		setup.shares_mbufs = strcmp(rte_bus_name(rte_dev_bus(info.device)), "vdev") == 0;
+	rte_eth_dev_get_mtu(port->id, &mtu);
+	error = port_choose_mtu(port, mtu, mtu_limit(&info));
+	if (error)
+		return error;
+	setup.conf.rxmode.mtu = port->link.info.mtu;
+	/* We keep this offload's promises, but an application that takes its port back may not. */
+	if (!port->adopted)
+		setup.conf.txmode.offloads =
+			info.tx_offload_capa & RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE;
+	error = port_configure(port, &setup);
+	if (!error)
+		error = port_start(port);
+	if (!error)
+		admit_our_mac(port);
+	return error;
+}
+
+const struct pmd generic_pmd = {
+	.port_size = sizeof(struct port),
+	.start = generic_start,
+	.stop = port_stop,
+};

@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The control sockets of net_memif, whose lives the driver mismanages. */
+#ifndef DPV_ETHDEV_MEMIF_SOCKET_H
+#define DPV_ETHDEV_MEMIF_SOCKET_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+#include <sys/un.h>
+
+struct memif_address {
+	char path[sizeof(((struct sockaddr_un *)0)->sun_path) - 1];
+	bool abstract;
+};
+
+/* A client's socket. The driver closes it unannounced, and the number may then be reused. */
+struct memif_channel {
+	int fd;
+	ino_t inode;
+};
+
+/* Check that a server could bind, clearing away a dead one's file. Returns 0 or fail(). */
+int memif_check_vacant(const struct memif_address *address);
+
+/* Whether this process listens at the address. */
+bool memif_is_listening(const struct memif_address *address);
+
+/* Make the driver's listener safe from clients that die young. Returns 0 or fail(). */
+int memif_guard_listener(const struct memif_address *address);
+
+/* End the listener and its connections, before the address's last port closes. Hold the gate. */
+void memif_retire_listener(const struct memif_address *address);
+
+/* Mark a server's connections, and all shared rings, close-on-exec. */
+void memif_hide_from_children(const struct memif_address *address);
+
+/* Start a client's port and find its socket. Returns false if no server listens. */
+bool memif_dial(const struct memif_address *address, unsigned int port_id,
+		struct memif_channel *channel);
+
+bool memif_channel_is_open(const struct memif_channel *channel);
+
+/* Have the driver disconnect on its own thread, and wait until it has. Hold the gate. */
+void memif_hang_up(const struct memif_channel *channel);
+
+#endif

@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "ethdev/pci.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include <rte_common.h>
+
+#include "util/error.h"
+
+const char *pci_sysfs_folder(void)
+{
+	const char *override = getenv("SYSFS_PCI_DEVICES"); /* DPDK heeds it too. */
+
+	return override ? override : "/sys/bus/pci/devices";
+}
+
+/* The last part of where one of the device's links leads, or NULL. */
+static const char *read_link(const char *address, const char *name, char target[PATH_MAX])
+{
+	char path[PATH_MAX];
+	ssize_t len;
+
+	snprintf(path, sizeof(path), "%s/%s/%s", pci_sysfs_folder(), address, name);
+	len = readlink(path, target, PATH_MAX - 1);
+	if (len < 0)
+		return NULL;
+	target[len] = '\0';
+	return basename(target);
+}
+
+static bool serves_dpdk(const char *driver)
+{
+	/* The last three share their device with the kernel. */
+	static const char *const drivers[] = { "vfio-pci",  "uio_pci_generic", "igb_uio",
+					       "mlx4_core", "mlx5_core",       "mana" };
+
+	for (size_t i = 0; i < RTE_DIM(drivers); i++)
+		if (strcmp(driver, drivers[i]) == 0)
+			return true;
+	return false;
+}
+
+static int check_vfio_group(const char *address)
+{
+	char target[PATH_MAX], node[64];
+	const char *group = read_link(address, "iommu_group", target);
+
+	if (!group)
+		return 0;
+	snprintf(node, sizeof(node), "/dev/vfio/%s", group);
+	if (access(node, R_OK | W_OK) && errno == EACCES)
+		return fail(EPERM,
+			    "the PCI device %s needs access to %s; run as root, or give "
+			    "that file to this user",
+			    address, node);
+	return 0;
+}
+
+int pci_check(const char *address)
+{
+	char path[PATH_MAX];
+	const char *driver;
+
+	snprintf(path, sizeof(path), "%s/%s", pci_sysfs_folder(), address);
+	if (access(path, F_OK))
+		return fail(ENODEV,
+			    "there is no PCI device %s; 'dpdk-devbind.py --status' lists "
+			    "them",
+			    address);
+	driver = read_link(address, "driver", path);
+	if (!driver || !serves_dpdk(driver))
+		return fail(ENODEV,
+			    "the PCI device %s is bound to %s, not vfio-pci; run "
+			    "'dpdk-devbind.py --bind=vfio-pci %s', or name its kernel interface",
+			    address, driver ? driver : "no driver", address);
+	return strcmp(driver, "vfio-pci") == 0 ? check_vfio_group(address) : 0;
+}

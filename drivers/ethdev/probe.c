@@ -1,0 +1,161 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "ethdev/probe.h"
+
+#include <errno.h>
+#include <net/if.h>
+
+#include <rte_dev.h>
+#include <rte_pci.h>
+
+#include "ethdev/eal.h"
+#include "ethdev/eal_log.h"
+#include "ethdev/pci.h"
+#include "util/error.h"
+
+const struct pmd *probe_pmd(const char *name)
+{
+	static const struct pmd *const pmds[] = { &af_packet_pmd, &memif_pmd, &null_pmd, &ring_pmd,
+						  &tap_pmd };
+	const size_t skip = strlen("net_"); /* Or its old spelling, "eth_". */
+
+	if (strncmp(name, "net_", skip) != 0 && strncmp(name, "eth_", skip) != 0)
+		return &generic_pmd;
+	for (size_t i = 0; i < RTE_DIM(pmds); i++)
+		if (strncmp(name + skip, pmds[i]->driver + skip, strlen(pmds[i]->driver + skip)) ==
+		    0)
+			return pmds[i];
+	return &generic_pmd;
+}
+
+static struct rte_device *device_of(uint16_t id)
+{
+	struct rte_eth_dev_info info;
+
+	if (!rte_eth_dev_is_valid_port(id) || rte_eth_dev_info_get(id, &info))
+		return NULL;
+	return info.device;
+}
+
+/* The port of that name, or the first port of the device of that name. */
+static bool find(const char *name, uint16_t *id)
+{
+	if (!eal_is_running())
+		return false;
+	if (rte_eth_dev_get_port_by_name(name, id) == 0)
+		return true;
+	for (*id = 0; *id < RTE_MAX_ETHPORTS; (*id)++) {
+		const struct rte_device *device = device_of(*id);
+
+		if (device && strcmp(rte_dev_name(device), name) == 0)
+			return true;
+	}
+	return false;
+}
+
+static int no_such_port(const char *name)
+{
+	return fail(ENODEV,
+		    "there is no kernel interface, DPDK port or DPDK driver for '%s'; name "
+		    "an interface that 'ip link' lists, a PCI address, or a vdev such as net_tap0",
+		    name);
+}
+
+/* Rewrite the name as DPDK knows it, and return its bus. Interface must outlive args. */
+static const char *resolve(struct devargs *args, const char *interface)
+{
+	struct rte_pci_addr address;
+
+	if (rte_pci_addr_parse(args->name, &address) == 0) {
+		rte_pci_device_name(&address, args->name, sizeof(args->name));
+		return "pci";
+	}
+	if (strlen(interface) < IFNAMSIZ && if_nametoindex(interface)) {
+		snprintf(args->name, sizeof(args->name), "net_af_packet_%.*s", IFNAMSIZ, interface);
+		devargs_default(args, "iface", interface);
+	}
+	return "vdev";
+}
+
+/* What can be checked without EAL, so that a slip does not start it. */
+static int prepare(struct devargs *args, const char *bus)
+{
+	const struct pmd *pmd = probe_pmd(args->name);
+
+	if (strcmp(bus, "pci") == 0)
+		return pci_check(args->name);
+	if (!strchr(args->name, '_') || strpbrk(args->name, ":=/"))
+		return no_such_port(args->name);
+	return pmd->prepare ? pmd->prepare(args) : 0;
+}
+
+static int refused(const char *name, const char *bus, int error)
+{
+	if (error == -EFAULT) /* No bus could parse the name. */
+		return no_such_port(name);
+	if (strcmp(bus, "pci") != 0)
+		return fail(error == -ENOMEM ? ENOMEM : EINVAL,
+			    "cannot make the port %s (%s); check its arguments", name,
+			    eal_log_cause(EINVAL));
+	return fail(error == -EBUSY ? EBUSY : ENODEV,
+		    "DPDK cannot drive the PCI device %s (%s); it must be a NIC that nothing else "
+		    "uses, and may need hugepages and root",
+		    name, eal_log_cause(-error));
+}
+
+static int plug(const struct devargs *args, const char *bus, uint16_t *id)
+{
+	char text[DEVARGS_MAX_TEXT];
+	int error = devargs_format(args, text);
+
+	if (error)
+		return error;
+	eal_log_forget();
+	error = rte_eal_hotplug_add(bus, args->name, text);
+	if (error)
+		return refused(args->name, bus, error);
+	if (find(args->name, id))
+		return 0;
+	rte_eal_hotplug_remove(bus, args->name);
+	return fail(ENODEV, "the device %s is not an Ethernet port", args->name);
+}
+
+int probe_port(const char *text, const char *eal_args, struct probed *probed)
+{
+	struct devargs args;
+	const char *bus;
+	int error = devargs_parse(&args, text);
+
+	if (!error)
+		error = devargs_get_number(&args, "mtu", MIN_LINK_MTU, MAX_LINK_MTU,
+					   &probed->asked_mtu);
+	if (error)
+		return error;
+	devargs_remove(&args, "mtu");
+	memcpy(probed->name, args.name, sizeof(probed->name));
+	bus = find(args.name, &probed->id) ? "vdev" : resolve(&args, probed->name);
+	if (!find(args.name, &probed->id))
+		error = prepare(&args, bus);
+	if (!error)
+		error = eal_start(eal_args);
+	if (error)
+		return error;
+	/* The EAL arguments may have made the port just now. */
+	probed->existed = find(args.name, &probed->id);
+	return probed->existed ? 0 : plug(&args, bus, &probed->id);
+}
+
+void probe_undo(uint16_t id)
+{
+	struct rte_device *device = device_of(id);
+
+	rte_eth_dev_close(id);
+	for (id = 0; id < RTE_MAX_ETHPORTS; id++) {
+		struct rte_eth_dev_owner owner;
+
+		/* Another port of the same device is in use. */
+		if (device_of(id) == device && !rte_eth_dev_owner_get(id, &owner) && owner.id)
+			return;
+	}
+	if (device)
+		rte_dev_remove(device);
+}
