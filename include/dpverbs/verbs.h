@@ -93,7 +93,8 @@ struct dpv_device_attr {
 	 * device reconfigures it and has sole use of it, and leaves it stopped when it closes.
 	 */
 	const char *port;
-	/** DPV_IP: an IPv4 address and prefix, "192.0.2.2/24". The default is 127.0.0.1/8. */
+	/** DPV_IP: an IPv4 address, "192.0.2.2/24" (/24 if left out). The default is 127.0.0.1/8.
+	 */
 	const char *ip;
 	/** DPV_GATEWAY: the router for addresses outside that subnet. */
 	const char *gateway;
@@ -266,9 +267,9 @@ enum dpv_wc_status {
 	DPV_WC_LOC_PROT_ERR = 4,       /**< A scatter/gather entry breaks its L_Key's limits. */
 	DPV_WC_WR_FLUSH_ERR = 5,       /**< The QP was in ERR before this request finished. */
 	DPV_WC_BAD_RESP_ERR = 7,       /**< The peer gave the wrong kind of response. */
-	DPV_WC_LOC_ACCESS_ERR = 8,     /**< An inbound WRITE with immediate broke its R_Key's. */
+	DPV_WC_LOC_ACCESS_ERR = 8,     /**< An inbound WRITE with immediate was refused. */
 	DPV_WC_REM_INV_REQ_ERR = 9,    /**< The responder found the request invalid. */
-	DPV_WC_REM_ACCESS_ERR = 10,    /**< The responder refused the R_Key, range or operation. */
+	DPV_WC_REM_ACCESS_ERR = 10,    /**< The responder refused the R_Key, range or right. */
 	DPV_WC_REM_OP_ERR = 11,        /**< The responder's receive was faulty. */
 	DPV_WC_RETRY_EXC_ERR = 12,     /**< The peer did not answer. */
 	DPV_WC_RNR_RETRY_EXC_ERR = 13, /**< The peer posted no receive. */
@@ -328,8 +329,8 @@ int dpv_destroy_cq(struct dpv_cq *cq);
  * Move at most max completions to wc, oldest first, and return how many. Never blocks. An empty
  * CQ first runs a step of the transport, unless the device has a dedicated worker.
  *
- * A completion that finds its CQ full breaks it for good: each QP goes to ERR when it next
- * completes work there, and once the CQ is drained this call gives EOVERFLOW.
+ * A completion that finds its CQ full breaks it for good: its QPs go to ERR as packets reach
+ * them, and once the CQ is drained this call gives EOVERFLOW.
  */
 int dpv_poll_cq(struct dpv_cq *cq, int max, struct dpv_wc *wc);
 
@@ -493,7 +494,8 @@ int dpv_query_endpoint(struct dpv_qp *qp, struct dpv_endpoint *endpoint);
  * The defaults are the smaller MTU of the two ends, every remote access flag (from INIT, the flags
  * already set), 16 READs and atomics each way, timeout 14 (67 ms), retry_cnt 7, rnr_retry 7 and
  * min_rnr_timer 6 (80 us). mask names the fields of attr that replace them; attr may be NULL if
- * it is 0. If that changes what dpv_query_endpoint() reports, tell the peer the new value.
+ * it is 0, and an ah_attr may leave dgid zero. Replacing PATH_MTU, SQ_PSN or MAX_DEST_RD_ATOMIC
+ * changes what dpv_query_endpoint() reports, and the peer must use the new value.
  *
  * Errors are those of dpv_modify_qp().
  */

@@ -1,0 +1,227 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The requester's receiving half: from responses to completions. */
+#include "transport/internal.h"
+
+enum { PLENTY_OF_CREDITS = 1 << 30 };
+
+static void complete(struct qp *qp, const struct send_wqe *wqe)
+{
+	struct requester *requester = &qp->conn.requester;
+
+	requester->unacked = wqe->end_psn;
+	requester->completed++;
+	requester->credits_completed += wqe_is(wqe, WR_TAKES_RECEIVE);
+	requester->rd_atomics -= wqe_is(wqe, WR_RD_ATOMIC);
+	sq_complete(qp, wqe, DPV_WC_SUCCESS);
+}
+
+/* unacked has moved. */
+static void note_progress(struct qp *qp, uint64_t now)
+{
+	struct requester *requester = &qp->conn.requester;
+
+	requester->retries = 0;
+	requester->rnr_retries = 0;
+	requester->recovering = false;
+	requester->rnr_wait = false;
+	/* After going back, an ACK may jump over packets that we were about to resend. */
+	if (unlikely(serial_before(requester->psn, requester->unacked))) {
+		requester->psn = requester->unacked;
+		requester->current = wq_tail(&qp->sq);
+	}
+	if (requester->unacked == requester->high)
+		requester->deadline = NEVER;
+	else
+		requester_restart_timer(requester, now);
+}
+
+/*
+ * Take every PSN before end as executed. A READ or atomic needs its own response, so one in the
+ * way means that the response was lost: the result is then false.
+ */
+static bool acknowledge(struct qp *qp, uint32_t end, uint64_t now)
+{
+	struct requester *requester = &qp->conn.requester;
+	uint32_t before = requester->unacked;
+
+	while (requester->unacked != end) {
+		const struct send_wqe *wqe = wq_slot(&qp->sq, wq_tail(&qp->sq));
+
+		if (wqe_is(wqe, WR_RD_ATOMIC))
+			break;
+		if (serial_before(end, wqe->end_psn))
+			requester->unacked = end;
+		else
+			complete(qp, wqe);
+	}
+	if (requester->unacked != before)
+		note_progress(qp, now);
+	return requester->unacked == end;
+}
+
+static void implied_nak(struct qp *qp, uint64_t now)
+{
+	qp_count(qp, qp->conn.requester.recovering ? COUNT_rx_out_of_sequence : COUNT_implied_naks);
+	requester_recover(qp, now);
+}
+
+/* Credits count from the MSN. Where that is not where we are, we assume the worst. */
+static void take_credits(struct requester *requester, const struct packet *packet)
+{
+	uint8_t code = packet->syndrome & SYNDROME_CODE;
+	uint32_t behind = (requester->completed - packet->msn) & MASK_24;
+	uint32_t limit = requester->credits_completed;
+
+	if (code == CREDITS_UNLIMITED)
+		limit += PLENTY_OF_CREDITS;
+	else
+		limit += credits_decode(code) - (behind < PSN_HALF ? behind : 0);
+	if (serial_before(requester->credit_limit, limit))
+		requester->credit_limit = limit;
+}
+
+static bool place_response(struct qp *qp, const struct send_wqe *wqe, uint32_t offset,
+			   const void *data, uint32_t length, bool last)
+{
+	if (likely(sgl_scatter(&qp->domain, wqe->sgl, offset, data, length, last)))
+		return true;
+	requester_fail(qp, DPV_WC_LOC_PROT_ERR,
+		       "a READ's or atomic's buffer was deregistered before the response came");
+	return false;
+}
+
+static bool bad_response(struct qp *qp)
+{
+	requester_fail(qp, DPV_WC_BAD_RESP_ERR,
+		       "the peer's response is of the wrong kind for the request with its PSN");
+	return false;
+}
+
+/* Only the PSN places the data: a replay may begin with First or with Middle. */
+static bool take_read_data(struct qp *qp, const struct send_wqe *wqe, const struct packet *packet)
+{
+	uint32_t psn = qp->conn.requester.unacked;
+	uint32_t offset = (psn - wqe->first_psn) << qp->conn.path.mtu_shift;
+	bool last = psn + 1 == wqe->end_psn;
+
+	if (unlikely(wqe->opcode != DPV_WR_RDMA_READ))
+		return bad_response(qp);
+	if (unlikely(packet->length != (last ? wqe->length - offset : qp->conn.path.mtu))) {
+		requester_fail(
+			qp, DPV_WC_LOC_LEN_ERR,
+			"a READ response has the wrong length: do both ends use one path MTU?");
+		return false;
+	}
+	if (unlikely(last != !!(packet->properties & IS_LAST)))
+		return bad_response(qp);
+	return place_response(qp, wqe, offset, packet->payload, packet->length, last);
+}
+
+static bool take_atomic_result(struct qp *qp, const struct send_wqe *wqe,
+			       const struct packet *packet)
+{
+	if (unlikely(!wqe_is(wqe, WR_ATOMIC)))
+		return bad_response(qp);
+	return place_response(qp, wqe, 0, &packet->original, sizeof(packet->original), true);
+}
+
+/* A READ response or atomic acknowledge, at the oldest unacknowledged PSN. */
+static void take_data(struct qp *qp, const struct packet *packet, uint64_t now)
+{
+	struct requester *requester = &qp->conn.requester;
+	const struct send_wqe *wqe = wq_slot(&qp->sq, wq_tail(&qp->sq));
+
+	if (!(packet->properties & IS_READ ? take_read_data(qp, wqe, packet)
+					   : take_atomic_result(qp, wqe, packet)))
+		return;
+	if (++requester->unacked == wqe->end_psn)
+		complete(qp, wqe);
+	note_progress(qp, now);
+}
+
+static void take_fatal_nak(struct qp *qp, uint8_t syndrome)
+{
+	if (syndrome == NAK_INVALID_REQUEST)
+		requester_fail(
+			qp, DPV_WC_REM_INV_REQ_ERR,
+			"the peer found a request invalid: check the size of its receive, its "
+			"QP's access flags and max_dest_rd_atomic, an atomic's alignment, and "
+			"that both ends use one path MTU");
+	else if (syndrome == NAK_REMOTE_ACCESS)
+		requester_fail(
+			qp, DPV_WC_REM_ACCESS_ERR,
+			"the peer refused access: the R_Key is wrong, the range lies outside its "
+			"region, or the region lacks that right");
+	else
+		requester_fail(qp, DPV_WC_REM_OP_ERR,
+			       "the peer could not use its receive's buffer");
+}
+
+static void take_nak(struct qp *qp, uint8_t syndrome, uint32_t psn, uint64_t now)
+{
+	bool reached = acknowledge(qp, psn, now);
+	const struct send_wqe *oldest = wq_slot(&qp->sq, wq_tail(&qp->sq));
+
+	if (syndrome == NAK_PSN_SEQUENCE) {
+		qp_count(qp, COUNT_rx_sequence_naks);
+		/* The packets behind the gap may all have arrived since. */
+		if (qp->conn.requester.unacked != qp->conn.requester.high)
+			requester_recover(qp, now);
+	} else if (syndrome > NAK_PSN_SEQUENCE && serial_before(psn, oldest->end_psn)) {
+		/* A READ that failed midway is not worth asking for again. */
+		take_fatal_nak(qp, syndrome);
+	} else if (!reached) {
+		implied_nak(qp, now);
+	} else {
+		qp_count(qp, COUNT_rx_rnr_naks);
+		requester_await_receive(qp, syndrome & SYNDROME_CODE, now);
+	}
+}
+
+static bool is_nak(const struct packet *packet)
+{
+	return packet->properties & HAS_AETH && (packet->syndrome & SYNDROME_TYPE) != SYNDROME_ACK;
+}
+
+static bool well_formed(const struct packet *packet)
+{
+	if (packet->length && !(packet->properties & HAS_PAYLOAD))
+		return false;
+	if (!is_nak(packet))
+		return true;
+	return !(packet->properties & MESSAGE_KIND) &&
+	       ((packet->syndrome & SYNDROME_TYPE) == SYNDROME_RNR ||
+		(packet->syndrome >= NAK_PSN_SEQUENCE && packet->syndrome <= NAK_REMOTE_OPERATION));
+}
+
+/* Whether a response stands just after its PSN, and not just before it. */
+static bool covers_own_psn(const struct packet *packet)
+{
+	return !(packet->properties & MESSAGE_KIND) && !is_nak(packet);
+}
+
+void completer_receive(struct qp *qp, const struct packet *packet, uint64_t now)
+{
+	struct requester *requester = &qp->conn.requester;
+	/* How many PSNs the response shows to be executed. 0 suits an ACK that only brings credits.
+	 */
+	uint32_t executed = (packet->psn + covers_own_psn(packet) - requester->unacked) & MASK_24;
+	uint32_t outstanding = requester->high - requester->unacked;
+	bool may_cover_all =
+		covers_own_psn(packet) || (is_nak(packet) && packet->syndrome == NAK_PSN_SEQUENCE);
+
+	if (unlikely(!well_formed(packet))) {
+		qp_count(qp, COUNT_rx_malformed);
+	} else if (unlikely(executed >= outstanding + may_cover_all)) {
+		qp_count(qp, COUNT_rx_stale);
+	} else if (unlikely(is_nak(packet))) {
+		take_nak(qp, packet->syndrome, requester->unacked + executed, now);
+	} else if (unlikely(!acknowledge(qp, requester->unacked + executed, now))) {
+		implied_nak(qp, now);
+	} else {
+		if (packet->properties & MESSAGE_KIND)
+			take_data(qp, packet, now);
+		if (packet->properties & HAS_AETH)
+			take_credits(requester, packet);
+	}
+}

@@ -1,0 +1,128 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * What makes a connection reliable: its path, PSNs, retries and replay. No work queue is here.
+ *
+ * PSNs and MSNs are kept in 32 bits and cut to 24 on the wire, so that they subtract plainly.
+ */
+#ifndef DPV_TRANSPORT_CONNECTION_H
+#define DPV_TRANSPORT_CONNECTION_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "wire/packet.h"
+
+enum {
+	/* The most PSNs that may be outstanding: half of them. */
+	PSN_HALF = 1 << 23,
+	/* The READs and atomics that may be outstanding in each direction. */
+	MAX_RD_ATOMIC = 128,
+	RNR_RETRY_FOREVER = 7,
+};
+
+static inline bool serial_before(uint32_t a, uint32_t b)
+{
+	return (int32_t)(a - b) < 0;
+}
+
+struct path {
+	struct header_template headers;
+	uint32_t peer_ip;
+	uint32_t mtu;
+	uint8_t mtu_shift;
+	bool resolved; /* The template has the next hop's MAC. */
+};
+
+/* The PSNs that a message takes. An empty one still takes a packet. */
+static inline uint32_t path_packets(const struct path *path, uint32_t length)
+{
+	return length ? ((length - 1) >> path->mtu_shift) + 1 : 1;
+}
+
+struct requester {
+	/* unacked <= psn <= high. Going back N is moving psn to unacked. */
+	uint32_t unacked;
+	uint32_t psn;
+	uint32_t high;      /* One past the highest PSN ever sent. */
+	uint32_t current;   /* The send queue index of the WQE that psn lies in. */
+	uint32_t unstarted; /* That of the first WQE with no PSNs yet. */
+
+	/* End-to-end credits count messages that take one of the peer's receives. */
+	uint32_t credits_started;
+	uint32_t credits_completed;
+	uint32_t credit_limit;
+	uint32_t completed; /* Messages of any kind, to compare with the peer's MSN. */
+
+	uint64_t deadline; /* Of the RNR wait if there is one, or else of the ACK timeout. */
+	bool rnr_wait;
+	bool recovering;     /* We went back, and old signs of the same loss may still arrive. */
+	uint8_t rd_atomics;  /* Started and not completed. */
+	uint8_t retries;     /* Spent since the last progress. */
+	uint8_t rnr_retries; /* Likewise. */
+
+	uint8_t max_rd_atomic;
+	uint8_t timeout;
+	uint8_t retry_cnt;
+	uint8_t rnr_retry;
+};
+
+/* A READ or atomic that the responder has accepted, kept for answering and for replay. */
+struct resource {
+	uint64_t va;
+	uint64_t original; /* An atomic's result. */
+	uint32_t rkey;
+	uint32_t length;
+	uint32_t psn;
+	uint32_t msn;
+	/* The bytes of a READ that the current response covers, and how far it has come. */
+	uint32_t start;
+	uint32_t offset;
+	uint32_t end;
+	bool is_atomic;
+	bool pending;  /* A response is owed. */
+	bool answered; /* One was sent to its end, so the requester may be done with it. */
+};
+
+/* What the responder owes once its READs and atomics are answered. It only ever owes one. */
+enum reply { REPLY_NONE, REPLY_ACK, REPLY_SEQUENCE_NAK, REPLY_RNR_NAK, REPLY_FATAL_NAK };
+
+struct fault;
+
+struct responder {
+	uint32_t expected_psn;
+	uint32_t msn;
+	/* The newest SEND or WRITE packet. An ACK must not name a READ or atomic. */
+	uint32_t ack_psn;
+	uint32_t ack_msn;
+
+	/* The message in progress: IS_SEND, IS_WRITE, or 0 between messages. */
+	uint16_t kind;
+	uint32_t received;
+	uint32_t dma_length;
+	uint32_t rkey;
+	uint64_t va;
+
+	enum reply reply;
+	bool quiet; /* The gap at expected_psn has had its NAK. */
+	uint8_t min_rnr_timer;
+
+	/* Behind REPLY_FATAL_NAK. */
+	bool fault_fails_receive;
+	uint32_t fault_psn;
+	const struct fault *fault;
+
+	/* A FIFO of the latest resource_count, a power of two or 0. The indexes run freely. */
+	struct resource *resources;
+	uint32_t resource_count;
+	uint32_t resources_kept;
+	uint32_t resource_head;
+	uint32_t resource_cursor; /* None before this one is pending. */
+};
+
+struct connection {
+	struct path path;
+	struct requester requester;
+	struct responder responder;
+};
+
+#endif

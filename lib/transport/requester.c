@@ -1,0 +1,197 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The requester's sending half: from WQEs to request packets. */
+#include "transport/internal.h"
+
+/* The PSNs in flight at which a QP stops sending. It fits the rings of every virtual port. */
+enum { SEND_WINDOW = 256 };
+
+static bool may_start(const struct qp *qp, const struct send_wqe *wqe)
+{
+	const struct requester *requester = &qp->conn.requester;
+
+	if (wqe->flags & DPV_SEND_FENCE && requester->rd_atomics)
+		return false;
+	if (!wqe_is(wqe, WR_RD_ATOMIC))
+		return true;
+	return requester->rd_atomics < requester->max_rd_atomic &&
+	       requester->psn - requester->unacked + path_packets(&qp->conn.path, wqe->length) <=
+		       PSN_HALF;
+}
+
+/* A faulty WQE waits until it is the oldest, since earlier ones must complete first. */
+static bool reject(struct qp *qp)
+{
+	if (qp->conn.requester.current == wq_tail(&qp->sq))
+		requester_fail(
+			qp, DPV_WC_LOC_PROT_ERR,
+			"a send request's buffer has a wrong L_Key, lies outside its region, "
+			"or is a READ's or atomic's and lacks LOCAL_WRITE");
+	return false;
+}
+
+/* Check every buffer first, so that the peer never sees part of a request that cannot finish. */
+static bool buffers_valid(const struct qp *qp, const struct send_wqe *wqe)
+{
+	uint32_t access = wqe_is(wqe, WR_RD_ATOMIC) ? DPV_ACCESS_LOCAL_WRITE : 0;
+	bool one_packet_checks_all = !access && wqe->length <= qp->conn.path.mtu;
+	struct span spans[MAX_SGE];
+
+	return one_packet_checks_all || wqe->flags & DPV_SEND_INLINE ||
+	       sgl_resolve(&qp->domain, wqe->sgl, access, 0, wqe->length, spans) >= 0;
+}
+
+static bool start(struct qp *qp, struct send_wqe *wqe)
+{
+	struct requester *requester = &qp->conn.requester;
+
+	if (!may_start(qp, wqe))
+		return false;
+	if (unlikely(!buffers_valid(qp, wqe)))
+		return reject(qp);
+	wqe->first_psn = requester->psn;
+	wqe->end_psn = requester->psn + path_packets(&qp->conn.path, wqe->length);
+	wqe->credit_index = requester->credits_started;
+	requester->credits_started += wqe_is(wqe, WR_TAKES_RECEIVE);
+	requester->rd_atomics += wqe_is(wqe, WR_RD_ATOMIC);
+	requester->unstarted++;
+	return true;
+}
+
+/* Whether the next packet is at or after the one that takes a receive the peer may not have. */
+static bool lacks_credit(const struct requester *requester, const struct send_wqe *wqe)
+{
+	if (!wqe_is(wqe, WR_TAKES_RECEIVE) ||
+	    serial_before(wqe->credit_index, requester->credit_limit))
+		return false;
+	if (wr_table[wqe->opcode].operation == WRITE_FIRST)
+		return requester->psn + 1 == wqe->end_psn;
+	/* Once its first packet is acknowledged, a SEND has its receive. */
+	return !serial_before(wqe->first_psn, requester->unacked);
+}
+
+static void advance(struct qp *qp, const struct send_wqe *wqe, uint32_t next_psn)
+{
+	struct requester *requester = &qp->conn.requester;
+
+	if (unlikely(requester->psn != requester->high))
+		qp_count(qp, COUNT_retransmits);
+	if (likely(serial_before(requester->high, next_psn)))
+		requester->high = next_psn;
+	requester->psn = next_psn;
+	requester->current += next_psn == wqe->end_psn;
+}
+
+/* A READ that is sent again asks only for what is still missing. */
+static bool send_rd_atomic(struct qp *qp, const struct send_wqe *wqe, struct frame_supply *supply)
+{
+	uint32_t psn = qp->conn.requester.psn;
+	uint32_t offset = (psn - wqe->first_psn) << qp->conn.path.mtu_shift;
+	const struct packet packet = {
+		.opcode = SERVICE_RC + wr_table[wqe->opcode].operation,
+		.ack_req = true,
+		.psn = psn,
+		.va = wqe->remote_addr + offset,
+		.rkey = wqe->rkey,
+		.dma_length = wqe->length - offset,
+		.swap_add = wqe->swap_add,
+		.compare = wqe->compare,
+	};
+
+	packet_build(supply_take(supply), &qp->conn.path.headers, &packet, NULL, 0);
+	advance(qp, wqe, wqe->end_psn);
+	return true;
+}
+
+static int gather(const struct qp *qp, struct send_wqe *wqe, uint32_t offset, uint32_t length,
+		  struct span *spans)
+{
+	if (!(wqe->flags & DPV_SEND_INLINE))
+		return sgl_resolve(&qp->domain, wqe->sgl, 0, offset, length, spans);
+	spans[0] = (struct span){ (uint8_t *)wqe->sgl + offset, length };
+	return length != 0;
+}
+
+/* Whether the packet after this one may have to wait, in which case this one needs an ACK. */
+static bool may_pause(const struct requester *requester, const struct send_wqe *wqe,
+		      const struct frame_supply *supply)
+{
+	return supply_left(supply) == 1 || requester->psn - requester->unacked == SEND_WINDOW - 1 ||
+	       (wqe->opcode == DPV_WR_RDMA_WRITE_WITH_IMM && requester->psn + 2 == wqe->end_psn);
+}
+
+static bool send_data(struct qp *qp, struct send_wqe *wqe, struct frame_supply *supply)
+{
+	const struct requester *requester = &qp->conn.requester;
+	const struct path *path = &qp->conn.path;
+	uint32_t psn = requester->psn;
+	uint32_t offset = (psn - wqe->first_psn) << path->mtu_shift;
+	bool last = psn + 1 == wqe->end_psn;
+	bool probe = lacks_credit(requester, wqe);
+	const struct packet packet = {
+		.opcode = SERVICE_RC + data_operation(wr_table[wqe->opcode].operation, !offset,
+						      last, wqe_is(wqe, WR_HAS_IMM)),
+		.solicited = last && wqe->flags & DPV_SEND_SOLICITED,
+		.ack_req = last || probe || may_pause(requester, wqe, supply),
+		.psn = psn,
+		.length = last ? wqe->length - offset : path->mtu,
+		.imm = wqe->imm,
+		.va = wqe->remote_addr,
+		.rkey = wqe->rkey,
+		.dma_length = wqe->length,
+	};
+	struct span spans[MAX_SGE];
+	int span_count;
+
+	/* An ACK that is still owed will bring credits. If none is, one packet asks for them. */
+	if (unlikely(probe) && psn != requester->unacked)
+		return false;
+	span_count = gather(qp, wqe, offset, packet.length, spans);
+	if (unlikely(span_count < 0))
+		return reject(qp);
+	packet_build(supply_take(supply), &path->headers, &packet, spans, (unsigned int)span_count);
+	advance(qp, wqe, psn + 1);
+	return true;
+}
+
+static struct send_wqe *next_wqe(const struct qp *qp)
+{
+	const struct requester *requester = &qp->conn.requester;
+
+	if (requester->rnr_wait || requester->psn - requester->unacked >= SEND_WINDOW)
+		return NULL;
+	return wq_peek(&qp->sq, requester->current);
+}
+
+static bool send_packet(struct qp *qp, struct frame_supply *supply)
+{
+	const struct requester *requester = &qp->conn.requester;
+	struct send_wqe *wqe = next_wqe(qp);
+
+	if (!wqe || (requester->current == requester->unstarted && !start(qp, wqe)))
+		return false;
+	return wqe_is(wqe, WR_RD_ATOMIC) ? send_rd_atomic(qp, wqe, supply)
+					 : send_data(qp, wqe, supply);
+}
+
+bool requester_has_work(const struct qp *qp)
+{
+	return qp_state(qp) == DPV_QPS_RTS && next_wqe(qp);
+}
+
+void requester_transmit(struct qp *qp, struct frame_supply *supply, uint64_t now)
+{
+	struct requester *requester = &qp->conn.requester;
+	bool was_idle = requester->unacked == requester->high;
+	uint32_t first_psn = requester->psn;
+
+	while (supply_left(supply) && send_packet(qp, supply))
+		;
+	if (requester->psn == first_psn || qp_state(qp) != DPV_QPS_RTS)
+		return;
+	/* What was spent on waiting for ARP is not held against the peer. */
+	if (was_idle)
+		requester->retries = 0;
+	/* The timer runs from the sending of the oldest packet, whether new or repeated. */
+	if (first_psn == requester->unacked)
+		requester_restart_timer(requester, now);
+}

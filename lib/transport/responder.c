@@ -1,0 +1,275 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The responder's receiving half. Checks run in the specification's order and return the first
+ * fault; nothing is written until all have passed.
+ */
+#include "transport/internal.h"
+
+static const struct fault fault_opcode = {
+	NAK_INVALID_REQUEST, DPV_WC_REM_INV_REQ_ERR,
+	"the peer sent an opcode that is unknown, or out of place in its message"
+};
+static const struct fault fault_disabled = {
+	NAK_INVALID_REQUEST, DPV_WC_REM_INV_REQ_ERR,
+	"the peer used an operation that this QP's access flags do not allow"
+};
+static const struct fault fault_too_many = {
+	NAK_INVALID_REQUEST, DPV_WC_REM_INV_REQ_ERR,
+	"the peer has more READs and atomics in flight than this QP's max_dest_rd_atomic"
+};
+static const struct fault fault_misaligned = {
+	NAK_INVALID_REQUEST, DPV_WC_REM_INV_REQ_ERR,
+	"the peer sent an atomic for an address that is not a multiple of 8"
+};
+const struct fault fault_rkey = {
+	NAK_REMOTE_ACCESS, DPV_WC_LOC_ACCESS_ERR,
+	"the peer used a wrong R_Key, a range outside its region, or a right that the region lacks"
+};
+static const struct fault fault_length = {
+	NAK_INVALID_REQUEST, DPV_WC_REM_INV_REQ_ERR,
+	"the peer sent a packet of the wrong length: do both ends use one path MTU?"
+};
+static const struct fault fault_too_long = {
+	NAK_INVALID_REQUEST, DPV_WC_LOC_LEN_ERR,
+	"the peer's SEND is longer than the receive posted for it"
+};
+static const struct fault fault_lkey = {
+	NAK_REMOTE_OPERATION, DPV_WC_LOC_PROT_ERR,
+	"a receive's buffer has a wrong L_Key, lies outside its region, or lacks LOCAL_WRITE"
+};
+/* Not a fault of the connection: the requester tries again. */
+static const struct fault not_ready;
+
+static bool length_suits_opcode(const struct qp *qp, const struct packet *packet)
+{
+	uint32_t mtu = qp->conn.path.mtu;
+
+	if (!(packet->properties & IS_LAST))
+		return packet->length == mtu;
+	return packet->length <= mtu && (packet->length || packet->properties & IS_FIRST);
+}
+
+/* A SEND or WRITE packet has landed. */
+static void accept_data(struct qp *qp, const struct packet *packet, const struct recv_wqe *wqe)
+{
+	struct responder *responder = &qp->conn.responder;
+	bool has_imm = packet->properties & HAS_IMMDT;
+	uint32_t received = responder->received + packet->length;
+
+	responder->ack_psn = responder->expected_psn++;
+	if (packet->ack_req && responder->reply == REPLY_NONE)
+		responder->reply = REPLY_ACK;
+	if (!(packet->properties & IS_LAST)) {
+		responder->kind = packet->properties & MESSAGE_KIND;
+		responder->received = received;
+		responder->ack_msn = responder->msn;
+		return;
+	}
+	responder->kind = 0;
+	responder->received = 0;
+	responder->ack_msn = ++responder->msn;
+	if (wqe)
+		rq_complete(qp, wqe,
+			    (struct dpv_wc){
+				    .opcode = packet->properties & IS_SEND
+						      ? DPV_WC_RECV
+						      : DPV_WC_RECV_RDMA_WITH_IMM,
+				    .byte_len = received,
+				    .imm_data = has_imm ? packet->imm : 0,
+				    .wc_flags = has_imm ? DPV_WC_WITH_IMM : 0,
+			    });
+}
+
+static const struct fault *execute_send(struct qp *qp, const struct packet *packet)
+{
+	uint32_t offset = qp->conn.responder.received;
+	const struct recv_wqe *wqe = wq_oldest(&qp->rq);
+
+	if (unlikely(!wqe))
+		return &not_ready;
+	if (unlikely(!length_suits_opcode(qp, packet)))
+		return &fault_length;
+	if (unlikely(packet->length > wqe->length - offset))
+		return &fault_too_long;
+	if (unlikely(!sgl_scatter(&qp->domain, wqe->sgl, offset, packet->payload, packet->length,
+				  packet->properties & IS_LAST)))
+		return &fault_lkey;
+	accept_data(qp, packet, wqe);
+	return NULL;
+}
+
+static const struct fault *execute_write(struct qp *qp, const struct packet *packet)
+{
+	struct responder *responder = &qp->conn.responder;
+	bool last = packet->properties & IS_LAST;
+	const struct recv_wqe *wqe = NULL;
+	uint8_t *target = NULL;
+	uint32_t left;
+
+	if (packet->properties & HAS_IMMDT) {
+		wqe = wq_oldest(&qp->rq);
+		if (unlikely(!wqe))
+			return &not_ready;
+	}
+	if (packet->properties & IS_FIRST) {
+		responder->va = packet->va;
+		responder->rkey = packet->rkey;
+		responder->dma_length = packet->dma_length;
+	}
+	/* All the rest of the message, for every packet: the key may be withdrawn at any time. */
+	left = responder->dma_length - responder->received;
+	if (likely(left)) {
+		target = key_resolve(&qp->domain, responder->rkey, DPV_ACCESS_REMOTE_WRITE,
+				     responder->va + responder->received, left);
+		if (unlikely(!target))
+			return &fault_rkey;
+	}
+	if (unlikely(!length_suits_opcode(qp, packet) || left > MAX_MESSAGE ||
+		     (last ? packet->length != left : packet->length >= left)))
+		return &fault_length;
+	if (likely(target))
+		place(target, packet->payload, packet->length, last);
+	accept_data(qp, packet, wqe);
+	return NULL;
+}
+
+/* Its response acknowledges everything before it, so no ACK is owed any more. */
+static void accept_rd_atomic(struct responder *responder, const struct packet *packet,
+			     uint32_t psn_count, uint64_t original)
+{
+	responder->msn++;
+	resource_add(responder, packet, original);
+	responder->expected_psn += psn_count;
+	if (responder->reply == REPLY_ACK)
+		responder->reply = REPLY_NONE;
+}
+
+static const struct fault *execute_read(struct qp *qp, const struct packet *packet)
+{
+	if (unlikely(resources_full(&qp->conn.responder)))
+		return &fault_too_many;
+	if (unlikely(packet->dma_length &&
+		     !key_resolve(&qp->domain, packet->rkey, DPV_ACCESS_REMOTE_READ, packet->va,
+				  packet->dma_length)))
+		return &fault_rkey;
+	if (unlikely(packet->length || packet->dma_length > MAX_MESSAGE))
+		return &fault_length;
+	accept_rd_atomic(&qp->conn.responder, packet,
+			 path_packets(&qp->conn.path, packet->dma_length), 0);
+	return NULL;
+}
+
+static const struct fault *execute_atomic(struct qp *qp, const struct packet *packet)
+{
+	uint64_t original = packet->compare;
+	uint64_t *target;
+
+	if (unlikely(resources_full(&qp->conn.responder)))
+		return &fault_too_many;
+	if (unlikely(packet->va % sizeof(*target)))
+		return &fault_misaligned;
+	target = (uint64_t *)key_resolve(&qp->domain, packet->rkey, DPV_ACCESS_REMOTE_ATOMIC,
+					 packet->va, sizeof(*target));
+	if (unlikely(!target))
+		return &fault_rkey;
+	if (unlikely(packet->length))
+		return &fault_length;
+	if ((packet->opcode & ~SERVICE_MASK) == FETCH_ADD)
+		original = __atomic_fetch_add(target, packet->swap_add, __ATOMIC_SEQ_CST);
+	else
+		__atomic_compare_exchange_n(target, &original, packet->swap_add, false,
+					    __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
+	accept_rd_atomic(&qp->conn.responder, packet, 1, original);
+	return NULL;
+}
+
+static const struct fault *execute(struct qp *qp, const struct packet *packet)
+{
+	uint16_t kind = packet->properties & MESSAGE_KIND;
+
+	if (unlikely(qp->conn.responder.kind != (packet->properties & IS_FIRST ? 0 : kind)))
+		return &fault_opcode;
+	switch (kind) {
+	case IS_SEND:
+		return execute_send(qp, packet);
+	case IS_WRITE:
+		return qp->access & DPV_ACCESS_REMOTE_WRITE ? execute_write(qp, packet)
+							    : &fault_disabled;
+	case IS_READ:
+		return qp->access & DPV_ACCESS_REMOTE_READ ? execute_read(qp, packet)
+							   : &fault_disabled;
+	case IS_ATOMIC:
+		return qp->access & DPV_ACCESS_REMOTE_ATOMIC ? execute_atomic(qp, packet)
+							     : &fault_disabled;
+	default:
+		return &fault_opcode;
+	}
+}
+
+static bool uses_receive(const struct responder *responder, const struct packet *packet,
+			 const struct fault *fault)
+{
+	bool got_past_rnr_check = fault != &fault_opcode && fault != &fault_disabled;
+
+	return responder->kind == IS_SEND ||
+	       (got_past_rnr_check && packet->properties & (IS_SEND | HAS_IMMDT));
+}
+
+static void take_new(struct qp *qp, const struct packet *packet)
+{
+	struct responder *responder = &qp->conn.responder;
+	const struct fault *fault;
+
+	responder->quiet = false;
+	/* A second copy has come before we refused the first. What that NAK covered is still owed.
+	 */
+	if (unlikely(responder->reply == REPLY_RNR_NAK))
+		responder->reply = REPLY_ACK;
+	fault = execute(qp, packet);
+	if (likely(!fault))
+		return;
+	if (fault == &not_ready) {
+		responder->reply = REPLY_RNR_NAK;
+		responder->quiet = true;
+		return;
+	}
+	responder_owe_fatal_nak(responder, fault, responder->expected_psn,
+				uses_receive(responder, packet, fault));
+}
+
+static void take_early(struct qp *qp)
+{
+	struct responder *responder = &qp->conn.responder;
+
+	qp_count(qp, COUNT_rx_out_of_sequence);
+	if (!responder->quiet)
+		responder->reply = REPLY_SEQUENCE_NAK;
+	responder->quiet = true;
+}
+
+static void take_duplicate(struct qp *qp, const struct packet *packet)
+{
+	struct responder *responder = &qp->conn.responder;
+
+	qp_count(qp, COUNT_rx_duplicates);
+	if (packet->properties & (IS_SEND | IS_WRITE)) {
+		if (responder->reply == REPLY_NONE)
+			responder->reply = REPLY_ACK;
+	} else if (!resource_replay(qp, packet)) {
+		qp_count(qp, COUNT_rx_stale);
+	}
+}
+
+void responder_receive(struct qp *qp, const struct packet *packet)
+{
+	uint32_t ahead = (packet->psn - qp->conn.responder.expected_psn) & MASK_24;
+
+	if (unlikely(qp->conn.responder.reply == REPLY_FATAL_NAK))
+		qp_count(qp, COUNT_rx_wrong_state);
+	else if (likely(!ahead))
+		take_new(qp, packet);
+	else if (ahead < PSN_HALF)
+		take_early(qp);
+	else /* PSN_HALF itself is the start of the longest READ at the smallest MTU. */
+		take_duplicate(qp, packet);
+}

@@ -1,0 +1,221 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The responder's sending half: READ data, atomic results, and then one ACK or NAK. */
+#include <rte_common.h>
+
+#include "transport/internal.h"
+
+static struct resource *resource_at(const struct responder *responder, uint32_t index)
+{
+	return &responder->resources[index & (responder->resource_count - 1)];
+}
+
+/* A replay does not count: a stale duplicate may have started it after the requester moved on. */
+bool resources_full(const struct responder *responder)
+{
+	return responder->resources_kept == responder->resource_count &&
+	       (!responder->resource_count ||
+		!resource_at(responder, responder->resource_head)->answered);
+}
+
+void resource_add(struct responder *responder, const struct packet *request, uint64_t original)
+{
+	bool is_atomic = request->properties & IS_ATOMIC;
+	uint32_t length = is_atomic ? 0 : request->dma_length;
+
+	*resource_at(responder, responder->resource_head++) = (struct resource){
+		.va = request->va,
+		.original = original,
+		.rkey = request->rkey,
+		.length = length,
+		.psn = responder->expected_psn,
+		.msn = responder->msn,
+		.end = length,
+		.is_atomic = is_atomic,
+		.pending = true,
+	};
+	if (responder->resources_kept < responder->resource_count)
+		responder->resources_kept++;
+	else if (responder->resource_head - responder->resource_cursor > responder->resource_count)
+		responder->resource_cursor++;
+}
+
+/* A duplicate READ may ask for any part of the original that starts on a packet. */
+static bool rewind_read(const struct qp *qp, struct resource *read, const struct packet *request,
+			uint32_t packets_in)
+{
+	uint32_t offset = packets_in << qp->conn.path.mtu_shift;
+
+	if (request->rkey != read->rkey || request->va != read->va + offset ||
+	    request->dma_length > read->length - offset)
+		return false;
+	read->start = read->offset = offset;
+	read->end = offset + request->dma_length;
+	return true;
+}
+
+bool resource_replay(struct qp *qp, const struct packet *request)
+{
+	struct responder *responder = &qp->conn.responder;
+	uint32_t psn =
+		responder->expected_psn - ((responder->expected_psn - request->psn) & MASK_24);
+
+	for (uint32_t age = 1; age <= responder->resources_kept; age++) {
+		uint32_t index = responder->resource_head - age;
+		struct resource *resource = resource_at(responder, index);
+
+		if (psn - resource->psn >= path_packets(&qp->conn.path, resource->length))
+			continue;
+		if (!(request->properties & (resource->is_atomic ? IS_ATOMIC : IS_READ)))
+			return false;
+		if (!resource->is_atomic &&
+		    !rewind_read(qp, resource, request, psn - resource->psn))
+			return false;
+		resource->pending = true;
+		if (serial_before(index, responder->resource_cursor))
+			responder->resource_cursor = index;
+		return true;
+	}
+	return false;
+}
+
+void responder_owe_fatal_nak(struct responder *responder, const struct fault *fault, uint32_t psn,
+			     bool fails_receive)
+{
+	responder->reply = REPLY_FATAL_NAK;
+	responder->fault = fault;
+	responder->fault_psn = psn;
+	responder->fault_fails_receive = fails_receive;
+}
+
+static uint8_t ack_syndrome(const struct qp *qp)
+{
+	return SYNDROME_ACK | credits_encode(wq_count(&qp->rq));
+}
+
+static void send_atomic_result(struct qp *qp, struct resource *atomic, struct frame_supply *supply)
+{
+	const struct packet packet = {
+		.opcode = SERVICE_RC + ATOMIC_ACKNOWLEDGE,
+		.psn = atomic->psn,
+		.syndrome = ack_syndrome(qp),
+		.msn = atomic->msn,
+		.original = atomic->original,
+	};
+
+	packet_build(supply_take(supply), &qp->conn.path.headers, &packet, NULL, 0);
+	atomic->pending = false;
+	atomic->answered = true;
+}
+
+/* The key was withdrawn after the READ was accepted. A mere replay draws no NAK. */
+static void abandon_read(struct qp *qp, struct resource *read, uint32_t psn)
+{
+	struct responder *responder = &qp->conn.responder;
+
+	read->pending = false;
+	if (read->answered) {
+		qp_count(qp, COUNT_rx_stale);
+		return;
+	}
+	responder_owe_fatal_nak(responder, &fault_rkey, psn, false);
+	responder->resource_cursor = responder->resource_head;
+}
+
+static void send_read_data(struct qp *qp, struct resource *read, struct frame_supply *supply)
+{
+	const struct path *path = &qp->conn.path;
+	struct span data = { .len = RTE_MIN(read->end - read->offset, path->mtu) };
+	bool last = read->offset + data.len == read->end;
+	const struct packet packet = {
+		.opcode = SERVICE_RC + read_response_operation(read->offset == read->start, last),
+		.psn = read->psn + (read->offset >> path->mtu_shift),
+		.length = data.len,
+		.syndrome = ack_syndrome(qp),
+		.msn = read->msn,
+	};
+
+	if (likely(data.len)) {
+		data.data = key_resolve(&qp->domain, read->rkey, DPV_ACCESS_REMOTE_READ,
+					read->va + read->offset, data.len);
+		if (unlikely(!data.data)) {
+			abandon_read(qp, read, packet.psn);
+			return;
+		}
+	}
+	packet_build(supply_take(supply), &path->headers, &packet, &data, data.len != 0);
+	read->offset += data.len;
+	read->pending = !last;
+	read->answered |= read->offset == read->length;
+}
+
+static void end_connection(struct qp *qp)
+{
+	const struct responder *responder = &qp->conn.responder;
+
+	qp_fail(qp, responder->fault->why);
+	if (responder->fault_fails_receive)
+		rq_complete(qp, wq_oldest(&qp->rq),
+			    (struct dpv_wc){ .status = responder->fault->status,
+					     .opcode = DPV_WC_RECV });
+	qp_flush(qp);
+}
+
+static void send_reply(struct qp *qp, struct frame_supply *supply)
+{
+	struct responder *responder = &qp->conn.responder;
+	struct packet packet = {
+		.opcode = SERVICE_RC + ACKNOWLEDGE,
+		.psn = responder->expected_psn,
+		.msn = responder->msn,
+	};
+
+	if (likely(responder->reply == REPLY_ACK)) {
+		packet.syndrome = ack_syndrome(qp);
+		packet.psn = responder->ack_psn;
+		packet.msn = responder->ack_msn;
+		qp_count(qp, COUNT_tx_acks);
+	} else if (responder->reply == REPLY_SEQUENCE_NAK) {
+		packet.syndrome = NAK_PSN_SEQUENCE;
+		/* Late packets may have moved the gap since it was seen. This NAK is for where it
+		 * is. */
+		responder->quiet = true;
+		qp_count(qp, COUNT_tx_sequence_naks);
+	} else if (responder->reply == REPLY_RNR_NAK) {
+		packet.syndrome = SYNDROME_RNR | responder->min_rnr_timer;
+		qp_count(qp, COUNT_tx_rnr_naks);
+	} else {
+		packet.syndrome = responder->fault->syndrome;
+		packet.psn = responder->fault_psn;
+		end_connection(qp);
+	}
+	responder->reply = REPLY_NONE;
+	packet_build(supply_take(supply), &qp->conn.path.headers, &packet, NULL, 0);
+}
+
+void qp_acknowledge(struct qp *qp, struct frame_supply *supply)
+{
+	const struct responder *responder = &qp->conn.responder;
+
+	if (responder->reply != REPLY_NONE && !responder_has_responses(responder) &&
+	    supply_left(supply) && likely(qp_state(qp) != DPV_QPS_ERR))
+		send_reply(qp, supply);
+}
+
+void responder_transmit(struct qp *qp, struct frame_supply *supply)
+{
+	struct responder *responder = &qp->conn.responder;
+
+	while (responder_has_responses(responder)) {
+		struct resource *resource = resource_at(responder, responder->resource_cursor);
+
+		if (!resource->pending)
+			responder->resource_cursor++;
+		else if (!supply_left(supply))
+			return;
+		else if (resource->is_atomic)
+			send_atomic_result(qp, resource, supply);
+		else
+			send_read_data(qp, resource, supply);
+	}
+	qp_acknowledge(qp, supply);
+}

@@ -1,0 +1,100 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The requester's timers and retry counts. */
+#include <rte_common.h>
+
+#include "transport/internal.h"
+
+enum { TIMEOUT_UNIT_NS = 4096, MAX_BACKOFF_SHIFT = 2 };
+
+/* The timer may fire from T to 4T. Repeats use that range, to outlast a peer that is stalled. */
+void requester_restart_timer(struct requester *requester, uint64_t now)
+{
+	unsigned int shift = requester->timeout + RTE_MIN(requester->retries, MAX_BACKOFF_SHIFT);
+
+	requester->deadline =
+		requester->timeout ? now + ((uint64_t)TIMEOUT_UNIT_NS << shift) : NEVER;
+}
+
+void requester_fail(struct qp *qp, enum dpv_wc_status status, const char *why)
+{
+	qp_fail(qp, why);
+	sq_complete(qp, wq_oldest(&qp->sq), status);
+	qp_flush(qp);
+}
+
+static void go_back(struct qp *qp)
+{
+	qp->conn.requester.psn = qp->conn.requester.unacked;
+	qp->conn.requester.current = wq_tail(&qp->sq);
+}
+
+static void retry(struct qp *qp, uint64_t now)
+{
+	struct requester *requester = &qp->conn.requester;
+
+	if (requester->retries == requester->retry_cnt) {
+		requester_fail(
+			qp, DPV_WC_RETRY_EXC_ERR,
+			qp->conn.path.resolved
+				? "the peer did not acknowledge a request within retry_cnt "
+				  "resends: "
+				  "it is gone or not connected to this QP, or the network drops "
+				  "frames of this size"
+				: "the peer or gateway did not answer ARP within retry_cnt "
+				  "timeouts");
+		return;
+	}
+	requester->retries++;
+	go_back(qp);
+	requester_restart_timer(requester, now);
+}
+
+void requester_recover(struct qp *qp, uint64_t now)
+{
+	if (qp->conn.requester.recovering)
+		return;
+	qp->conn.requester.recovering = true;
+	retry(qp, now);
+}
+
+void requester_await_receive(struct qp *qp, uint8_t timer_code, uint64_t now)
+{
+	struct requester *requester = &qp->conn.requester;
+
+	if (requester->rnr_wait)
+		return;
+	if (requester->rnr_retry != RNR_RETRY_FOREVER &&
+	    requester->rnr_retries++ == requester->rnr_retry) {
+		requester_fail(qp, DPV_WC_RNR_RETRY_EXC_ERR,
+			       "the peer posted no receive within rnr_retry resends");
+		return;
+	}
+	go_back(qp);
+	requester->rnr_wait = true;
+	requester->deadline = now + rnr_timer_ns(timer_code);
+	/* The peer is alive, so the odd loss in a long wait must not add up to a failure. */
+	requester->retries = 0;
+	/* Soft-RoCE follows an RNR NAK with a sequence NAK for the same PSN. */
+	requester->recovering = true;
+}
+
+void qp_await_path(struct qp *qp, uint64_t now)
+{
+	if (qp_deadline(qp) == NEVER && requester_has_work(qp))
+		requester_restart_timer(&qp->conn.requester, now);
+}
+
+bool qp_expire(struct qp *qp, uint64_t now)
+{
+	struct requester *requester = &qp->conn.requester;
+
+	if (requester->rnr_wait) {
+		requester->rnr_wait = false;
+		requester_restart_timer(requester, now);
+		return false;
+	}
+	qp_count(qp, COUNT_timeouts);
+	requester->recovering = false;
+	retry(qp, now);
+	return true;
+}

@@ -1,0 +1,99 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "verbs/config.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "util/log.h"
+#include "verbs/args.h"
+
+static const char *setting(const char *field, const char *variable)
+{
+	const char *value = field && *field ? field : secure_getenv(variable);
+
+	return value && *value ? value : NULL;
+}
+
+static int read_progress(enum dpv_progress_mode *mode, enum dpv_progress_mode field)
+{
+	static const char *const names[] = {
+		[DPV_PROGRESS_AUTO] = "auto",
+		[DPV_PROGRESS_CALLER] = "caller",
+		[DPV_PROGRESS_DEDICATED] = "dedicated",
+	};
+	const char *name = setting(NULL, "DPV_PROGRESS");
+
+	if ((unsigned int)field > DPV_PROGRESS_DEDICATED)
+		return fail(EINVAL, "progress is %d, which is not a dpv_progress_mode", field);
+	*mode = field ? field : DPV_PROGRESS_AUTO;
+	if (field || !name)
+		return 0;
+	for (*mode = DPV_PROGRESS_AUTO; *mode <= DPV_PROGRESS_DEDICATED; (*mode)++)
+		if (strcasecmp(name, names[*mode]) == 0)
+			return 0;
+	return fail(EINVAL, "DPV_PROGRESS is '%s', not auto, caller or dedicated", name);
+}
+
+/* Read a CPU number and move past it. Returns -1 if there is none. */
+static long take_cpu(const char **text)
+{
+	char *end;
+	long cpu;
+
+	if (!isdigit((unsigned char)**text))
+		return -1;
+	cpu = strtol(*text, &end, 10);
+	*text = end;
+	return cpu;
+}
+
+static int read_cpus(cpu_set_t *cpus, const char *list)
+{
+	long present = sysconf(_SC_NPROCESSORS_CONF);
+	const char *next = list;
+
+	do {
+		long first = take_cpu(&next), last = first;
+
+		if (*next == '-') {
+			next++;
+			last = take_cpu(&next);
+		}
+		if (first < 0 || last < first || (*next && *next != ','))
+			return fail(EINVAL, "'%s' is not a list of CPUs such as 2 or 0,4-7", list);
+		if (last >= present || last >= CPU_SETSIZE)
+			return fail(EINVAL, "there is no CPU %ld: they are 0 to %ld", last,
+				    present - 1);
+		while (first <= last)
+			CPU_SET(first++, cpus);
+	} while (*next++);
+	return 0;
+}
+
+int config_read(struct device_config *config, const struct dpv_device_attr *attr)
+{
+	const char *cpus = setting(attr->cpus, "DPV_CPUS");
+	const char *faults = setting(attr->faults, "DPV_FAULTS");
+	const char *log = setting(attr->log, "DPV_LOG");
+	int error;
+
+	*config = (struct device_config){
+		.port = setting(attr->port, "DPV_PORT"),
+		.eal = setting(attr->eal, "DPV_EAL"),
+		.capture = setting(attr->capture, "DPV_CAPTURE"),
+		.has_faults = faults,
+	};
+	error = read_progress(&config->worker.mode, attr->progress);
+	if (!error)
+		error = ip_config_parse(&config->worker.ip, setting(attr->ip, "DPV_IP"),
+					setting(attr->gateway, "DPV_GATEWAY"));
+	if (!error && cpus)
+		error = read_cpus(&config->worker.cpus, cpus);
+	if (!error && faults)
+		error = faults_parse(faults, &config->faults);
+	if (!error && log)
+		error = log_set_level(log);
+	return error;
+}

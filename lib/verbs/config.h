@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A device's settings, from its attributes and the environment. */
+#ifndef DPV_VERBS_CONFIG_H
+#define DPV_VERBS_CONFIG_H
+
+#include "link/wrappers.h"
+#include "worker/worker.h"
+
+/* Strings are NULL when unset, and belong to the caller or the environment. */
+struct device_config {
+	const char *port;
+	const char *eal;
+	const char *capture;
+	bool has_faults;
+	struct faults faults;
+	struct worker_config worker;
+};
+
+/* Check all that can be checked without the port, and set the log level. Returns 0 or fail(). */
+int config_read(struct device_config *config, const struct dpv_device_attr *attr);
+
+#endif

@@ -1,0 +1,179 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Opening and closing a device. */
+#include "verbs/device.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "drivers.h"
+#include "verbs/args.h"
+#include "verbs/config.h"
+
+const char *dpv_version(void)
+{
+	return DPV_VERSION;
+}
+
+/* Close a link on the way out of a failure, whose cause must stay the one reported. */
+static void abandon_link(struct link *link)
+{
+	int code = errno;
+	char cause[512];
+
+	snprintf(cause, sizeof(cause), "%s", dpv_last_error());
+	link_close(link);
+	error_set(code, "%s", cause);
+}
+
+/* Put wrapper in place of *link, unless it could not be made. */
+static bool wrap(struct link **link, struct link *wrapper)
+{
+	if (wrapper)
+		*link = wrapper;
+	return wrapper;
+}
+
+static bool add_wrappers(struct link **link, const struct device_config *config)
+{
+	return ((*link)->info.loops_back || wrap(link, link_add_loopback(*link))) &&
+	       (!config->capture || wrap(link, link_add_capture(*link, config->capture))) &&
+	       (!config->has_faults || wrap(link, link_add_faults(*link, &config->faults)));
+}
+
+static void free_device(struct dpv_device *device)
+{
+	key_table_fini(&device->keys);
+	id_pool_fini(&device->qp_nums);
+	pthread_mutex_destroy(&device->lock);
+	free(device);
+}
+
+static struct dpv_device *create_device(struct link *link, const struct device_config *config)
+{
+	struct dpv_device *device = aligned_alloc(alignof(struct dpv_device), sizeof(*device));
+	int error;
+
+	if (!device)
+		return fail_null(ENOMEM, "there is no memory for a device");
+	*device = (struct dpv_device){ .link = link, .lock = PTHREAD_MUTEX_INITIALIZER };
+	entropy_init(&device->entropy);
+	if (key_table_init(&device->keys) || id_pool_init(&device->qp_nums, FIRST_QP_NUM, QP_NUMS))
+		error = fail(ENOMEM, "there is no memory for the device's tables");
+	else
+		error = worker_start(&device->worker, link, &config->worker);
+	if (!error)
+		return device;
+	free_device(device);
+	errno = -error;
+	return NULL;
+}
+
+static struct dpv_device *open_on(struct link *link, const struct device_config *config)
+{
+	struct dpv_device *device = NULL;
+
+	if (link->info.mtu < DPV_MTU_BYTES(DPV_MTU_256) + ROCE_OVERHEAD)
+		error_set(EINVAL, "the MTU of %s is %u, and RoCE needs at least %u",
+			  link->info.name, link->info.mtu,
+			  DPV_MTU_BYTES(DPV_MTU_256) + ROCE_OVERHEAD);
+	else if (add_wrappers(&link, config))
+		device = create_device(link, config);
+	if (!device)
+		abandon_link(link);
+	return device;
+}
+
+struct dpv_device *device_open_link(struct link *link, const struct dpv_device_attr *attr,
+				    const uint64_t *clock)
+{
+	struct device_config config;
+
+	if (config_read(&config, attr)) {
+		abandon_link(link);
+		return NULL;
+	}
+	config.worker.clock = clock;
+	return open_on(link, &config);
+}
+
+struct dpv_device *dpv_open_device(const struct dpv_device_attr *attr)
+{
+	static const struct dpv_device_attr defaults;
+	struct device_config config;
+	struct link *link;
+
+	if (!attr)
+		attr = &defaults;
+	if (DIRTY(attr->reserved) || config_read(&config, attr))
+		return NULL;
+	if (!config.port || strcasecmp(config.port, "host") == 0)
+		link = host_open();
+	else
+		link = ethdev_open(config.port, config.eal);
+	return link ? open_on(link, &config) : NULL;
+}
+
+int dpv_close_device(struct dpv_device *device)
+{
+	struct link *link;
+	uint32_t users;
+
+	if (MISSING(device))
+		return -EINVAL;
+	pthread_mutex_lock(&device->lock);
+	users = device->users;
+	pthread_mutex_unlock(&device->lock);
+	if (users)
+		return fail(EBUSY,
+			    "the device still has %u protection domains and completion queues",
+			    users);
+	link = device->link;
+	worker_stop(&device->worker);
+	free_device(device);
+	return link_close(link);
+}
+
+void device_add_user(struct dpv_device *device)
+{
+	pthread_mutex_lock(&device->lock);
+	device->users++;
+	pthread_mutex_unlock(&device->lock);
+}
+
+uint32_t device_remove_user(struct dpv_device *device, const uint32_t *its_users)
+{
+	uint32_t users;
+
+	pthread_mutex_lock(&device->lock);
+	users = *its_users;
+	if (!users)
+		device->users--;
+	pthread_mutex_unlock(&device->lock);
+	return users;
+}
+
+int dpv_progress(struct dpv_device *device)
+{
+	if (MISSING(device))
+		return -EINVAL;
+	worker_note_poll(&device->worker);
+	return worker_poll(&device->worker);
+}
+
+int dpv_set_neighbour(struct dpv_device *device, const union dpv_gid *gid, const uint8_t mac[6])
+{
+	uint32_t addr;
+	int error;
+
+	if (MISSING(device) || MISSING(gid))
+		return -EINVAL;
+	error = gid_to_ipv4(gid, &addr);
+	if (error)
+		return error;
+	worker_lock(&device->worker);
+	error = neighbour_set_static(&device->worker.ip, addr, mac);
+	worker_unlock(&device->worker);
+	return error;
+}

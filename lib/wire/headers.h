@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The layout of a RoCEv2 frame over IPv4. Fields are big-endian, and may lie at any alignment. */
+#ifndef DPV_WIRE_HEADERS_H
+#define DPV_WIRE_HEADERS_H
+
+#include <endian.h>
+#include <stdint.h>
+
+#include "wire/frame.h"
+
+enum {
+	IPV4_LEN = 20,
+	UDP_LEN = 8,
+	ICRC_LEN = 4,
+	IPV4_OFFSET = ETHER_LEN,
+	UDP_OFFSET = IPV4_OFFSET + IPV4_LEN,
+	BTH_OFFSET = UDP_OFFSET + UDP_LEN,
+
+	ROCE_UDP_PORT = 4791,
+	DEFAULT_PKEY = 0xffff,
+	/* PSNs, MSNs and QP numbers. */
+	MASK_24 = 0xffffff,
+};
+
+#define MAX_MESSAGE (UINT32_C(1) << 31)
+
+/* Base Transport Header. */
+struct bth {
+	uint8_t opcode;
+	uint8_t flags;
+	uint16_t pkey;
+	uint32_t dest_qp; /* The high byte holds FECN and BECN. */
+	uint32_t psn;     /* The high bit is AckReq. */
+} __attribute__((packed, may_alias));
+
+enum { BTH_SOLICITED = 0x80, BTH_MIG_REQ = 0x40, BTH_PAD_SHIFT = 4, BTH_VERSION_MASK = 0x0f };
+
+#define BTH_ACK_REQ (UINT32_C(1) << 31)
+
+/* RDMA Extended Transport Header. */
+struct reth {
+	uint64_t va;
+	uint32_t rkey;
+	uint32_t dma_length;
+} __attribute__((packed, may_alias));
+
+struct atomic_eth {
+	uint64_t va;
+	uint32_t rkey;
+	uint64_t swap_add;
+	uint64_t compare;
+} __attribute__((packed, may_alias));
+
+/* ACK Extended Transport Header. */
+struct aeth {
+	uint32_t syndrome_msn;
+} __attribute__((packed, may_alias));
+
+struct atomic_ack_eth {
+	uint64_t original;
+} __attribute__((packed, may_alias));
+
+struct immdt {
+	uint32_t data;
+} __attribute__((packed, may_alias));
+
+#endif

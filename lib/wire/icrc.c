@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "wire/icrc.h"
+
+#include <pthread.h>
+#include <string.h>
+
+#include <isa-l/crc.h>
+
+/* clang-format off */
+const uint8_t icrc_mask[ICRC_MASKED] = {
+	0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff,
+	[ICRC_PREFIX + 1] = 0xff,		/* DSCP and ECN */
+	[ICRC_PREFIX + 8] = 0xff,		/* TTL */
+	[ICRC_PREFIX + 10] = 0xff, 0xff,	/* IP checksum */
+	[ICRC_PREFIX + 26] = 0xff, 0xff,	/* UDP checksum */
+	[ICRC_PREFIX + 32] = 0xff,		/* FECN and BECN */
+};
+/* clang-format on */
+
+static bool isal_usable(void)
+{
+	return true;
+}
+
+static uint32_t isal_begin(const uint8_t *ip, size_t len)
+{
+	const uint8_t *start = ip - ICRC_PREFIX;
+	uint8_t masked[ICRC_MASKED];
+
+	for (size_t i = 0; i < ICRC_MASKED; i++)
+		masked[i] = start[i] | icrc_mask[i];
+	return crc32_gzip_refl(crc32_gzip_refl(0, masked, ICRC_MASKED), start + ICRC_MASKED,
+			       ICRC_PREFIX + len - ICRC_MASKED);
+}
+
+static uint32_t isal_copy(uint32_t crc, uint8_t *dst, const uint8_t *src, size_t len)
+{
+	memcpy(dst, src, len);
+	return crc32_gzip_refl(crc, dst, len);
+}
+
+const struct icrc_kernel icrc_isal = { "isa-l", isal_usable, isal_begin, isal_copy };
+
+const struct icrc_kernel *const icrc_kernels[] = {
+#ifdef __x86_64__
+	&icrc_avx512,
+	&icrc_avx2,
+#endif
+	&icrc_isal,
+	NULL,
+};
+
+struct icrc_kernel icrc = { "isa-l", isal_usable, isal_begin, isal_copy };
+
+static void choose_kernel(void)
+{
+	const struct icrc_kernel *const *kernel = icrc_kernels;
+
+	while (!(*kernel)->usable())
+		kernel++;
+	icrc = **kernel;
+}
+
+void icrc_init(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, choose_kernel);
+}

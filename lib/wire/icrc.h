@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The invariant CRC: Ethernet's CRC-32 over eight 0xff bytes and the IP packet, with the fields
+ * that routers may change taken as ones. Values are finished CRCs that chain, as zlib's do.
+ */
+#ifndef DPV_WIRE_ICRC_H
+#define DPV_WIRE_ICRC_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+	/* The 0xff bytes stand for InfiniBand's local route header. */
+	ICRC_PREFIX = 8,
+	/* The prefix, IPv4 header, UDP header and BTH. */
+	ICRC_MASKED = 48,
+};
+
+/* ORed onto those bytes. */
+extern const uint8_t icrc_mask[ICRC_MASKED];
+
+struct icrc_kernel {
+	const char *name;
+	bool (*usable)(void);
+	/* The ICRC of len bytes, at least through the BTH. The Ethernet header must precede ip. */
+	uint32_t (*begin)(const uint8_t *ip, size_t len);
+	/* Copy, and extend crc over the bytes as they were stored, even if src is changing. */
+	uint32_t (*copy)(uint32_t crc, uint8_t *dst, const uint8_t *src, size_t len);
+};
+
+extern const struct icrc_kernel icrc_avx512, icrc_avx2, icrc_isal;
+
+/* Every kernel built in, fastest first, and then NULL. */
+extern const struct icrc_kernel *const icrc_kernels[];
+
+/* The kernel in use: ISA-L until icrc_init() picks the best for this CPU. */
+extern struct icrc_kernel icrc;
+
+void icrc_init(void);
+
+#endif

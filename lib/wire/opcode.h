@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* BTH opcodes, and the one table of their properties that parser and builder share. */
+#ifndef DPV_WIRE_OPCODE_H
+#define DPV_WIRE_OPCODE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* An opcode is a service plus an operation. */
+enum { SERVICE_MASK = 0xe0, SERVICE_RC = 0x00 };
+
+enum operation {
+	SEND_FIRST = 0x00,
+	SEND_MIDDLE,
+	SEND_LAST,
+	SEND_LAST_IMM,
+	SEND_ONLY,
+	SEND_ONLY_IMM,
+	WRITE_FIRST,
+	WRITE_MIDDLE,
+	WRITE_LAST,
+	WRITE_LAST_IMM,
+	WRITE_ONLY,
+	WRITE_ONLY_IMM,
+	READ_REQUEST,
+	READ_RESPONSE_FIRST,
+	READ_RESPONSE_MIDDLE,
+	READ_RESPONSE_LAST,
+	READ_RESPONSE_ONLY,
+	ACKNOWLEDGE,
+	ATOMIC_ACKNOWLEDGE,
+	COMPARE_SWAP,
+	FETCH_ADD,
+};
+
+enum opcode_property {
+	/* Extension headers, in the order that they follow the BTH. */
+	HAS_RETH = 1 << 0,
+	HAS_ATOMIC_ETH = 1 << 1,
+	HAS_AETH = 1 << 2,
+	HAS_ATOMIC_ACK_ETH = 1 << 3,
+	HAS_IMMDT = 1 << 4,
+
+	HAS_PAYLOAD = 1 << 5,
+	IS_FIRST = 1 << 6,
+	IS_LAST = 1 << 7,
+	IS_RESPONSE = 1 << 8,
+
+	/* The kind of message that the packet belongs to, or answers. */
+	IS_SEND = 1 << 9,
+	IS_WRITE = 1 << 10,
+	IS_READ = 1 << 11,
+	IS_ATOMIC = 1 << 12,
+	MESSAGE_KIND = IS_SEND | IS_WRITE | IS_READ | IS_ATOMIC,
+};
+
+/* All zero for an opcode that is reserved, or that we lack. */
+struct opcode_info {
+	uint16_t properties;
+	uint16_t extension_len;
+};
+
+extern const struct opcode_info opcode_table[256];
+
+/* One packet's operation. first_op is SEND_FIRST or WRITE_FIRST, whose rows are alike. */
+static inline uint8_t data_operation(enum operation first_op, bool first, bool last, bool imm)
+{
+	if (!last)
+		return first_op + (first ? SEND_FIRST : SEND_MIDDLE);
+	return first_op + (first ? SEND_ONLY : SEND_LAST) + imm;
+}
+
+static inline uint8_t read_response_operation(bool first, bool last)
+{
+	if (!last)
+		return first ? READ_RESPONSE_FIRST : READ_RESPONSE_MIDDLE;
+	return first ? READ_RESPONSE_ONLY : READ_RESPONSE_LAST;
+}
+
+#endif

@@ -1,0 +1,78 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A RoCE packet's headers as plain values, and the way from and to a frame. */
+#ifndef DPV_WIRE_PACKET_H
+#define DPV_WIRE_PACKET_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "util/span.h"
+#include "wire/frame.h"
+#include "wire/headers.h"
+#include "wire/opcode.h"
+
+/* Host byte order, but for IP addresses and imm. Fields of absent headers are undefined. */
+struct packet {
+	uint8_t opcode;
+	bool solicited;
+	bool ack_req;
+	uint8_t syndrome;
+	uint32_t psn;    /* The builder uses the low 24 bits, as it does of msn. */
+	uint32_t length; /* Of the payload, without its pad. */
+	uint32_t imm;
+	uint64_t va;
+	uint32_t rkey;
+	uint32_t dma_length;
+	uint64_t swap_add;
+	uint64_t compare;
+	uint64_t original;
+	uint32_t msn;
+
+	/* Set by the parser only: the builder has them from its template and the opcode. */
+	uint16_t properties;
+	uint16_t pkey;
+	uint32_t dest_qp;
+	uint32_t source_ip;
+	uint32_t dest_ip;
+	uint8_t pad;
+	const uint8_t *payload;
+};
+
+enum frame_kind {
+	FRAME_ROCE,
+	FRAME_ARP,
+	FRAME_ICMP, /* Unfragmented, with a sound IP header that has no options. */
+	FRAME_OTHER,
+	FRAME_MALFORMED,
+	FRAME_BAD_ICRC,
+};
+
+/* Sort a frame of any content. Only FRAME_ROCE fills in packet, and its ICRC has then passed. */
+enum frame_kind packet_parse(const struct frame *frame, struct packet *packet);
+
+/* What the headers of one connection's packets have in common. */
+struct route {
+	uint8_t source_mac[MAC_LEN];
+	uint32_t source_ip;
+	uint32_t dest_ip;
+	uint32_t source_qp;
+	uint32_t dest_qp;
+	uint32_t flow_label; /* 0 derives one from the QP numbers. */
+	uint8_t traffic_class;
+	uint8_t hop_limit;
+};
+
+/* Those headers ready to copy, from the destination MAC through the BTH. */
+struct header_template {
+	uint8_t bytes[64];
+};
+
+/* The destination MAC is left zero. */
+void template_init(struct header_template *headers, const struct route *route);
+void template_set_mac(struct header_template *headers, const uint8_t dest_mac[MAC_LEN]);
+
+/* Fill a frame, through its ICRC. The spans add up to packet->length, and none is empty. */
+void packet_build(struct frame *frame, const struct header_template *headers,
+		  const struct packet *packet, const struct span *spans, unsigned int span_count);
+
+#endif

@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Setting a worker up, and giving it QPs. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "util/error.h"
+#include "wire/icrc.h"
+#include "worker/internal.h"
+
+static void free_state(struct worker *worker)
+{
+	outbox_fini(&worker->outbox, worker->link);
+	ip_host_fini(&worker->ip);
+	timers_fini(&worker->timers);
+	free(worker->qps);
+}
+
+int worker_start(struct worker *worker, struct link *link, const struct worker_config *config)
+{
+	int error;
+
+	clock_init();
+	icrc_init();
+	*worker = (struct worker){
+		.mode = config->mode,
+		.link = link,
+		.clock = config->clock,
+		.qps = calloc(QP_NUMS, sizeof(struct worker_qp *)),
+		.unpark_at = NEVER,
+	};
+	TAILQ_INIT(&worker->ready);
+	TAILQ_INIT(&worker->parked);
+	outbox_init(&worker->outbox, link);
+	if (!worker->qps || timers_init(&worker->timers, QP_NUMS) ||
+	    ip_host_init(&worker->ip, &config->ip, &link->info, &worker->counters))
+		error = fail(ENOMEM, "there is no memory for the worker's tables");
+	else
+		error = worker_thread_start(worker, &config->cpus);
+	if (error)
+		free_state(worker);
+	return error;
+}
+
+void worker_stop(struct worker *worker)
+{
+	worker_thread_stop(worker);
+	free_state(worker);
+}
+
+void worker_attach(struct worker *worker, struct worker_qp *wqp)
+{
+	wqp->qp.counters = &worker->counters;
+	wqp->timer.when = NEVER;
+	qp_reset(&wqp->qp);
+	worker->qps[wqp->qp.num] = wqp;
+}
+
+void worker_connect(struct worker *worker, struct worker_qp *wqp, struct neighbour *neighbour)
+{
+	wqp->neighbour = neighbour;
+	wqp->neighbour_version = 0;
+	worker_make_ready(worker, wqp);
+}
+
+void worker_reset(struct worker *worker, struct worker_qp *wqp)
+{
+	worker_take_doorbells(worker);
+	qp_move(wqp, NULL);
+	timer_set(&worker->timers, &wqp->timer, NEVER);
+	if (wqp->neighbour)
+		neighbour_put(&worker->ip, wqp->neighbour);
+	wqp->neighbour = NULL;
+	qp_reset(&wqp->qp);
+}
+
+void worker_detach(struct worker *worker, struct worker_qp *wqp)
+{
+	worker_reset(worker, wqp);
+	worker->qps[wqp->qp.num] = NULL;
+}

@@ -1,0 +1,113 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A worker owns a link, its QPs and their timers. It is a role, not a thread: whichever thread
+ * holds the role runs the step, and nothing else touches that state.
+ */
+#ifndef DPV_WORKER_WORKER_H
+#define DPV_WORKER_WORKER_H
+
+#include <pthread.h>
+#include <sched.h>
+#include <sys/queue.h>
+
+#include "ip/ip.h"
+#include "transport/qp.h"
+#include "worker/outbox.h"
+#include "worker/timers.h"
+
+/* The top six bits of a QP number are left for a process's slot on a shared device. */
+enum { FIRST_QP_NUM = 2, QP_NUMS = 1 << 18 };
+
+TAILQ_HEAD(qp_list, worker_qp);
+
+/* A QP with what its worker needs to schedule it. */
+struct worker_qp {
+	struct qp qp;
+	struct qp_list *list; /* The ready list, the parked list or NULL. */
+	TAILQ_ENTRY(worker_qp) entry;
+	struct timer
+		timer; /* At or before the QP's deadline: it is moved back only when it fires. */
+	struct neighbour *neighbour;
+	uint32_t neighbour_version; /* That of the MAC in the QP's header template. */
+
+	/* Written by posters. */
+	alignas(RTE_CACHE_LINE_SIZE) atomic_bool rung;
+	struct worker_qp *next_rung;
+};
+
+struct worker_config {
+	enum dpv_progress_mode mode;
+	struct ip_config ip;
+	cpu_set_t cpus;        /* Empty leaves the choice to the worker. */
+	const uint64_t *clock; /* Virtual time, or NULL for real. */
+};
+
+struct worker {
+	/* Fixed. */
+	enum dpv_progress_mode mode;
+	struct link *link;
+	const uint64_t *clock;
+	pthread_t thread;
+	int wake_fd;
+	int cpu; /* Of a dedicated thread, or -1. */
+
+	/* Shared among threads. */
+	alignas(RTE_CACHE_LINE_SIZE) atomic_bool role_taken;
+	atomic_bool asleep; /* The background thread is blocked, or about to be. */
+	atomic_bool stopping;
+	atomic_uint lock_waiters;
+	atomic_uint polls;                     /* Moves while the application does the work. */
+	_Atomic(struct worker_qp *) doorbells; /* A stack of the QPs that were posted to. */
+
+	/* The role holder's. */
+	alignas(RTE_CACHE_LINE_SIZE) uint64_t now;
+	struct worker_qp **qps; /* By number. */
+	struct qp_list ready;   /* They may have something to send. */
+	struct qp_list parked;  /* They wait for ARP. */
+	uint64_t unpark_at;
+	uint64_t maintain_at;
+	uint32_t timer_delays;
+	struct timers timers;
+	struct outbox outbox;
+	struct ip_host ip;
+	struct counters counters;
+};
+
+/* worker.c: its life, and that of its QPs. */
+
+/* Returns 0 or fail(). The link stays the caller's to close, after worker_stop(). */
+int worker_start(struct worker *worker, struct link *link, const struct worker_config *config);
+void worker_stop(struct worker *worker);
+
+/* These need worker_lock(). */
+void worker_attach(struct worker *worker, struct worker_qp *wqp);
+void worker_detach(struct worker *worker, struct worker_qp *wqp);
+/* Take over a held neighbour as the QP's next hop, and start ARP if need be. */
+void worker_connect(struct worker *worker, struct worker_qp *wqp, struct neighbour *neighbour);
+void worker_reset(struct worker *worker, struct worker_qp *wqp);
+
+/* step.c: this needs worker_lock() too. */
+
+bool worker_link_is_up(struct worker *worker);
+
+/* role.c: for any thread. */
+
+/* Run a step, unless another thread holds the role or it is dedicated. True if it found work. */
+bool worker_poll(struct worker *worker);
+
+/* See to it that a QP's new WQEs are noticed. */
+void worker_ring(struct worker *worker, struct worker_qp *wqp);
+
+/* Wait for the end of any step in progress, and hold the role for a control operation. */
+void worker_lock(struct worker *worker);
+void worker_unlock(struct worker *worker);
+
+/* Tell the background thread that it is not needed. Lost increments do not matter. */
+static inline void worker_note_poll(struct worker *worker)
+{
+	atomic_store_explicit(&worker->polls,
+			      atomic_load_explicit(&worker->polls, memory_order_relaxed) + 1,
+			      memory_order_relaxed);
+}
+
+#endif
