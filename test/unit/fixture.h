@@ -1,0 +1,85 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Two QPs on one device, through the public API alone. */
+#ifndef TEST_UNIT_FIXTURE_H
+#define TEST_UNIT_FIXTURE_H
+
+#include <errno.h>
+#include <stdbool.h>
+#include <string.h>
+
+#include <criterion/criterion.h>
+
+#include <dpverbs/verbs.h>
+
+enum {
+	ALL_ACCESS = DPV_ACCESS_LOCAL_WRITE | DPV_ACCESS_REMOTE_WRITE | DPV_ACCESS_REMOTE_READ |
+		     DPV_ACCESS_REMOTE_ATOMIC,
+	/* Far more than any test needs: it only turns a hang into a failure. */
+	PATIENCE_SECONDS = 60,
+};
+
+#define assert_ok(call) cr_assert_eq(call, 0, "%s: %s", #call, dpv_last_error())
+
+/* A call fails with an errno, and a sentence that holds the words. */
+#define assert_fails(call, code, words)   check_failure(call, code, words, #call)
+#define assert_refused(call, code, words) check_failure((call) ? 0 : -errno, code, words, #call)
+
+void check_failure(int result, int code, const char *words, const char *call);
+
+struct end {
+	struct dpv_device *device;
+	struct dpv_pd *pd;
+	struct dpv_cq *cq;
+	struct dpv_qp *qp;
+	struct dpv_mr *mr;
+	uint8_t *bytes;
+};
+
+/* A zero field takes a default: caller mode, 64 KiB, and the library's own for the rest. */
+struct setup {
+	struct dpv_device_attr device;
+	struct dpv_cq_init_attr cq;
+	struct dpv_qp_init_attr qp;
+	struct dpv_qp_attr attr;
+	unsigned int mask;
+	size_t bytes;
+	bool unconnected;
+};
+
+struct pair {
+	struct end a;
+	struct end b;
+};
+
+struct dpv_device *open_device(const struct setup *setup);
+void end_open(struct end *end, struct dpv_device *device, const struct setup *setup);
+void end_close(struct end *end);
+void ends_connect(struct end *a, struct end *b, const struct setup *setup);
+
+struct pair pair_open(struct setup setup);
+void pair_close(struct pair *pair);
+
+struct dpv_sge sge_of(const struct end *end, size_t offset, uint32_t length);
+
+/* A signalled request, for the same offset at both ends. */
+int post(struct end *from, const struct end *to, enum dpv_wr_opcode opcode, size_t offset,
+	 uint32_t length);
+int post_receive(struct end *end, size_t offset, uint32_t length);
+
+struct dpv_wc next_wc(struct end *end);
+void expect_status(struct end *end, enum dpv_wc_status status);
+
+/* Step a caller-mode device on the host port until it is idle. */
+void settle(struct dpv_device *device);
+
+enum dpv_qp_state state_of(struct dpv_qp *qp);
+uint64_t counter(struct dpv_device *device, const char *name);
+
+void fill_pattern(uint8_t *bytes, size_t length, uint64_t seed);
+
+double seconds(void);
+
+/* Spin, without any call to the library, until a byte has a value. */
+void await_byte(const uint8_t *byte, uint8_t value);
+
+#endif
