@@ -1,0 +1,38 @@
+dpv_sources = files(
+  'main.c',
+  'cli/failure.c',
+  'cli/flags.c',
+  'cli/interrupt.c',
+  'cli/json.c',
+  'cli/parse.c',
+  'info/command.c',
+  'info/facts.c',
+  'info/json.c',
+  'info/ports.c',
+  'info/text.c',
+  'perf/channel.c',
+  'perf/command.c',
+  'perf/end.c',
+  'perf/histogram.c',
+  'perf/latency.c',
+  'perf/measure.c',
+  'perf/meter.c',
+  'perf/netns.c',
+  'perf/options.c',
+  'perf/pattern.c',
+  'perf/peer.c',
+  'perf/plan.c',
+  'perf/post.c',
+  'perf/reap.c',
+  'perf/report.c',
+  'perf/roles.c',
+  'perf/run.c',
+  'perf/stream.c',
+  'perf/verify.c',
+  'perf/watch.c',
+  'perf/wiring.c',
+)
+
+executable('dpv', dpv_sources, dependencies: dpverbs_dep, install: true)
+
+subdir('examples')

@@ -1,0 +1,137 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "cli/flags.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "cli/failure.h"
+#include "cli/parse.h"
+
+static const char *const progress_names[] = { "auto", "caller", "dedicated", NULL };
+
+const char *progress_name(enum dpv_progress_mode mode)
+{
+	return progress_names[mode - DPV_PROGRESS_AUTO];
+}
+
+static int parse_progress(const char *flag, const char *text, enum dpv_progress_mode *mode)
+{
+	uint32_t index;
+
+	if (parse_name(flag, text, progress_names, &index))
+		return -1;
+	*mode = DPV_PROGRESS_AUTO + index;
+	return 0;
+}
+
+static const char **text_setting(struct dpv_device_attr *attr, int flag)
+{
+	switch (flag) {
+	case FLAG_PORT:
+		return &attr->port;
+	case FLAG_IP:
+		return &attr->ip;
+	case FLAG_GATEWAY:
+		return &attr->gateway;
+	case FLAG_CPUS:
+		return &attr->cpus;
+	case FLAG_FAULTS:
+		return &attr->faults;
+	case FLAG_CAPTURE:
+		return &attr->capture;
+	case FLAG_EAL:
+		return &attr->eal;
+	case FLAG_LOG:
+		return &attr->log;
+	default:
+		return NULL;
+	}
+}
+
+static int reject(int flag, const char *word)
+{
+	if (flag == ':')
+		return fail_usage("%s needs a value", word);
+	/* Halfway through a cluster such as -xa, the word is still the one before it. */
+	if (optopt > 0 && optopt < FLAG_PORT && !strchr(word, '='))
+		return fail_usage("unknown flag '-%c'", optopt);
+	return fail_usage("unknown flag '%s'", word);
+}
+
+int common_flag(struct common_flags *flags, int flag, char **argv)
+{
+	const char **setting = text_setting(&flags->device, flag);
+
+	if (setting)
+		*setting = *optarg ? optarg : NULL;
+	else if (flag == FLAG_PROGRESS)
+		return parse_progress("--progress", optarg, &flags->device.progress);
+	else if (flag == FLAG_JSON)
+		flags->json = true;
+	else if (flag == 'h')
+		flags->help = true;
+	else if (flag == 'V')
+		flags->version = true;
+	else
+		return reject(flag, argv[optind - 1]);
+	return 0;
+}
+
+static void inherit(const char **setting, const char *variable)
+{
+	const char *value = getenv(variable);
+
+	if (!*setting && value && *value)
+		*setting = value;
+}
+
+int device_attr_from_environment(struct dpv_device_attr *attr)
+{
+	const char *progress = NULL;
+
+	inherit(&attr->port, "DPV_PORT");
+	inherit(&attr->ip, "DPV_IP");
+	inherit(&attr->gateway, "DPV_GATEWAY");
+	inherit(&attr->cpus, "DPV_CPUS");
+	inherit(&attr->faults, "DPV_FAULTS");
+	inherit(&progress, "DPV_PROGRESS");
+	if (attr->progress)
+		return 0;
+	return parse_progress("DPV_PROGRESS", progress ? progress : "auto", &attr->progress);
+}
+
+struct dpv_device *open_device(const struct dpv_device_attr *attr)
+{
+	struct dpv_device *device = dpv_open_device(attr);
+
+	if (!device)
+		failure_set(errno == EINVAL || errno == EOPNOTSUPP ? EXIT_USAGE : EXIT_FAILURE,
+			    "cannot open the device: %s", dpv_last_error());
+	return device;
+}
+
+void print_common_help(void)
+{
+	puts("\nDevice (each flag overrides a variable: DPV_PORT, DPV_IP and so on):\n"
+	     "      --port PORT         a PCI address, a vdev, a kernel interface, or host\n"
+	     "      --ip ADDRESS/BITS   such as 192.0.2.1/24\n"
+	     "      --gateway ADDRESS   the router to other subnets\n"
+	     "      --progress MODE     auto (default), caller or dedicated\n"
+	     "      --cpus LIST         the workers' CPUs, such as 2,3\n"
+	     "      --faults LIST       harm frames sent: "
+	     "drop=0.01,dup=0,reorder=0,corrupt=0,seed=1\n"
+	     "      --capture FILE      write every frame to a pcapng file\n"
+	     "      --eal ARGUMENTS     further EAL arguments\n"
+	     "      --log LEVEL         off, error, warning (default), info or debug\n"
+	     "\nOutput:\n"
+	     "      --json              JSON, one object a line\n"
+	     "  -h, --help\n"
+	     "  -V, --version\n"
+	     "\nExit status: 0 for success, 1 for a failure, 2 for bad usage.");
+}
+
+void print_version(void)
+{
+	printf("dpv %s\n", dpv_version());
+}

@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Signals that ask us to stop are put off until the peer is gone and the capture is whole. */
+#ifndef DPV_APP_CLI_INTERRUPT_H
+#define DPV_APP_CLI_INTERRUPT_H
+
+/* A second signal of the same kind ends the process at once. */
+void interrupt_catch(void);
+
+/* fail() if a signal has come. */
+int interrupt_check(void);
+
+/* Die of the signal that came, if any, so that a calling shell stops too. */
+void interrupt_pass_on(void);
+
+#endif

@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "info/facts.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "cli/failure.h"
+#include "cli/flags.h"
+#include "cli/util.h"
+
+/* Free hugepages may still be out of reach: on another node, or beyond a cgroup's limit. */
+static int try_hugepages(struct dpv_device *device, struct facts *facts)
+{
+	struct dpv_pd *pd = dpv_alloc_pd(device);
+	struct dpv_mr *mr = pd ? dpv_alloc_mr(pd, 2 * MIB, DPV_ACCESS_LOCAL_WRITE) : NULL;
+	int result = mr ? 0 : fail_verb("allocate a region");
+
+	facts->got_hugepages = dpv_mr_on_hugepages(mr);
+	if (mr)
+		dpv_dereg_mr(mr);
+	if (pd)
+		dpv_dealloc_pd(pd);
+	return result;
+}
+
+static void format_addresses(struct facts *facts)
+{
+	const struct dpv_port_info *port = &facts->port;
+	const uint8_t *mac = port->mac;
+	char text[DPV_GID_STRLEN];
+
+	snprintf(facts->mac, sizeof(facts->mac), "%02x:%02x:%02x:%02x:%02x:%02x", mac[0], mac[1],
+		 mac[2], mac[3], mac[4], mac[5]);
+	snprintf(facts->ip, sizeof(facts->ip), "%s/%u", dpv_format_gid(&port->gid, text),
+		 port->prefix_len);
+	if (port->gateway.global.subnet_prefix || port->gateway.global.interface_id)
+		dpv_format_gid(&port->gateway, facts->gateway);
+}
+
+static const char *hugepage_remedy(const struct facts *facts)
+{
+	if (facts->got_hugepages)
+		return NULL;
+	if (!facts->device.hugepage_size)
+		return "use a kernel with CONFIG_HUGETLBFS; ordinary pages work, a little slower";
+	if (facts->device.hugepages_free)
+		return "reserve some on the port's NUMA node, or raise this cgroup's hugetlb limit";
+	return "as root, 'sysctl vm.nr_hugepages=512'; ordinary pages work, a little slower";
+}
+
+static const char *port_remedy(const struct dpv_port_info *port)
+{
+	if (port->state == DPV_PORT_ACTIVE)
+		return NULL;
+	return strstr(port->driver, "memif") ? "start the other end of the memif socket"
+					     : "check the cable, or bring the interface up";
+}
+
+static int query(struct dpv_device *device, struct facts *facts)
+{
+	if (dpv_query_device(device, &facts->device) || dpv_query_port(device, &facts->port))
+		return fail_verb("query the device");
+	if (try_hugepages(device, facts))
+		return -1;
+	format_addresses(facts);
+	facts->port_remedy = port_remedy(&facts->port);
+	facts->hugepage_remedy = hugepage_remedy(facts);
+	return 0;
+}
+
+int facts_gather(struct dpv_device_attr attr, struct facts *facts)
+{
+	enum dpv_progress_mode configured = attr.progress;
+	struct dpv_device *device;
+	int result;
+
+	/* With no thread to run it, the device answers nothing, not even ARP. */
+	attr.progress = DPV_PROGRESS_CALLER;
+	device = open_device(&attr);
+	if (!device)
+		return -1;
+	*facts = (struct facts){ 0 };
+	result = query(device, facts);
+	facts->device.progress = configured;
+	return dpv_close_device(device) ? fail_verb("close the device") : result;
+}

@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* dpv info for people. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "cli/flags.h"
+#include "cli/util.h"
+#include "info/facts.h"
+#include "info/ports.h"
+
+static void print_remedy(const char *remedy)
+{
+	if (remedy)
+		printf("%17sremedy: %s\n", "", remedy);
+}
+
+static void print_device(const struct facts *facts)
+{
+	const struct dpv_port_info *port = &facts->port;
+
+	puts("\nDevice");
+	printf("  port           %s (driver %s), %s\n", port->name, port->driver,
+	       port->state == DPV_PORT_ACTIVE ? "active" : "down");
+	print_remedy(facts->port_remedy);
+	printf("  address        %s, MAC %s\n", facts->ip, facts->mac);
+	if (*facts->gateway)
+		printf("  gateway        %s\n", facts->gateway);
+	printf("  MTU            %u, on a link that carries %u\n", DPV_MTU_BYTES(port->active_mtu),
+	       port->link_mtu);
+	if (port->numa_node >= 0)
+		printf("  NUMA node      %d\n", port->numa_node);
+	printf("  progress       %s\n", progress_name(facts->device.progress));
+	printf("  CRC kernel     %s\n", facts->device.crc_kernel);
+	printf("  hugepages      %" PRIu64 " free, of %" PRIu64 " KiB; dpv_alloc_mr() got %s\n",
+	       facts->device.hugepages_free, facts->device.hugepage_size / KIB,
+	       facts->got_hugepages ? "hugepages" : "ordinary pages");
+	print_remedy(facts->hugepage_remedy);
+}
+
+static void print_limits(const struct dpv_device_info *device)
+{
+	puts("\nLimits");
+	printf("  queue pairs    %u, with %u work requests in each queue\n", device->max_qp,
+	       device->max_qp_wr);
+	printf("  work request   %" PRIu64 " bytes in %u pieces, or %u bytes inline\n",
+	       device->max_msg_sz, device->max_sge, device->max_inline_data);
+	printf("  READ, atomic   %u in flight on a QP\n", device->max_qp_rd_atom);
+	printf("  CQ entries     %u\n", device->max_cqe);
+	printf("  regions        %u\n", device->max_mr);
+	printf("  neighbours     %u\n", device->max_neighbours);
+}
+
+static void print_port(const struct port *port)
+{
+	printf("  %-14s %s\n", port->name, port->description);
+	print_remedy(port->remedy);
+}
+
+void facts_print(const struct facts *facts)
+{
+	printf("dpverbs %s\n", dpv_version());
+	if (facts) {
+		print_device(facts);
+		print_limits(&facts->device);
+	}
+	puts("\nPorts for --port");
+	ports_visit(print_port);
+}

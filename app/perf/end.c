@@ -1,0 +1,134 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "perf/end.h"
+
+#include <sched.h>
+#include <string.h>
+#include <sys/prctl.h>
+
+#include "cli/interrupt.h"
+#include "cli/util.h"
+#include "perf/clock.h"
+
+#define LINK_SECONDS 20
+#define SPIN_NS      (2 * MILLISECOND)
+#define NAP_NS       20000
+#define MAX_COUNTERS 256
+
+static int pin(int cpu)
+{
+	cpu_set_t cpus;
+
+	CPU_ZERO(&cpus);
+	CPU_SET(cpu, &cpus);
+	return sched_setaffinity(0, sizeof(cpus), &cpus) ? fail_errno("move to a CPU") : 0;
+}
+
+/* 1 if the peer has spoken. */
+static int wait_briefly(struct end *end, int milliseconds)
+{
+	if (interrupt_check())
+		return -1;
+	return channel_poll(&end->channel, dpv_progress(end->device) > 0 ? 0 : milliseconds);
+}
+
+static int wait_for_link(struct end *end)
+{
+	uint64_t deadline = clock_ns() + LINK_SECONDS * SECOND;
+
+	while (clock_ns() < deadline) {
+		if (dpv_query_port(end->device, &end->port))
+			return fail_verb("query the port");
+		if (end->port.state == DPV_PORT_ACTIVE)
+			return 0;
+		if (wait_briefly(end, 0) < 0)
+			return -1;
+		nanosleep(&(struct timespec){ .tv_nsec = MILLISECOND }, NULL);
+	}
+	return fail("the link did not come up in %d seconds", LINK_SECONDS);
+}
+
+/* Nobody would answer ARP, and then no request would even be sent. */
+static int invent_neighbour(struct end *end)
+{
+	static const uint8_t mac[6] = { 0x02, 0, 0, 0, 0, 0x02 };
+
+	if (dpv_set_neighbour(end->device, &end->config->peer_gid, mac))
+		return fail_verb("add a neighbour");
+	return 0;
+}
+
+int end_open(struct end *end)
+{
+	/* Before the device opens, so that its helper threads stay on this end's CPU too. */
+	if (pin(end->config->cpu))
+		return -1;
+	/* Or each nap would last 50 us longer than asked. */
+	prctl(PR_SET_TIMERSLACK, 1000);
+	end->device = open_device(&end->config->device);
+	if (!end->device)
+		return -1;
+	if (dpv_query_device(end->device, &end->limits))
+		return fail_verb("query the device");
+	end->pd = dpv_alloc_pd(end->device);
+	if (!end->pd)
+		return fail_verb("make a protection domain");
+	if (wiring_plug_in(end->config) || wait_for_link(end))
+		return -1;
+	return end_is_alone(end) ? invent_neighbour(end) : 0;
+}
+
+int end_close(struct end *end)
+{
+	if (end->pd && dpv_dealloc_pd(end->pd))
+		return fail_verb("free the protection domain");
+	if (end->device && dpv_close_device(end->device))
+		return fail_verb("close the device");
+	return 0;
+}
+
+/* Spin at first: an end that starts a test must not find the other still waking up. */
+int end_receive(struct end *end, struct message *message)
+{
+	uint64_t sleep_from = end->config->crowded ? 0 : clock_ns() + SPIN_NS;
+	int spoken;
+
+	do
+		spoken = wait_briefly(end, clock_ns() > sleep_from);
+	while (!spoken);
+	return spoken < 0 ? -1 : channel_receive(&end->channel, message);
+}
+
+int end_expect(struct end *end, enum message_type type, struct message *message)
+{
+	if (end_receive(end, message))
+		return -1;
+	if (message->type != type)
+		return fail("the peer sent control message %u in place of %u", message->type, type);
+	return 0;
+}
+
+void end_give_way(struct end *end)
+{
+	/* A worker that is yielded to keeps the CPU for a whole time slice; a timer takes it back.
+	 */
+	if (end->limits.progress == DPV_PROGRESS_DEDICATED)
+		nanosleep(&(struct timespec){ .tv_nsec = NAP_NS }, NULL);
+	else if (!dpv_progress(end->device))
+		sched_yield();
+}
+
+int end_count_retransmits(struct end *end, uint64_t *count)
+{
+	struct dpv_counter counters[MAX_COUNTERS];
+	int known = dpv_query_counters(end->device, counters, MAX_COUNTERS);
+
+	if (known < 0)
+		return fail_verb("read the counters");
+	for (size_t i = 0; i < min(known, MAX_COUNTERS); i++) {
+		if (!strcmp(counters[i].name, "retransmits")) {
+			*count = counters[i].value;
+			return 0;
+		}
+	}
+	return fail("the device does not count retransmits");
+}

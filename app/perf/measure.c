@@ -1,0 +1,146 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "perf/measure.h"
+
+#include "cli/util.h"
+#include "perf/clock.h"
+#include "perf/latency.h"
+#include "perf/meter.h"
+#include "perf/stream.h"
+#include "perf/watch.h"
+
+/* The client starts last, so that its clock never runs while the server is not ready. */
+static int start_together(struct run *run)
+{
+	struct message message = { .type = MSG_START };
+	struct end *end = run->end;
+
+	if (end_is_alone(end))
+		return 0;
+	if (run->side == SERVER)
+		return end_expect(end, MSG_START, &message) ? -1
+							    : channel_send(&end->channel, &message);
+	return channel_send(&end->channel, &message) ? -1 : end_expect(end, MSG_START, &message);
+}
+
+/* A dedicated worker serves one-sided requests by itself. */
+static bool has_nothing_to_do(const struct run *run)
+{
+	return run->end->limits.progress == DPV_PROGRESS_DEDICATED &&
+	       (!run->responds || run->test.op != OP_SEND) && !run->plan.uses_notes;
+}
+
+/* Say that our requests are done, and serve the peer's until it says the same. */
+static int stop_together(struct run *run)
+{
+	struct message message = { .type = MSG_STOP, .posted = run->posted };
+	bool asleep = has_nothing_to_do(run);
+
+	if (end_is_alone(run->end))
+		return 0;
+	if (channel_send(&run->end->channel, &message))
+		return -1;
+	while (!run->phase.peer_has_spoken)
+		if (asleep ? watch_asleep(run) : stream_step(run))
+			return -1;
+	if (end_expect(run->end, MSG_STOP, &message))
+		return -1;
+	/* The last SENDs were acknowledged, but their completions may not have been taken yet. */
+	while (run->test.op == OP_SEND && run->served < message.posted)
+		if (stream_step(run))
+			return -1;
+	return 0;
+}
+
+static int drive(struct run *run, struct histogram *times)
+{
+	if (!run->requests)
+		return 0;
+	if (run->test.kind == TEST_BW)
+		return stream_requests(run);
+	return run->side == CLIENT ? latency_ping(run, times) : latency_pong(run);
+}
+
+static int run_phase(struct run *run, bool measured, struct histogram *times, struct tally *tally)
+{
+	bool timed = measured && run->test.nanoseconds;
+	struct phase *phase = &run->phase;
+	int failed;
+
+	histogram_reset(times);
+	if (start_together(run))
+		return -1;
+	*phase = (struct phase){
+		.iterations = measured ? run->test.iterations : run->plan.warm_up,
+		.deadline_ns = NO_LIMIT,
+		.first_message = run->completed,
+		.measured = measured,
+		.start_ns = clock_ns(),
+	};
+	if (timed) {
+		phase->iterations = NO_LIMIT;
+		phase->deadline_ns = phase->start_ns + run->test.nanoseconds;
+	}
+	failed = drive(run, times);
+	if (measured) {
+		tally->nanoseconds = clock_ns() - phase->start_ns;
+		tally->messages = run->test.kind == TEST_BW ? run->completed - phase->first_message
+							    : times->samples;
+	}
+	return failed || stream_settle(run) || stop_together(run) ? -1 : 0;
+}
+
+/* If the warm-up fails, its retransmissions are all that there is to report. */
+static int run_phases(struct run *run, struct result *result)
+{
+	static struct histogram times;
+	uint64_t before, after;
+	int failed = 0;
+
+	for (int measured = 0; measured <= 1 && !failed; measured++) {
+		run->verified = 0;
+		if (end_count_retransmits(run->end, &before))
+			return -1;
+		failed = run_phase(run, measured, &times, &result->tally);
+		if (end_count_retransmits(run->end, &after))
+			return -1;
+		result->tally.retransmits = after - before;
+	}
+	if (run->phase.measured)
+		result->tally.verified = run->verified;
+	else
+		histogram_reset(&times);
+	result->latency = histogram_summary(&times, test_is_ping_pong(&run->test) ? 0.5 : 1);
+	return failed;
+}
+
+int measure(struct end *end, const struct test *test, struct result *result)
+{
+	struct run run;
+	int failed = run_open(&run, end, test);
+
+	*result = (struct result){
+		.started = !failed,
+		.hugepages = dpv_mr_on_hugepages(run.mr),
+		.depth = min(test->depth, run.plan.window),
+	};
+	if (!failed)
+		failed = run_phases(&run, result);
+	meter_clear();
+	return run_close(&run) ? -1 : failed;
+}
+
+void result_merge(struct result *result, const struct test *test, const struct tally *server)
+{
+	struct tally *tally = &result->tally;
+
+	tally->retransmits += server->retransmits;
+	/* A round trip is one message, and is verified if both of its halves were. */
+	if (test_is_ping_pong(test))
+		tally->verified = min(tally->verified, server->verified);
+	else
+		tally->verified += server->verified;
+	if (test->both_ways) {
+		tally->messages += server->messages;
+		tally->nanoseconds = max(tally->nanoseconds, server->nanoseconds);
+	}
+}

@@ -1,0 +1,254 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "perf/options.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+
+#include "cli/failure.h"
+#include "cli/parse.h"
+#include "cli/util.h"
+
+#define MAX_SIZE       (2 * GIB)
+#define MAX_ITERATIONS UINT64_C(1000000000000)
+#define MAX_QPS        65536
+#define NO_TWO_HOSTS   "tests between two hosts are not supported yet"
+
+enum { FLAG_OP = FLAG_FIRST_FREE, FLAG_VERIFY, FLAG_LINK, FLAG_SERVER };
+
+static const char *const op_names[] = { "send", "write", "read", "fetch-add", "cmp-swap", NULL };
+static const char *const link_names[] = { "memif", "tap", "af_packet", "host", NULL };
+static const char *const service_names[] = { "RC", "UC", "UD", "RD", "XRC", "SRD", "RAW", NULL };
+
+static const char short_flags[] = COMMON_SHORT_FLAGS "c:s:n:D:q:t:m:ab";
+static const struct option long_flags[] = {
+	COMMON_LONG_FLAGS,
+	{ "connection", required_argument, NULL, 'c' },
+	{ "size", required_argument, NULL, 's' },
+	{ "iters", required_argument, NULL, 'n' },
+	{ "duration", required_argument, NULL, 'D' },
+	{ "qp", required_argument, NULL, 'q' },
+	{ "tx-depth", required_argument, NULL, 't' },
+	{ "mtu", required_argument, NULL, 'm' },
+	{ "all", no_argument, NULL, 'a' },
+	{ "bidirectional", no_argument, NULL, 'b' },
+	{ "op", required_argument, NULL, FLAG_OP },
+	{ "verify", no_argument, NULL, FLAG_VERIFY },
+	{ "link", required_argument, NULL, FLAG_LINK },
+	{ "server", no_argument, NULL, FLAG_SERVER },
+	{ 0 },
+};
+
+const char *op_name(enum test_op op)
+{
+	return op_names[op];
+}
+
+const char *link_name(enum link_kind link)
+{
+	return link == LINK_NULL ? "null" : link_names[link];
+}
+
+void options_print_help(enum test_kind kind)
+{
+	bool bw = kind == TEST_BW;
+
+	printf("usage: dpv %s [FLAGS]\n\n"
+	       "Measure %s against a peer that is started in a second process.\n\n"
+	       "Test:\n"
+	       "  -c, --connection RC     the transport service\n"
+	       "      --op OP             send (default), write, read, fetch-add or cmp-swap\n"
+	       "  -s, --size BYTES        0 to 2G, such as 4096, 64K or 1MiB (default %s)\n"
+	       "  -a, --all               every power of two from 2 bytes to 8 MiB\n"
+	       "  -n, --iters COUNT       %s on each QP (the default suits the size)\n"
+	       "  -D, --duration SECONDS  run for a time instead\n"
+	       "  -q, --qp COUNT          queue pairs (default 1)\n",
+	       bw ? "bw" : "lat", bw ? "bandwidth" : "latency", bw ? "64K" : "64",
+	       bw ? "messages" : "round trips");
+	if (bw)
+		puts("  -t, --tx-depth COUNT    messages in flight on each QP (the default suits "
+		     "the size)\n"
+		     "  -b, --bidirectional     both ends send at once");
+	puts("  -m, --mtu BYTES         256, 512, 1024, 2048 or 4096 (default: the link's "
+	     "largest)\n"
+	     "      --verify            compare every byte where it lands\n"
+	     "      --link LINK         memif (default), or tap or af_packet in a private network\n"
+	     "                          namespace. In place of a link, --port takes only "
+	     "net_null0");
+	print_common_help();
+}
+
+static int parse_service(const char *text)
+{
+	uint32_t index;
+
+	if (parse_name("-c", text, service_names, &index))
+		return -1;
+	return index ? fail_usage("-c %s is not supported yet: only RC is", service_names[index])
+		     : 0;
+}
+
+static int parse_mtu(const char *text, uint32_t *mtu)
+{
+	uint64_t bytes;
+
+	if (parse_size("-m", text, UINT64_MAX, &bytes))
+		return -1;
+	for (*mtu = DPV_MTU_256; *mtu <= DPV_MTU_4096; ++*mtu)
+		if (DPV_MTU_BYTES(*mtu) == bytes)
+			return 0;
+	return fail_usage("-m takes 256, 512, 1024, 2048 or 4096, not '%s'", text);
+}
+
+static int parse_small_count(const char *flag, const char *text, uint32_t high, uint32_t *count)
+{
+	uint64_t value;
+
+	if (parse_count(flag, text, 1, high, &value))
+		return -1;
+	*count = value;
+	return 0;
+}
+
+static int take_flag(struct options *options, int flag, char **argv)
+{
+	struct test *test = &options->test;
+
+	switch (flag) {
+	case 'c':
+		return parse_service(optarg);
+	case 's':
+		options->size_given = true;
+		return parse_size("-s", optarg, MAX_SIZE, &test->size);
+	case 'n':
+		return parse_count("-n", optarg, 1, MAX_ITERATIONS, &test->iterations);
+	case 'D':
+		return parse_seconds("-D", optarg, &test->nanoseconds);
+	case 'q':
+		return parse_small_count("-q", optarg, MAX_QPS, &test->qps);
+	case 't':
+		return parse_small_count("-t", optarg, MAX_DEPTH, &test->depth);
+	case 'm':
+		return parse_mtu(optarg, &test->mtu);
+	case 'a':
+		options->all_sizes = true;
+		return 0;
+	case 'b':
+		test->both_ways = true;
+		return 0;
+	case FLAG_OP:
+		return parse_name("--op", optarg, op_names, &test->op);
+	case FLAG_VERIFY:
+		test->verify = true;
+		return 0;
+	case FLAG_LINK:
+		options->link_given = true;
+		return parse_name("--link", optarg, link_names, &options->link);
+	case FLAG_SERVER:
+		return fail_usage("--server: " NO_TWO_HOSTS);
+	default:
+		return common_flag(&options->common, flag, argv);
+	}
+}
+
+static int check_combination(const struct options *options)
+{
+	const struct test *test = &options->test;
+
+	if (test->iterations && test->nanoseconds)
+		return fail_usage("give -n or -D, not both");
+	if (options->size_given && options->all_sizes)
+		return fail_usage("give -s or -a, not both");
+	if (options->link_given && options->common.device.port)
+		return fail_usage("give --link or --port, not both");
+	if (test->kind == TEST_LAT && (test->both_ways || test->depth))
+		return fail_usage("%s is for dpv bw: dpv lat has one message in flight",
+				  test->both_ways ? "-b" : "-t");
+	return 0;
+}
+
+static int choose_sizes(struct options *options)
+{
+	struct test *test = &options->test;
+
+	if (options->all_sizes)
+		test->size = 2;
+	else if (!options->size_given && test_is_atomic(test))
+		test->size = ATOMIC_SIZE;
+	else if (!options->size_given)
+		test->size = test->kind == TEST_BW ? 64 * KIB : 64;
+	options->last_size = options->all_sizes ? 8 * MIB : test->size;
+
+	if (test_is_atomic(test) && test->size != ATOMIC_SIZE)
+		return fail_usage("--op %s acts on 8 bytes, and no other size", op_name(test->op));
+	if (test->kind == TEST_LAT && test->op == OP_WRITE && !test->size)
+		return fail_usage("WRITE latency needs at least 1 byte, for the peer to wait on");
+	return 0;
+}
+
+static int choose_link(struct options *options)
+{
+	const char *port = options->common.device.port;
+
+	if (options->link == LINK_HOST)
+		return fail_usage(
+			"--link host is not supported yet: choose memif, tap or af_packet");
+	if (options->link_given || !port)
+		return 0;
+	if (strncasecmp(port, "net_null", strlen("net_null")) != 0)
+		return fail_usage(
+			"the port '%s' (--port or DPV_PORT) needs a peer, and " NO_TWO_HOSTS
+			": choose a --link",
+			port);
+	options->link = LINK_NULL;
+	return 0;
+}
+
+int options_parse(struct options *options, enum test_kind kind, int argc, char **argv)
+{
+	int flag;
+
+	*options = (struct options){ .test = { .kind = kind, .qps = 1 } };
+	while ((flag = getopt_long(argc, argv, short_flags, long_flags, NULL)) != -1)
+		if (take_flag(options, flag, argv))
+			return -1;
+	if (options->common.help || options->common.version)
+		return 0;
+	if (optind < argc)
+		return fail_usage("unexpected '%s': " NO_TWO_HOSTS, argv[optind]);
+	if (check_combination(options) || choose_sizes(options) ||
+	    device_attr_from_environment(&options->common.device))
+		return -1;
+	options->test.lossy = options->common.device.faults != NULL;
+	return choose_link(options);
+}
+
+/* Enough for a steady figure, in well under a second on memif. */
+static uint64_t default_iterations(const struct test *test)
+{
+	uint64_t size = max(test->size, 1);
+	uint64_t total = test->kind == TEST_BW ? min(2 * GIB / size, 1000000)
+					       : min(256 * MIB / size, 100000);
+
+	return max(total / test->qps, 2);
+}
+
+/* Twice the RC window of 256 packets, so that the send queue never runs dry. */
+static uint32_t default_depth(const struct test *test)
+{
+	uint64_t total = clamp(2 * MIB / max(test->size, 1), 2, 512);
+
+	return max(total / test->qps, min(total, 32));
+}
+
+struct test options_test(const struct options *options, uint64_t size)
+{
+	struct test test = options->test;
+
+	test.size = size;
+	if (!test.iterations && !test.nanoseconds)
+		test.iterations = default_iterations(&test);
+	if (!test.depth)
+		test.depth = test.kind == TEST_BW ? default_depth(&test) : 1;
+	return test;
+}

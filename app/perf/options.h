@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The command line of dpv bw and dpv lat. */
+#ifndef DPV_APP_PERF_OPTIONS_H
+#define DPV_APP_PERF_OPTIONS_H
+
+#include "cli/flags.h"
+#include "perf/test.h"
+
+/* LINK_NULL has no peer, and is chosen by --port. */
+enum link_kind { LINK_MEMIF, LINK_TAP, LINK_AF_PACKET, LINK_HOST, LINK_NULL };
+
+struct options {
+	struct common_flags common;
+	struct test test; /* iterations, depth and mtu are 0 unless a flag set them. */
+	uint64_t last_size;
+	uint32_t link;
+	bool link_given;
+	bool size_given;
+	bool all_sizes;
+};
+
+int options_parse(struct options *options, enum test_kind kind, int argc, char **argv);
+void options_print_help(enum test_kind kind);
+
+/* The test at one size, with the defaults that suit that size. */
+struct test options_test(const struct options *options, uint64_t size);
+
+const char *op_name(enum test_op op);
+const char *link_name(enum link_kind link);
+
+#endif

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * How a test lays out its memory and fills its queues. Both ends work out the same plan.
+ *
+ * Each QP has a ring of slots at each end, and its message n goes between the two slots n.
+ */
+#ifndef DPV_APP_PERF_PLAN_H
+#define DPV_APP_PERF_PLAN_H
+
+#include <dpverbs/verbs.h>
+
+#include "perf/test.h"
+
+#define MAX_BATCH 32
+
+struct plan {
+	uint64_t stride;   /* Bytes from one slot to the next. */
+	uint32_t slots;    /* In a ring. A power of two. */
+	uint32_t window;   /* A QP's requests that may be unfinished. */
+	uint32_t batch;    /* Requests for each completion, and receives for each post. */
+	uint32_t receives; /* Kept posted on each QP that takes SENDs. */
+	uint64_t warm_up;  /* Messages on each QP before the clock starts. */
+	bool inline_data;
+	bool uses_notes; /* See verify.h. */
+};
+
+struct plan plan_test(const struct test *test, const struct dpv_device_info *limits);
+
+static inline uint64_t slot_offset(const struct plan *plan, uint64_t message)
+{
+	return (message & (plan->slots - 1)) * plan->stride;
+}
+
+#endif

@@ -1,0 +1,109 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "perf/post.h"
+
+#include "perf/verify.h"
+
+static const enum dpv_wr_opcode opcodes[] = {
+	[OP_SEND] = DPV_WR_SEND,
+	[OP_WRITE] = DPV_WR_RDMA_WRITE,
+	[OP_READ] = DPV_WR_RDMA_READ,
+	[OP_FETCH_ADD] = DPV_WR_ATOMIC_FETCH_AND_ADD,
+	[OP_CMP_SWAP] = DPV_WR_ATOMIC_CMP_AND_SWP,
+};
+
+void post_build_lists(struct run *run, uint32_t rkey)
+{
+	const struct dpv_sge sge = { .length = run->test.size, .lkey = dpv_mr_lkey(run->mr) };
+
+	for (int i = 0; i < MAX_BATCH; i++) {
+		bool last = i == MAX_BATCH - 1;
+
+		run->send_sges[i] = run->receive_sges[i] = sge;
+		run->receives[i].next = last ? NULL : &run->receives[i + 1];
+		run->receives[i].sg_list = &run->receive_sges[i];
+		run->receives[i].num_sge = 1;
+
+		run->sends[i].next = last ? NULL : &run->sends[i + 1];
+		run->sends[i].sg_list = &run->send_sges[i];
+		run->sends[i].num_sge = 1;
+		run->sends[i].opcode = opcodes[run->test.op];
+		run->sends[i].send_flags = run->plan.inline_data ? DPV_SEND_INLINE : 0;
+		if (test_is_atomic(&run->test))
+			run->sends[i].wr.atomic.rkey = rkey;
+		else
+			run->sends[i].wr.rdma.rkey = rkey;
+	}
+}
+
+/* Either atomic finds its own message's word in the slot, and leaves that of the next there. */
+static void set_operands(const struct run *run, const struct lane *lane, uint64_t message,
+			 struct dpv_send_wr *wr)
+{
+	uint64_t found = message_seed(lane, run->side, message);
+	uint64_t left = message_seed(lane, run->side, message + run->plan.slots);
+
+	wr->wr.atomic.compare_add = run->test.op == OP_FETCH_ADD ? left - found : found;
+	wr->wr.atomic.swap = left;
+}
+
+static void aim_requests(struct run *run, const struct lane *lane, uint32_t first)
+{
+	const struct plan plan = run->plan;
+	uint64_t local = (uintptr_t)lane->local, remote = lane->remote, message = lane->posted;
+
+	for (uint32_t i = first; i < MAX_BATCH; i++) {
+		uint64_t offset = slot_offset(&plan, message++);
+
+		run->send_sges[i].addr = local + offset;
+		/* An atomic's address is in the same place. */
+		run->sends[i].wr.rdma.remote_addr = remote + offset;
+	}
+}
+
+int post_requests(struct run *run, struct lane *lane, uint32_t count, bool signalled)
+{
+	struct dpv_send_wr *last = &run->sends[MAX_BATCH - 1], *list = last + 1 - count;
+
+	aim_requests(run, lane, MAX_BATCH - count);
+	if (test_is_atomic(&run->test))
+		for (uint32_t i = 0; i < count; i++)
+			set_operands(run, lane, lane->posted + i, &list[i]);
+	if (unlikely(run->test.verify) && verify_fill(run, lane, count))
+		return -1;
+	lane->posted += count;
+	run->posted += count;
+	last->send_flags &= ~DPV_SEND_SIGNALED;
+	if (signalled) {
+		last->send_flags |= DPV_SEND_SIGNALED;
+		last->wr_id = make_wr_id(lane, lane->posted - lane->signalled);
+		lane->signalled = lane->posted;
+	}
+	return unlikely(dpv_post_send(lane->qp, list, NULL)) ? fail_verb("post a request") : 0;
+}
+
+static int post_receive_batch(struct run *run, struct lane *lane)
+{
+	const struct plan plan = run->plan;
+	uint64_t target = (uintptr_t)lane->target, message = lane->receives_posted;
+	uint64_t wr_id = make_wr_id(lane, 1);
+	uint32_t first = MAX_BATCH - plan.batch;
+
+	for (uint32_t i = first; i < MAX_BATCH; i++) {
+		run->receive_sges[i].addr = target + slot_offset(&plan, message++);
+		run->receives[i].wr_id = wr_id;
+	}
+	lane->receives_posted = message;
+	if (unlikely(dpv_post_recv(lane->qp, &run->receives[first], NULL)))
+		return fail_verb("post a receive");
+	return 0;
+}
+
+int post_receives(struct run *run, struct lane *lane)
+{
+	if (run->test.op != OP_SEND || !run->responds)
+		return 0;
+	while (lane->receives_posted + run->plan.batch <= lane->served + run->plan.receives)
+		if (post_receive_batch(run, lane))
+			return -1;
+	return 0;
+}

@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "perf/roles.h"
+
+#include "cli/util.h"
+#include "perf/report.h"
+
+static int measure_with_server(struct end *end, const struct test *test, struct result *result)
+{
+	struct message message = { .type = MSG_TEST };
+
+	if (end_is_alone(end))
+		return measure(end, test, result);
+	message.test = *test;
+	if (channel_send(&end->channel, &message) || measure(end, test, result) ||
+	    end_expect(end, MSG_TALLY, &message))
+		return -1;
+	result_merge(result, test, &message.tally);
+	return 0;
+}
+
+static int choose_mtu(const struct end *end, struct test *test)
+{
+	if (test->mtu > end->port.active_mtu)
+		return fail_usage("-m %u is too large for %s, which carries at most %u",
+				  DPV_MTU_BYTES(test->mtu), link_name(end->config->link),
+				  DPV_MTU_BYTES(end->port.active_mtu));
+	if (!test->mtu)
+		test->mtu = end->port.active_mtu;
+	return 0;
+}
+
+static int run_size(struct end *end, const struct options *options, uint64_t size)
+{
+	struct test test = options_test(options, size);
+	struct result result = { 0 };
+	bool json = options->common.json;
+	int failed;
+
+	if (choose_mtu(end, &test))
+		return -1;
+	if (!json && size == options->test.size)
+		report_heading(end, &test);
+	failed = flush_output() || measure_with_server(end, &test, &result);
+	if (json && result.started)
+		report_json(end, &test, &result, failed ? failure_text() : NULL);
+	else if (!failed)
+		report_row(&test, &result);
+	return flush_output() || failed ? -1 : 0;
+}
+
+int client_run(struct end *end, const struct options *options)
+{
+	for (uint64_t size = options->test.size; size <= options->last_size;
+	     size = max(2 * size, 1))
+		if (run_size(end, options, size))
+			return -1;
+	if (end_is_alone(end))
+		return 0;
+	return channel_send(&end->channel, &(struct message){ .type = MSG_QUIT });
+}
+
+int server_run(struct end *end)
+{
+	struct message message;
+	struct result result;
+
+	while (!end_receive(end, &message)) {
+		if (message.type == MSG_QUIT)
+			return 0;
+		if (message.type != MSG_TEST)
+			return fail("the peer sent control message %u between tests", message.type);
+		if (measure(end, &message.test, &result))
+			break;
+		message.type = MSG_TALLY;
+		message.tally = result.tally;
+		if (channel_send(&end->channel, &message))
+			break;
+	}
+	return -1;
+}

@@ -1,0 +1,181 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "perf/run.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/util.h"
+#include "perf/post.h"
+#include "perf/verify.h"
+
+/* 17 ms: quick to recover, while seven retries still outlast a long scheduling stall. */
+#define LOSSY_ACK_TIMEOUT 12
+
+static uint32_t receive_queue_size(const struct run *run)
+{
+	if (run->plan.uses_notes)
+		return NOTE_RECEIVES;
+	return run->test.op == OP_SEND && run->responds ? run->plan.receives : 1;
+}
+
+/* One more than the window, for a note. */
+static uint32_t send_queue_size(const struct run *run)
+{
+	return (run->requests ? run->plan.window : 0) + 1;
+}
+
+/* Memory is touched at once, so asking for too much would wake the OOM killer, not fail. */
+static int check_memory(uint64_t bytes)
+{
+	uint64_t machine = (uint64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+
+	if (bytes < machine / SIDES)
+		return 0;
+	return fail("each end needs %.1f GiB of buffers, and the machine has %.1f GiB: "
+		    "lower -s or -q",
+		    (double)bytes / GIB, (double)machine / GIB);
+}
+
+static int make_rings(struct run *run)
+{
+	unsigned int access = DPV_ACCESS_LOCAL_WRITE | DPV_ACCESS_REMOTE_WRITE |
+			      DPV_ACCESS_REMOTE_READ | DPV_ACCESS_REMOTE_ATOMIC;
+	uint64_t ring = run->plan.slots * run->plan.stride, area = ring * run->test.qps;
+	uint64_t bytes = area * (run->requests + run->responds);
+	uint8_t *memory;
+
+	if (check_memory(bytes))
+		return -1;
+	run->mr = dpv_alloc_mr(run->end->pd, bytes, access);
+	if (!run->mr)
+		return fail_verb("allocate the buffers");
+	memory = dpv_mr_addr(run->mr);
+	for (uint32_t i = 0; i < run->test.qps; i++) {
+		run->lanes[i].local = memory + i * ring;
+		run->lanes[i].target = memory + (bytes - area) + i * ring;
+	}
+	return 0;
+}
+
+static int make_cq(struct run *run)
+{
+	/* A completion for each batch, the short one at the end, and a note. */
+	uint64_t per_qp = send_queue_size(run) / run->plan.batch + 2 + receive_queue_size(run);
+	uint64_t entries = per_qp * run->test.qps;
+	struct dpv_cq_init_attr attr = { .cqe = entries, .flags = DPV_CQ_SINGLE_THREADED };
+
+	if (entries > run->end->limits.max_cqe)
+		return fail_usage("the test needs more than the %u completions that a CQ holds: "
+				  "lower -q or -t",
+				  run->end->limits.max_cqe);
+	run->cq = dpv_create_cq(run->end->device, &attr);
+	return run->cq ? 0 : fail_verb("make a completion queue");
+}
+
+static int make_qps(struct run *run)
+{
+	struct dpv_qp_init_attr attr = {
+		.send_cq = run->cq,
+		.cap = { .max_send_wr = send_queue_size(run),
+			 .max_recv_wr = receive_queue_size(run),
+			 .max_inline_data = run->plan.inline_data ? run->test.size : 0 },
+		.flags = DPV_QP_SINGLE_THREADED,
+	};
+
+	for (uint32_t i = 0; i < run->test.qps; i++) {
+		run->lanes[i].index = i;
+		run->lanes[i].qp = dpv_create_qp(run->end->pd, &attr);
+		if (!run->lanes[i].qp)
+			return fail_verb("make a queue pair");
+	}
+	return 0;
+}
+
+/* Replace our offer with the peer's. With no peer, it is ours from another address. */
+static int trade_offers(struct end *end, struct message *message)
+{
+	if (end_is_alone(end)) {
+		message->qp.endpoint.gid = end->config->peer_gid;
+		return 0;
+	}
+	return channel_send(&end->channel, message) ? -1 : end_expect(end, MSG_QP, message);
+}
+
+static int connect_lane(struct run *run, struct lane *lane, uint32_t *rkey)
+{
+	struct message message = { .type = MSG_QP };
+	struct qp_offer *offer = &message.qp;
+	unsigned int mask = DPV_QP_PATH_MTU | DPV_QP_MAX_QP_RD_ATOMIC | DPV_QP_MAX_DEST_RD_ATOMIC;
+	struct dpv_qp_attr attr = {
+		.path_mtu = run->test.mtu,
+		.max_dest_rd_atomic = min(run->end->limits.max_qp_rd_atom, UINT8_MAX),
+		.timeout = LOSSY_ACK_TIMEOUT,
+	};
+
+	if (dpv_query_endpoint(lane->qp, &offer->endpoint))
+		return fail_verb("describe a queue pair");
+	offer->endpoint.max_dest_rd_atomic = attr.max_dest_rd_atomic;
+	offer->address = (uintptr_t)lane->target;
+	offer->rkey = dpv_mr_rkey(run->mr);
+	if (trade_offers(run->end, &message))
+		return -1;
+	lane->remote = offer->address;
+	*rkey = offer->rkey;
+	attr.max_rd_atomic = min(attr.max_dest_rd_atomic, offer->endpoint.max_dest_rd_atomic);
+	if (run->test.lossy)
+		mask |= DPV_QP_TIMEOUT;
+	if (dpv_connect_qp(lane->qp, &offer->endpoint, &attr, mask))
+		return fail_verb("connect a queue pair");
+	return 0;
+}
+
+static int start_lanes(struct run *run)
+{
+	struct lane *last = run->lanes + run->test.qps;
+	uint32_t rkey = 0;
+
+	for (struct lane *lane = run->lanes; lane < last; lane++)
+		if (connect_lane(run, lane, &rkey))
+			return -1;
+	post_build_lists(run, rkey);
+	for (struct lane *lane = run->lanes; lane < last; lane++)
+		if (verify_prepare(run, lane) || post_receives(run, lane))
+			return -1;
+	return 0;
+}
+
+int run_open(struct run *run, struct end *end, const struct test *test)
+{
+	bool both = test->both_ways || test_is_ping_pong(test);
+
+	memset(run, 0, sizeof(*run));
+	run->test = *test;
+	run->plan = plan_test(test, &end->limits);
+	run->end = end;
+	run->side = end->config->side;
+	run->requests = both || run->side == CLIENT;
+	run->responds = both || run->side == SERVER;
+	if (test->qps > end->limits.max_qp)
+		return fail_usage("-q %u is beyond the device's %u QPs", test->qps,
+				  end->limits.max_qp);
+	run->lanes = run->turn = calloc(test->qps, sizeof(*run->lanes));
+	if (!run->lanes)
+		return fail_errno("allocate the queue pairs' state");
+	if (make_cq(run) || make_qps(run) || make_rings(run))
+		return -1;
+	return start_lanes(run);
+}
+
+int run_close(struct run *run)
+{
+	int failed = 0;
+
+	for (uint32_t i = 0; run->lanes && i < run->test.qps && run->lanes[i].qp; i++)
+		failed |= dpv_destroy_qp(run->lanes[i].qp);
+	if (run->cq)
+		failed |= dpv_destroy_cq(run->cq);
+	if (run->mr)
+		failed |= dpv_dereg_mr(run->mr);
+	free(run->lanes);
+	return failed ? fail_verb("clean up after the test") : 0;
+}

@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* One measurement at one size, as the client describes it to the server, and its result. */
+#ifndef DPV_APP_PERF_TEST_H
+#define DPV_APP_PERF_TEST_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define ATOMIC_SIZE 8
+#define MAX_DEPTH   8192
+
+enum test_kind { TEST_BW, TEST_LAT };
+enum test_op { OP_SEND, OP_WRITE, OP_READ, OP_FETCH_ADD, OP_CMP_SWAP };
+
+/* The client is the process that the user started. Arrays with an item per end follow this. */
+enum side { CLIENT, SERVER, SIDES };
+
+struct test {
+	uint64_t size;
+	uint64_t iterations;  /* For each QP and direction. */
+	uint64_t nanoseconds; /* If not 0, the time to run for instead. */
+	uint32_t kind;
+	uint32_t op;
+	uint32_t qps;
+	uint32_t depth;
+	uint32_t mtu; /* An enum dpv_mtu. */
+	bool lossy;
+	bool both_ways;
+	bool verify;
+};
+
+/* What one end saw, warm-up left out. */
+struct tally {
+	uint64_t messages; /* Its own requests that completed. */
+	uint64_t nanoseconds;
+	uint64_t verified;
+	uint64_t retransmits;
+};
+
+static inline bool test_is_atomic(const struct test *test)
+{
+	return test->op == OP_FETCH_ADD || test->op == OP_CMP_SWAP;
+}
+
+/* Whether the data goes from the requester to the responder, and not back. */
+static inline bool test_pushes(const struct test *test)
+{
+	return test->op == OP_SEND || test->op == OP_WRITE;
+}
+
+/* Whether the server answers each message with one of its own. */
+static inline bool test_is_ping_pong(const struct test *test)
+{
+	return test->kind == TEST_LAT && test_pushes(test);
+}
+
+#endif

@@ -1,0 +1,195 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "perf/wiring.h"
+
+#include <arpa/inet.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "cli/failure.h"
+#include "cli/parse.h"
+#include "cli/util.h"
+#include "perf/clock.h"
+#include "perf/netns.h"
+
+#define DEFAULT_IP     "192.0.2.1/24"
+#define DEFAULT_PREFIX 24
+#define BRIDGE         "dpvbr"
+#define VETH_MTU       4200
+
+static const char *const interfaces[SIDES] = { "dpv0", "dpv1" };
+
+static void name_port(struct end_config *end, uint64_t unique)
+{
+	if (end->link == LINK_NULL)
+		return;
+	if (end->link == LINK_MEMIF)
+		snprintf(end->port, sizeof(end->port), "net_memif0,role=%s,socket=dpv-%d-%" PRIx64,
+			 end->side == SERVER ? "server" : "client", getpid(), unique);
+	else
+		snprintf(end->port, sizeof(end->port), "%s%s",
+			 end->link == LINK_TAP ? "net_tap0,iface=" : "", interfaces[end->side]);
+	end->device.port = end->port;
+}
+
+static int parse_ip(const char *text, uint32_t *address, uint64_t *prefix)
+{
+	const char *slash = strchrnul(text, '/');
+	char host[INET6_ADDRSTRLEN];
+
+	snprintf(host, sizeof(host), "%.*s", (int)(slash - text), text);
+	if (inet_pton(AF_INET, host, address) != 1 || strchr(text, ','))
+		return fail_usage("--ip takes one IPv4 address, such as " DEFAULT_IP ", not '%s'",
+				  text);
+	*address = ntohl(*address);
+	*prefix = DEFAULT_PREFIX;
+	return *slash ? parse_count("the prefix of --ip", slash + 1, 1, 30, prefix) : 0;
+}
+
+/* The next host of the subnet, or the first after the last. */
+static uint32_t next_host(uint32_t address, unsigned int prefix)
+{
+	uint32_t host_bits = UINT32_MAX >> prefix;
+
+	return (address & host_bits) + 1 < host_bits ? address + 1 : (address & ~host_bits) + 1;
+}
+
+static int give_addresses(struct end_config ends[SIDES])
+{
+	const char *given = ends[CLIENT].device.ip;
+	uint32_t address;
+	uint64_t prefix;
+
+	if (parse_ip(given ? given : DEFAULT_IP, &address, &prefix))
+		return -1;
+	for (enum side side = CLIENT; side < SIDES; side++) {
+		struct end_config *end = &ends[side];
+		char host[INET_ADDRSTRLEN];
+
+		inet_ntop(AF_INET, &(uint32_t){ htonl(address) }, host, sizeof(host));
+		snprintf(end->ip, sizeof(end->ip), "%s/%u", host, (unsigned int)prefix);
+		end->device.ip = end->ip;
+		dpv_parse_gid(host, &ends[!side].peer_gid);
+		address = next_host(address, prefix);
+	}
+	return 0;
+}
+
+/* With one seed, both ends would harm their frames in step. The library judges the rest. */
+static int give_seed(struct end_config *end)
+{
+	const char *faults = end->device.faults, *found, *rest;
+	uint64_t seed;
+	int length;
+
+	if (!faults)
+		return 0;
+	found = strcasestr(faults, "seed=");
+	if (!found) {
+		length = snprintf(end->faults, sizeof(end->faults), "%s,seed=%d", faults,
+				  1 + end->side);
+	} else if (end->side == SERVER) {
+		seed = strtoull(found + strlen("seed="), NULL, 0);
+		rest = strchrnul(found, ',');
+		length = snprintf(end->faults, sizeof(end->faults), "%.*sseed=%" PRIu64 "%s",
+				  (int)(found - faults), faults, seed + 1, rest);
+	} else {
+		return 0;
+	}
+	end->device.faults = end->faults;
+	return length < (int)sizeof(end->faults) ? 0 : fail_usage("--faults is too long");
+}
+
+/* The CPU at a place in a set, counting round and round. */
+static int nth_cpu(const cpu_set_t *cpus, int place)
+{
+	int cpu = -1;
+
+	for (int left = place % CPU_COUNT(cpus); left >= 0; left -= CPU_ISSET(cpu, cpus) != 0)
+		cpu++;
+	return cpu;
+}
+
+/* A worker that has no CPU to itself shares that of its own end. */
+static int default_worker_cpu(const struct end_config *end, const cpu_set_t *allowed)
+{
+	bool spare = CPU_COUNT(allowed) > SIDES + (int)end->side;
+
+	if (end->device.progress == DPV_PROGRESS_DEDICATED && spare)
+		return nth_cpu(allowed, SIDES + end->side);
+	return end->cpu;
+}
+
+/* Keep the posting threads off the CPUs that were named for dedicated workers, if we can. */
+static void leave_to_workers(cpu_set_t *allowed, const cpu_set_t *named)
+{
+	cpu_set_t both, rest;
+
+	CPU_AND(&both, allowed, named);
+	CPU_XOR(&rest, allowed, &both);
+	if (CPU_COUNT(&rest))
+		*allowed = rest;
+}
+
+static int give_cpus(struct end_config ends[SIDES])
+{
+	bool dedicated = ends[CLIENT].device.progress == DPV_PROGRESS_DEDICATED;
+	const char *list = ends[CLIENT].device.cpus;
+	cpu_set_t allowed, named;
+	int workers[SIDES];
+
+	if (sched_getaffinity(0, sizeof(allowed), &allowed))
+		return fail_errno("tell which CPUs are allowed");
+	if (list && parse_cpus("--cpus", list, &named))
+		return -1;
+	if (list && dedicated)
+		leave_to_workers(&allowed, &named);
+	for (enum side side = CLIENT; side < SIDES; side++) {
+		struct end_config *end = &ends[side];
+
+		end->cpu = nth_cpu(&allowed, side);
+		workers[side] = list ? nth_cpu(&named, side) : default_worker_cpu(end, &allowed);
+		snprintf(end->cpus, sizeof(end->cpus), "%d", workers[side]);
+		end->device.cpus = end->cpus;
+	}
+	for (struct end_config *end = ends; end < ends + SIDES; end++)
+		end->crowded = CPU_COUNT(&allowed) == 1 ||
+			       (dedicated && (end->cpu == workers[0] || end->cpu == workers[1]));
+	return 0;
+}
+
+static int make_link(enum link_kind link)
+{
+	if (link != LINK_TAP && link != LINK_AF_PACKET)
+		return 0;
+	if (netns_enter())
+		return -1;
+	if (link == LINK_TAP)
+		return netns_add_bridge(BRIDGE);
+	return netns_add_veth(interfaces[CLIENT], interfaces[SERVER], VETH_MTU);
+}
+
+int wiring_prepare(const struct options *options, struct end_config ends[SIDES])
+{
+	/* The process ID is not enough: containers may share a network namespace. */
+	uint64_t unique = clock_ns();
+
+	for (enum side side = CLIENT; side < SIDES; side++) {
+		ends[side] = (struct end_config){ .side = side,
+						  .link = options->link,
+						  .device = options->common.device };
+		name_port(&ends[side], unique);
+		if (give_seed(&ends[side]))
+			return -1;
+	}
+	if (give_addresses(ends) || give_cpus(ends))
+		return -1;
+	return make_link(options->link);
+}
+
+int wiring_plug_in(const struct end_config *end)
+{
+	return end->link == LINK_TAP ? netns_join_bridge(interfaces[end->side], BRIDGE) : 0;
+}
