@@ -1,0 +1,4 @@
+# The ceiling gets every advantage that the compiler can give it on this CPU.
+executable('linkbench', 'linkbench.c',
+  c_args: ['-O3', cc.get_supported_arguments('-march=native')],
+  dependencies: dpdk)

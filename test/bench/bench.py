@@ -1,0 +1,203 @@
+"""Measure dpverbs against the bare memif link that it runs on, with one core for each end.
+
+Where a virtual machine's CPUs sit changes from minute to minute, so the two sides of each ratio
+take turns, and the goal is judged on best against best. Run it on an otherwise idle machine.
+"""
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+MTU = 4096
+UNITS = {"gbps": "Gb/s", "mpps": "M/s", "p50_us": "us"}
+LATENCY = "p50_us"
+
+
+class BenchError(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Measure:
+    name: str
+    op: str
+    size: int
+    key: str
+    goal: float | None = None
+
+    @property
+    def link(self) -> tuple[int, str]:
+        """The bare-link run to compare with: the same figure, on frames of the same payload."""
+        return min(self.size, MTU), self.key
+
+
+MEASURES = [
+    Measure("write-64k", "write", 65536, "gbps", goal=0.55),
+    Measure("send-64k", "send", 65536, "gbps"),
+    Measure("read-64k", "read", 65536, "gbps"),
+    Measure("write-64", "write", 64, "mpps", goal=0.35),
+    Measure("send-64", "send", 64, "mpps"),
+    Measure("send-64-lat", "send", 64, LATENCY, goal=2.5),
+]
+
+
+@dataclass(frozen=True)
+class Series:
+    best: float
+    median: float
+    samples: list[float]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    measure: str
+    unit: str
+    dpverbs: Series
+    bare_link: Series
+    best_ratio: float
+    median_ratio: float
+    goal: float | None
+    met: bool | None
+
+
+@dataclass(frozen=True)
+class Bench:
+    build: Path
+    seconds: float
+    progress: str
+    cpus: list[int]
+
+    def dpv(self, measure: Measure) -> float:
+        command = [str(self.build / "app/dpv"), "lat" if measure.key == LATENCY else "bw",
+                   "--op", measure.op, "-s", str(measure.size), "-m", str(MTU),
+                   "-D", str(self.seconds), "--progress", self.progress, "--json"]
+        env = {name: value for name, value in os.environ.items() if not name.startswith("DPV_")}
+        done = subprocess.run(command, env=env, stdout=subprocess.PIPE, text=True)
+        if done.returncode:
+            raise BenchError(f"{' '.join(command)} ended with status {done.returncode}")
+        return float(json.loads(done.stdout)[measure.key])
+
+    @contextmanager
+    def link_end(self, role: str, socket: str, mode: str, size: int) -> Iterator[Iterator[str]]:
+        """Start one end of linkbench, and give the lines that it prints once its port is up."""
+        command = [str(self.build / "test/bench/linkbench"),
+                   "--lcores", f"0@{self.cpus[role == 'client']}", "--no-pci", "--no-huge",
+                   "-m", "256", "--no-shconf", "--no-telemetry", "--log-level=3",
+                   "--vdev", f"net_memif0,role={role},socket={socket},bsize=8192,rsize=8",
+                   "--", mode, str(size), str(self.seconds)]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+            try:
+                if not process.stdout or process.stdout.readline() != "started\n":
+                    raise BenchError(f"linkbench {mode} did not start")
+                yield process.stdout
+            finally:
+                process.kill()
+
+    def bare_link(self, size: int, key: str) -> float:
+        socket = f"linkbench-{uuid.uuid4().hex}"
+        server_mode, client_mode = ("pong", "ping") if key == LATENCY else ("sink", "send")
+        with self.link_end("server", socket, server_mode, size) as server, \
+                self.link_end("client", socket, client_mode, size) as client:
+            line = next(client if key == LATENCY else server, "")
+        if not line.startswith("{"):
+            raise BenchError("linkbench gave no result")
+        return float(json.loads(line)[key])
+
+
+def series(samples: list[float], key: str) -> Series:
+    best = min(samples) if key == LATENCY else max(samples)
+    return Series(best, statistics.median(samples), samples)
+
+
+def compare(measure: Measure, ours: list[float], bare: list[float]) -> Comparison:
+    dpverbs, link = series(ours, measure.key), series(bare, measure.key)
+    ratio = dpverbs.best / link.best
+    met = None
+    if measure.goal is not None:
+        met = ratio <= measure.goal if measure.key == LATENCY else ratio >= measure.goal
+    return Comparison(measure.name, UNITS[measure.key], dpverbs, link, ratio,
+                      dpverbs.median / link.median, measure.goal, met)
+
+
+def show_progress(text: str) -> None:
+    if sys.stderr.isatty():
+        print(f"\r{text:40}\r", end="", file=sys.stderr, flush=True)
+
+
+def run_rounds(bench: Bench, measures: list[Measure], rounds: int) -> list[Comparison]:
+    ours: dict[Measure, list[float]] = {measure: [] for measure in measures}
+    bare: dict[tuple[int, str], list[float]] = {measure.link: [] for measure in measures}
+    for done in range(rounds):
+        for measure in measures:
+            show_progress(f"round {done + 1} of {rounds}: {measure.name}")
+            if len(bare[measure.link]) == done:
+                bare[measure.link].append(bench.bare_link(*measure.link))
+            ours[measure].append(bench.dpv(measure))
+    show_progress("")
+    return [compare(measure, ours[measure], bare[measure.link]) for measure in measures]
+
+
+def print_table(comparisons: list[Comparison]) -> None:
+    print(f"{'':18}{'dpverbs':>18}{'bare link':>18}{'ratio':>16}")
+    print(f"{'':18}" + f"{'best':>9}{'median':>9}" * 2 + f"{'best':>8}{'median':>8}  goal")
+    for row in comparisons:
+        figures = (row.dpverbs.best, row.dpverbs.median, row.bare_link.best, row.bare_link.median)
+        bound = "<=" if row.unit == UNITS[LATENCY] else ">="
+        goal = f"  {bound} {row.goal}: {'met' if row.met else 'MISSED'}" if row.goal else ""
+        print(f"{row.measure:13}{row.unit:5}" + "".join(f"{figure:9.3f}" for figure in figures)
+              + f"{row.best_ratio:8.2f}{row.median_ratio:8.2f}{goal}")
+
+
+def parse_arguments() -> argparse.Namespace:
+    names = [measure.name for measure in MEASURES]
+    parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
+    parser.add_argument("measures", nargs="*", metavar="MEASURE", type=str.lower,
+                        help=f"any of {', '.join(names)} (default: all)")
+    parser.add_argument("--rounds", type=int, default=5, help="turns of each side (default: 5)")
+    parser.add_argument("--seconds", type=float, default=1, help="of each turn (default: 1)")
+    parser.add_argument("--progress", type=str.lower, choices=["auto", "caller", "dedicated"],
+                        default="caller", help="dpverbs' progress mode (default: caller)")
+    parser.add_argument("--json", action="store_true", help="print one object for each measure")
+    parser.add_argument("--build", type=Path, default=Path(__file__).parents[2] / "build",
+                        help="the build folder")
+    args = parser.parse_args()
+    if unknown := set(args.measures) - set(names):
+        parser.error(f"no measure is called {', '.join(sorted(unknown))}: "
+                     f"choose from {', '.join(names)}")
+    if args.rounds < 1 or not 0.001 <= args.seconds <= 3600:
+        parser.error("--rounds must be at least 1, and --seconds from 0.001 to 3600")
+    return args
+
+
+def main() -> None:
+    args = parse_arguments()
+    cpus = sorted(os.sched_getaffinity(0))[:2]
+    if len(cpus) < 2:
+        raise BenchError("two CPUs are needed, one for each end")
+    measures = [each for each in MEASURES if each.name in args.measures or not args.measures]
+    if not args.json:
+        print(f"link memif, progress {args.progress}, MTU {MTU}, CPUs {cpus[0]} and {cpus[1]}, "
+              f"{args.rounds} rounds of {args.seconds:g} s", flush=True)
+    bench = Bench(args.build, args.seconds, args.progress, cpus)
+    comparisons = run_rounds(bench, measures, args.rounds)
+    if not args.json:
+        print_table(comparisons)
+        return
+    for row in comparisons:
+        print(json.dumps(asdict(row) | {"link": "memif", "progress": args.progress, "mtu": MTU}))
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except (BenchError, OSError) as error:
+        sys.exit(f"bench: {error}")
+    except KeyboardInterrupt:
+        sys.exit("bench: interrupted")
