@@ -69,23 +69,37 @@ static int check_interface(const char *interface)
 	return 0;
 }
 
+/* The smallest block of whole pages that slots tile exactly. The text lasts until the next call. */
+static const char *block_size(uint32_t slot)
+{
+	static char text[16];
+	uint32_t block = slot;
+
+	while (block % getpagesize())
+		block *= 2;
+	snprintf(text, sizeof(text), "%u", block);
+	return text;
+}
+
 static int af_packet_prepare(struct devargs *args)
 {
 	const char *interface = devargs_get(args, "iface", NULL);
 	int error = devargs_check_keys(args, "iface qpairs blocksz framesz framecnt qdisc_bypass");
-	uint32_t number;
+	uint32_t queues, slot = 0;
 
+	devargs_default(args, "framesz", "4352"); /* Holds our longest frame. */
 	if (!error && !interface)
 		error = fail(EINVAL, "the port %s needs iface=NAME", args->name);
 	if (!error)
-		error = devargs_get_number(args, "qpairs", 1, 1, &number);
+		error = devargs_get_number(args, "qpairs", 1, 1, &queues);
 	if (!error)
-		error = devargs_get_number(args, "framesz", MIN_SLOT, POOL_FRAME_ROOM, &number);
+		error = devargs_get_number(args, "framesz", MIN_SLOT, POOL_FRAME_ROOM, &slot);
+	if (!error && slot % TPACKET_ALIGNMENT)
+		error = fail(EINVAL, "the port %s needs framesz to be a multiple of %d", args->name,
+			     TPACKET_ALIGNMENT);
 	if (error)
 		return error;
-	/* Slots that hold our longest frame, and tile a block of whole pages exactly. */
-	devargs_default(args, "framesz", "4352");
-	devargs_default(args, "blocksz", "69632");
+	devargs_default(args, "blocksz", block_size(slot));
 	devargs_default(args, "framecnt", "512");
 	return check_interface(interface);
 }

@@ -28,9 +28,8 @@ struct attempt {
 };
 
 static pid_t owner;
-/* A failure that left EAL half started, after which it cannot be tried again. */
-static int fatal_error;
-static char fatal_cause[CAUSE_SIZE];
+static char first_cause[CAUSE_SIZE]; /* Why the first attempt failed, if it did. */
+static int fatal_error;              /* EAL is half started, and cannot be tried again. */
 
 bool eal_is_running(void)
 {
@@ -68,6 +67,7 @@ static void *initialise(void *arg)
 {
 	struct attempt *attempt = arg;
 	struct eal_args *args = &attempt->args;
+	bool divert = args->has_extra || *first_cause;
 	sigset_t bus_error;
 	int used;
 
@@ -76,7 +76,7 @@ static void *initialise(void *arg)
 	sigaddset(&bus_error, SIGBUS);
 	pthread_sigmask(SIG_UNBLOCK, &bus_error, NULL);
 
-	if (args->has_extra)
+	if (divert)
 		eal_log_divert_stdio();
 	used = rte_eal_init(args->count, args->words);
 	if (used < 0) {
@@ -85,7 +85,7 @@ static void *initialise(void *arg)
 			 eal_log_cause(attempt->error));
 		reset_getopt(args->words);
 	}
-	if (args->has_extra)
+	if (divert)
 		eal_log_restore_stdio();
 	if (used >= 0 && used + 1 < args->count)
 		log_line(LEVEL_WARNING, "EAL ignores '%s', which is not an option",
@@ -95,14 +95,25 @@ static void *initialise(void *arg)
 	return NULL;
 }
 
+static int given_up(void)
+{
+	return fail(fatal_error, "EAL failed earlier (%s) and cannot start again in this process",
+		    first_cause);
+}
+
 static int explain(const struct attempt *attempt, const char *extra)
 {
 	int error = attempt->error == ENOMEM ? ENOMEM : EINVAL;
 
-	if (attempt->error != EINVAL && attempt->error != ENODEV) {
+	/* EAL remembers the lcores of an attempt that failed, and objects to any others. */
+	if (*first_cause && (strstr(attempt->cause, "is ignored") || attempt->error == EALREADY)) {
 		fatal_error = error;
-		memcpy(fatal_cause, attempt->cause, sizeof(fatal_cause));
+		return given_up();
 	}
+	if (!*first_cause)
+		memcpy(first_cause, attempt->cause, sizeof(first_cause));
+	if (attempt->error != EINVAL && attempt->error != ENODEV)
+		fatal_error = error;
 	if (attempt->args.has_extra)
 		return fail(error, "EAL cannot start with the arguments '%s' (%s); correct them",
 			    extra, attempt->cause);
@@ -130,10 +141,7 @@ int eal_start(const char *extra)
 	int error;
 
 	if (fatal_error)
-		return fail(fatal_error,
-			    "EAL failed earlier (%s) and cannot start again in this "
-			    "process",
-			    fatal_cause);
+		return given_up();
 	error = eal_is_running() ? 0 : attempt_start(extra);
 	if (!error)
 		owner = getpid();

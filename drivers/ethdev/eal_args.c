@@ -121,8 +121,8 @@ static void add_prefix(struct eal_args *args)
 
 static void add_defaults(struct eal_args *args)
 {
-	if (!has(args, "-l -c --lcores"))
-		add_lcore(args);
+	/* Changes nothing, and is what a user's last option swallows if it lacks its value. */
+	add(args, "--no-hpet");
 	if (!has(args, "--proc-type"))
 		add_memory(args);
 	if (!has(args, "-a -b --allow --block --no-pci"))
@@ -136,9 +136,13 @@ static void add_defaults(struct eal_args *args)
 		add(args, "--syslog=user");
 	if (!has(args, "--log-level"))
 		add(args, log_enabled(LEVEL_DEBUG) ? "--log-level=debug" : "--log-level=warning");
+	/* Last, since EAL takes a list of lcores only once, even if it then fails. */
+	if (!has(args, "-l -c --lcores"))
+		add_lcore(args);
 }
 
-/* EAL answers -h, in any spelling that getopt allows, by ending the process. */
+/* EAL answers -h, in any spelling that getopt allows, and --log-level=help by ending the process.
+ */
 static bool asks_for_help(const struct eal_args *args)
 {
 	for (int i = 1; i < args->count; i++) {
@@ -146,36 +150,23 @@ static bool asks_for_help(const struct eal_args *args)
 
 		if (word[0] == '-' && word[1 + strspn(word + 1, "v")] == 'h')
 			return true;
+		if (strcmp(word, "help") == 0 || strstr(word, "=help"))
+			return true;
 	}
 	return has(args, "--he");
 }
 
-/* The user's words go last, where an option that lacks its value cannot swallow one of ours. */
-static void move_extra_to_end(struct eal_args *args, int extra_count)
-{
-	while (extra_count--) {
-		char *word = args->words[1];
-
-		memmove(&args->words[1], &args->words[2], (args->count - 2) * sizeof(word));
-		args->words[args->count - 1] = word;
-	}
-}
-
 int eal_args_build(struct eal_args *args, const char *extra)
 {
-	int extra_count;
-
 	add_word(args, program_invocation_short_name, strlen(program_invocation_short_name));
 	if (extra)
 		add(args, extra);
-	extra_count = args->count - 1;
-	args->has_extra = extra_count > 0;
+	args->has_extra = args->count > 1;
 	if (asks_for_help(args))
 		return fail(EINVAL, "the EAL arguments ask for help, which would end the process; "
 				    "see DPDK's guide to EAL parameters");
 	add_defaults(args);
 	if (args->overflowed)
 		return fail(EINVAL, "the EAL arguments are too long: give at most 100 words");
-	move_extra_to_end(args, extra_count);
 	return 0;
 }

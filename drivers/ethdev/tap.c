@@ -72,20 +72,27 @@ static int tap_prepare(struct devargs *args)
 	return check_privileges(args->name);
 }
 
-static bool is_queue(int fd, const void *interface)
+/* The descriptor's flags, or 0 unless it is open on the interface. */
+static int queue_flags(int fd, const char *interface)
 {
 	struct ifreq ifr = { 0 };
 
-	return fd_is_named(fd, TUN_DEVICE) && ioctl(fd, TUNGETIFF, &ifr) == 0 &&
-	       strcmp(ifr.ifr_name, interface) == 0;
+	if (!fd_is_named(fd, TUN_DEVICE) || ioctl(fd, TUNGETIFF, &ifr))
+		return 0;
+	return strcmp(ifr.ifr_name, interface) == 0 ? ifr.ifr_flags : 0;
 }
 
-/* The driver keeps an interface alive through a detached queue, which has no name to go by. */
-static bool is_keep_alive(int fd, const void *unused)
+static bool is_queue(int fd, const void *interface)
 {
-	(void)unused;
-	return fd_is_named(fd, TUN_DEVICE) && ioctl(fd, TUNGETIFF, &(struct ifreq){ 0 }) &&
-	       fcntl(fd, F_GETSIG) >= SIGRTMIN;
+	return queue_flags(fd, interface) != 0;
+}
+
+/* The driver also holds a detached queue, to keep the interface alive. */
+static bool is_live_queue(int fd, const void *interface)
+{
+	int flags = queue_flags(fd, interface);
+
+	return flags && !(flags & IFF_DETACH_QUEUE);
 }
 
 static void silence(int fd)
@@ -119,8 +126,7 @@ static int tame_queues(struct tap *tap)
 	int fd;
 
 	fds_apply(is_queue, tap->interface, silence);
-	fds_apply(is_keep_alive, NULL, fd_close_on_exec);
-	fd = fds_find(is_queue, tap->interface);
+	fd = fds_find(is_live_queue, tap->interface);
 	if (fd < 0)
 		return fail(ENODEV, "cannot find the queue of the port %s; /proc must be mounted",
 			    tap->port.link.info.name);
