@@ -1,0 +1,155 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "ports.h"
+
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <sched.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+
+#include <rte_common.h>
+#include <rte_eal.h>
+
+enum { TEST_SECONDS = 120, MAX_DESCRIPTOR = 1024 };
+
+void check_limit(uint64_t limit, const char *condition)
+{
+	/* An assertion that passes still costs a message to the runner. */
+	if (clock_now() > limit)
+		cr_assert_fail("timed out waiting for %s", condition);
+}
+
+static bool enter_namespace(void)
+{
+	alarm(TEST_SECONDS);
+	clock_init();
+	return unshare(CLONE_NEWNET) == 0;
+}
+
+void prefer_namespace(void)
+{
+	enter_namespace();
+}
+
+void need_namespace(void)
+{
+	if (!enter_namespace())
+		cr_skip_test("cannot make a network namespace: %s", strerror(errno));
+}
+
+void drop_capabilities(void)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
+	cr_assert_eq(syscall(SYS_capset, &header, none), 0);
+}
+
+void shell(const char *command)
+{
+	char line[512];
+
+	snprintf(line, sizeof(line), "PATH=$PATH:/usr/sbin:/sbin; %s", command);
+	cr_assert_eq(system(line), 0, "failed: %s", command);
+}
+
+int count_descriptors(void)
+{
+	int count = 0;
+
+	for (int fd = 0; fd < MAX_DESCRIPTOR; fd++)
+		count += fcntl(fd, F_GETFD) >= 0;
+	return count;
+}
+
+void start_own_eal(const char *vdev)
+{
+	char text[256], *words[16], *rest = text;
+	int count = 0;
+
+	snprintf(text, sizeof(text),
+		 "test --lcores=0@%d --no-huge -m 128 --no-shconf --no-pci "
+		 "--no-telemetry --log-level=critical%s%s",
+		 sched_getcpu(), vdev ? " --vdev=" : "", vdev ? vdev : "");
+	while (rest)
+		words[count++] = strsep(&rest, " ");
+	words[count] = NULL;
+	cr_assert_geq(rte_eal_init(count, words), 0);
+}
+
+struct link *open_port(const char *format, ...)
+{
+	struct link *link;
+	char port[256];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(port, sizeof(port), format, args);
+	va_end(args);
+	link = ethdev_open(port, NULL);
+	cr_assert_not_null(link, "%s: %s", port, dpv_last_error());
+	return link;
+}
+
+void expect_refusal(const char *port, const char *eal_args, int error, const char *words)
+{
+	struct link *link = ethdev_open(port, eal_args);
+	int got = errno;
+
+	cr_assert_null(link, "%s was opened", port);
+	cr_assert_eq(got, error, "%s: errno %d: %s", port, got, dpv_last_error());
+	cr_assert(strstr(dpv_last_error(), words), "%s: %s", port, dpv_last_error());
+}
+
+void tend(struct link *link)
+{
+	link_maintain(link, clock_now());
+	usleep(100);
+}
+
+bool send_one(struct link *link, const uint8_t *to, uint32_t number, uint32_t len)
+{
+	struct frame frame;
+
+	if (!link_reserve(link, &frame, 1))
+		return false;
+	frame_fill(&frame, to, link->info.mac, number, len);
+	if (link_send(link, &frame, 1))
+		return true;
+	link_release(link, &frame, 1);
+	return false;
+}
+
+bool receive_one(struct link *link, struct frame *frame)
+{
+	while (link_receive(link, frame, 1)) {
+		if (!frame->len || frame_is_numbered(frame))
+			return true;
+		link_release(link, frame, 1);
+	}
+	return false;
+}
+
+void transfer(struct link *from, struct link *to, uint32_t count, uint32_t window)
+{
+	uint32_t mtu = RTE_MIN(from->info.mtu, to->info.mtu), sent = 0, received = 0;
+	struct frame frame;
+
+	UNTIL(received == count)
+	{
+		while (sent < count && sent - received < window &&
+		       send_one(from, to->info.mac, sent, mixed_length(sent, mtu)))
+			sent++;
+		for (; receive_one(to, &frame); received++) {
+			if (frame.len != mixed_length(received, mtu) ||
+			    frame_wrong_bits(&frame, received))
+				cr_assert_fail("frame %u is wrong, with %u bytes", received,
+					       frame.len);
+			link_release(to, &frame, 1);
+		}
+		tend(from);
+		tend(to);
+	}
+}
