@@ -20,18 +20,16 @@ const char *pci_sysfs_folder(void)
 	return override ? override : "/sys/bus/pci/devices";
 }
 
-/* The last part of where one of the device's links leads, or NULL. */
-static const char *read_link(const char *address, const char *name, char target[PATH_MAX])
+/* Read the last part of where one of the device's links leads, if it has that link. */
+static bool read_link(const char *address, const char *name, char last[NAME_MAX])
 {
-	char path[PATH_MAX];
-	ssize_t len;
+	char path[PATH_MAX], target[PATH_MAX] = "";
 
 	snprintf(path, sizeof(path), "%s/%s/%s", pci_sysfs_folder(), address, name);
-	len = readlink(path, target, PATH_MAX - 1);
-	if (len < 0)
-		return NULL;
-	target[len] = '\0';
-	return basename(target);
+	if (readlink(path, target, sizeof(target) - 1) < 0)
+		return false;
+	snprintf(last, NAME_MAX, "%s", basename(target));
+	return true;
 }
 
 static bool serves_dpdk(const char *driver)
@@ -48,10 +46,9 @@ static bool serves_dpdk(const char *driver)
 
 static int check_vfio_group(const char *address)
 {
-	char target[PATH_MAX], node[64];
-	const char *group = read_link(address, "iommu_group", target);
+	char group[NAME_MAX], node[PATH_MAX];
 
-	if (!group)
+	if (!read_link(address, "iommu_group", group))
 		return 0;
 	snprintf(node, sizeof(node), "/dev/vfio/%s", group);
 	if (access(node, R_OK | W_OK) && errno == EACCES)
@@ -64,8 +61,7 @@ static int check_vfio_group(const char *address)
 
 int pci_check(const char *address)
 {
-	char path[PATH_MAX];
-	const char *driver;
+	char path[PATH_MAX], driver[NAME_MAX] = "no driver";
 
 	snprintf(path, sizeof(path), "%s/%s", pci_sysfs_folder(), address);
 	if (access(path, F_OK))
@@ -73,11 +69,11 @@ int pci_check(const char *address)
 			    "there is no PCI device %s; 'dpdk-devbind.py --status' lists "
 			    "them",
 			    address);
-	driver = read_link(address, "driver", path);
-	if (!driver || !serves_dpdk(driver))
+	read_link(address, "driver", driver);
+	if (!serves_dpdk(driver))
 		return fail(ENODEV,
 			    "the PCI device %s is bound to %s, not vfio-pci; run "
 			    "'dpdk-devbind.py --bind=vfio-pci %s', or name its kernel interface",
-			    address, driver ? driver : "no driver", address);
+			    address, driver, address);
 	return strcmp(driver, "vfio-pci") == 0 ? check_vfio_group(address) : 0;
 }

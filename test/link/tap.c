@@ -106,7 +106,7 @@ Test(tap, reopening_leaks_no_descriptor_and_a_child_gets_no_queue)
 	for (int i = 0; i < 3; i++) {
 		struct link *tap = open_port("net_tap0");
 
-		shell("! ls -l /proc/$$/fd | grep /dev/net/tun");
+		shell("! ls -l /proc/self/fd | grep /dev/net/tun");
 		link_close(tap);
 	}
 	UNTIL(count_descriptors() <= descriptors)
