@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "attach.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "trace.h"
+#include "verbs/device.h"
+
+struct dpv_device *attach_device(struct link *link, const union dpv_gid *gid)
+{
+	char address[DPV_GID_STRLEN], ip[DPV_GID_STRLEN + 3];
+	const struct dpv_device_attr attr = {
+		.ip = ip,
+		.log = "off",
+		.progress = DPV_PROGRESS_CALLER,
+	};
+
+	/* A run must depend on its seed alone. */
+	unsetenv("DPV_FAULTS");
+	unsetenv("DPV_GATEWAY");
+	unsetenv("DPV_CAPTURE");
+	snprintf(ip, sizeof(ip), "%s/24", dpv_format_gid(gid, address));
+	return device_open_link(link, &attr, &sim_now);
+}

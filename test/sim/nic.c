@@ -1,0 +1,226 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "nic.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "dice.h"
+#include "observer.h"
+#include "tally.h"
+#include "world.h"
+
+enum {
+	/* Few enough that a slow leak runs into the limit. */
+	MAX_LOANS = 8 * LINK_BURST,
+	JUNK = 0xdb,
+};
+
+/*
+ * A buffer that the device holds. Each is an allocation of its own, of the exact size, so that
+ * ASan sees any use beyond its end or after its return.
+ */
+struct loan {
+	uint8_t *data; /* NULL if the slot is free. */
+	uintptr_t serial;
+	uint32_t size;
+	bool reserved;
+	bool observed;
+};
+
+struct nic {
+	struct link link;
+	struct world *world;
+	uint32_t host;
+	uintptr_t serial;
+	struct loan loans[MAX_LOANS];
+};
+
+static struct nic *nic_of(struct link *link, unsigned int count)
+{
+	struct nic *nic = (struct nic *)link;
+
+	EXPECT(count <= LINK_BURST, "h%u: %u frames in one call to the link", nic->host, count);
+	return nic;
+}
+
+static struct frame lend(struct nic *nic, uint32_t size, bool reserved)
+{
+	uint8_t *data = malloc(size ? size : 1);
+
+	EXPECT(data, "out of memory");
+	for (int tries = 0; tries < MAX_LOANS; tries++) {
+		struct loan *loan = &nic->loans[++nic->serial % MAX_LOANS];
+
+		if (loan->data)
+			continue;
+		*loan = (struct loan){ data, nic->serial, size, reserved, false };
+		return (struct frame){ data, (void *)loan->serial, reserved ? 0 : size };
+	}
+	sim_fail("h%u: the device hoards %d frame buffers", nic->host, MAX_LOANS);
+}
+
+static struct loan *loan_of(struct nic *nic, const struct frame *frame)
+{
+	struct loan *loan = &nic->loans[(uintptr_t)frame->handle % MAX_LOANS];
+
+	EXPECT(loan->data && loan->serial == (uintptr_t)frame->handle && loan->data == frame->data,
+	       "h%u: the device passed a frame that it does not hold", nic->host);
+	return loan;
+}
+
+static void take_back(struct loan *loan)
+{
+	/* Without ASan, a late read then shows as wrong data. */
+	explicit_bzero(loan->data, loan->size);
+	free(loan->data);
+	loan->data = NULL;
+}
+
+/* How many of count frames the link can manage just now. */
+static unsigned int ration(struct nic *nic, unsigned int count, enum outage outage, double shortage,
+			   const char *name)
+{
+	if (!count || network_suffers(&nic->world->network, nic->host, outage))
+		return 0;
+	if (!chance(shortage))
+		return count;
+	tally(name);
+	return draw_scale(0, count - 1);
+}
+
+static unsigned int nic_receive(struct link *link, struct frame *frames, unsigned int max)
+{
+	struct nic *nic = nic_of(link, max);
+	struct parcel *parcel;
+	unsigned int count = 0;
+
+	while (count < max && (parcel = network_receive(&nic->world->network, nic->host))) {
+		if (!parcel->corrupt)
+			observe_arrival(nic->world, nic->host, parcel->bytes, parcel->length);
+		frames[count] = lend(nic, parcel->length, false);
+		memcpy(frames[count++].data, parcel->bytes, parcel->length);
+		free(parcel);
+	}
+	return count;
+}
+
+static unsigned int nic_reserve(struct link *link, struct frame *frames, unsigned int count)
+{
+	struct nic *nic = nic_of(link, count);
+
+	count = ration(nic, count, OUTAGE_DROUGHT, nic->world->scenario.faults.short_reserve,
+		       "short reserve");
+	for (unsigned int i = 0; i < count; i++) {
+		frames[i] = lend(nic, FRAME_ROOM, true);
+		memset(frames[i].data, JUNK, FRAME_ROOM);
+	}
+	return count;
+}
+
+/* A frame is judged when it is first offered, since a full ring may hold it past its time. */
+static void inspect(struct nic *nic, const struct frame *frame)
+{
+	struct loan *loan = loan_of(nic, frame);
+
+	EXPECT(loan->reserved, "h%u: the device sent a frame that it did not reserve", nic->host);
+	EXPECT(frame->len > ETHER_LEN && frame->len <= ETHER_LEN + nic->link.info.mtu,
+	       "h%u: a frame of %u bytes does not fit the link", nic->host, frame->len);
+	if (!loan->observed)
+		observe_departure(nic->world, nic->host, frame->data, frame->len);
+	loan->observed = true;
+}
+
+/* More frames may wait behind those just refused. Their Ethertype shows that they are built. */
+static void inspect_waiting(struct nic *nic)
+{
+	const uint8_t *waiting[MAX_LOANS];
+	uint32_t count = 0;
+
+	for (struct loan *loan = nic->loans; loan < nic->loans + MAX_LOANS; loan++) {
+		if (!loan->data || !loan->reserved || loan->observed ||
+		    loan->data[ETHER_LEN - 1] == JUNK)
+			continue;
+		loan->observed = true;
+		waiting[count++] = loan->data;
+	}
+	observe_departures(nic->world, nic->host, waiting, count);
+}
+
+static unsigned int nic_send(struct link *link, const struct frame *frames, unsigned int count)
+{
+	struct nic *nic = nic_of(link, count);
+	unsigned int taken = ration(nic, count, OUTAGE_JAM, nic->world->scenario.faults.short_send,
+				    "short send");
+
+	for (unsigned int i = 0; i < count; i++) {
+		inspect(nic, &frames[i]);
+		if (i >= taken)
+			continue;
+		network_send(&nic->world->network, nic->host, frames[i].data, frames[i].len);
+		take_back(loan_of(nic, &frames[i]));
+	}
+	if (taken < count && count == LINK_BURST)
+		inspect_waiting(nic);
+	return taken;
+}
+
+static void nic_release(struct link *link, const struct frame *frames, unsigned int count)
+{
+	struct nic *nic = nic_of(link, count);
+
+	for (unsigned int i = 0; i < count; i++)
+		take_back(loan_of(nic, &frames[i]));
+}
+
+static uint64_t nic_maintain(struct link *link, uint64_t now)
+{
+	EXPECT(now == sim_now, "h%u: the device is not on virtual time", nic_of(link, 0)->host);
+	return NEVER;
+}
+
+static bool nic_is_up(struct link *link)
+{
+	(void)link;
+	return true;
+}
+
+static int nic_close(struct link *link)
+{
+	struct nic *nic = nic_of(link, 0);
+
+	for (int i = 0; i < MAX_LOANS; i++)
+		EXPECT(!nic->loans[i].data, "h%u: the device leaked a frame buffer", nic->host);
+	free(nic);
+	tally("link closed");
+	return 0;
+}
+
+static const struct link_ops nic_ops = {
+	.receive = nic_receive,
+	.reserve = nic_reserve,
+	.send = nic_send,
+	.release = nic_release,
+	.maintain = nic_maintain,
+	.is_up = nic_is_up,
+	.close = nic_close,
+};
+
+struct link *nic_open(struct world *world, uint32_t host)
+{
+	struct nic *nic = sim_alloc(1, sizeof(*nic));
+
+	nic->world = world;
+	nic->host = host;
+	nic->link.ops = &nic_ops;
+	nic->link.info = (struct link_info){
+		.driver = "sim",
+		.mtu = DPV_MTU_BYTES(world->scenario.max_mtu) + ROCE_OVERHEAD,
+		.numa_node = -1,
+		.wait_fd = LINK_POLL_ONLY,
+		.loops_back = true,
+	};
+	snprintf(nic->link.info.name, sizeof(nic->link.info.name), "sim%u", host);
+	network_mac(host, nic->link.info.mac);
+	return &nic->link;
+}

@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A decoder for RC over RoCEv2 that shares no code with the library's, nor its mistakes. */
+#ifndef SIM_PACKET_H
+#define SIM_PACKET_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum { PSN_SPACE = 1 << 24 };
+
+enum kind {
+	KIND_SEND,
+	KIND_WRITE,
+	KIND_READ,
+	KIND_CMP_SWAP,
+	KIND_FETCH_ADD,
+	/* Responses from here on. */
+	KIND_READ_DATA,
+	KIND_ATOMIC_ACK,
+	KIND_ACK,
+};
+
+/* An opcode's place in its message, and its headers. */
+enum traits {
+	IS_FIRST = 1 << 0,
+	IS_LAST = 1 << 1,
+	IS_ONLY = IS_FIRST | IS_LAST,
+	HAS_RETH = 1 << 2,
+	HAS_IMM = 1 << 3,
+	HAS_AETH = 1 << 4,
+};
+
+enum syndrome {
+	SYNDROME_ACK = 0x00,
+	SYNDROME_RNR = 0x20,
+	SYNDROME_SEQUENCE = 0x60,
+	SYNDROME_INVALID = 0x61,
+	SYNDROME_ACCESS = 0x62,
+	SYNDROME_OPERATION = 0x63,
+};
+
+struct packet {
+	const char *name;
+	enum kind kind;
+	unsigned int traits;
+	uint32_t source_ip, dest_ip;
+	uint32_t dest_qp;
+	uint32_t psn;
+	bool solicited, ack_request;
+	uint64_t address;
+	uint32_t rkey, dma_length;
+	uint32_t imm;
+	uint64_t swap_add, compare, original;
+	enum syndrome syndrome;
+	uint8_t code; /* An ACK's credits, or an RNR NAK's wait. */
+	uint32_t msn;
+	const uint8_t *payload;
+	uint32_t length;
+};
+
+bool packet_is_arp(const uint8_t *frame);
+
+/* Whether a checksum or a fixed value lets a receiver see damage to this byte of a frame. */
+bool packet_protects(uint32_t offset);
+
+/* Fails the run unless the frame is well formed. */
+void packet_decode(struct packet *packet, const uint8_t *frame, uint32_t length);
+
+/* The receives that a credit code promises, or UINT32_MAX for no limit. */
+uint32_t packet_credits(const struct packet *packet);
+
+#endif

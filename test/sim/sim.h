@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A deterministic simulator: real devices on a faulty network, on virtual time.
+ *
+ *   scenario, plan, mishap   what a seed decides: faults, QPs, requests, deliberate mistakes
+ *   network, nic             the frames' way from one device to another
+ *   world, app, arena        devices, the application that drives them, and its memory
+ *   model, verdict, board    what the application was promised
+ *   observer, *_rules        what the wire must look like
+ *   dice, trace, tally       chance, time and failure, and what the runs have covered
+ */
+#ifndef SIM_SIM_H
+#define SIM_SIM_H
+
+#include "trace.h"
+
+/* Run one seed, and return its trace's hash. A failure aborts, saying how to replay it. */
+uint64_t sim_run(uint64_t seed, enum trace_mode mode);
+
+#endif

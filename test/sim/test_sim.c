@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include <inttypes.h>
+
+#include <criterion/criterion.h>
+
+#include "mishap.h"
+#include "sim.h"
+#include "tally.h"
+
+enum {
+	SEEDS = 1000,
+	REPLAYED_SEEDS = 30,
+};
+
+/* What the seeds must have covered between them. */
+static const char *const required[] = {
+	/* The network. */
+	"clean", "tight", "mild", "harsh", "drop", "burst", "duplicate", "reorder", "corrupt",
+	"blackout", "jam", "drought", "stall", "short send", "short reserve", "network death",
+	/* The workload. */
+	"empty message", "empty piece", "message longer than the window", "inline", "fence", "list",
+	"signalled", "unsignalled", "PSN wrap", "run with no resend allowed",
+	/* The wire. */
+	"SEND First", "SEND Middle", "SEND Last", "SEND Last+imm", "SEND Only", "SEND Only+imm",
+	"WRITE First", "WRITE Middle", "WRITE Last", "WRITE Last+imm", "WRITE Only",
+	"WRITE Only+imm", "READ request", "READ data First", "READ data Middle", "READ data Last",
+	"READ data Only", "Acknowledge", "Atomic acknowledge", "Compare-and-swap", "Fetch-and-add",
+	"full window", "SEND without credit", "READ resumed", "atomic repeated",
+	/* Completions. */
+	"SUCCESS", "LOC_LEN_ERR", "LOC_PROT_ERR", "WR_FLUSH_ERR", "LOC_ACCESS_ERR",
+	"REM_INV_REQ_ERR", "REM_ACCESS_ERR", "REM_OP_ERR", "RETRY_EXC_ERR", "RNR_RETRY_EXC_ERR",
+	/* The devices' own counters. */
+	"retransmits", "timeouts", "implied_naks", "rx_sequence_naks", "tx_sequence_naks",
+	"rx_rnr_naks", "tx_rnr_naks", "rx_duplicates", "qp_errors", "tx_arp_requests",
+	"tx_arp_replies", "rx_malformed", "rx_bad_icrc", "rx_wrong_state", "rx_out_of_sequence",
+	"rx_stale", "tx_link_stalled"
+};
+
+Test(sim, rc_keeps_its_promises_under_every_fault)
+{
+	for (uint64_t seed = 1; seed <= SEEDS; seed++)
+		sim_run(seed, TRACE_OFF);
+	for (size_t i = 0; i < sizeof(required) / sizeof(required[0]); i++)
+		cr_expect(tally_of(required[i]), "no seed covered: %s", required[i]);
+	for (size_t i = 0; i < mishap_type_count; i++)
+		cr_expect(tally_of(mishap_types[i].name), "no request failed for: %s",
+			  mishap_types[i].name);
+}
+
+Test(sim, a_seed_replays_identically)
+{
+	uint64_t hashes[REPLAYED_SEEDS];
+
+	for (int seed = 0; seed < REPLAYED_SEEDS; seed++) {
+		hashes[seed] = sim_run(seed, TRACE_HASH);
+		cr_assert(!seed || hashes[seed] != hashes[seed - 1], "the hash ignores the run");
+	}
+	/* Backwards, so that nothing left over from the run before can be the same. */
+	for (int seed = REPLAYED_SEEDS - 1; seed >= 0; seed--)
+		cr_expect_eq(sim_run(seed, TRACE_HASH), hashes[seed], "seed %d ran differently",
+			     seed);
+}
