@@ -58,7 +58,7 @@ static void reset_getopt(char **argv)
 	int saved = optind;
 
 	optind = 0;
-	getopt(1, argv, "");
+	(void)getopt(1, argv, "");
 	optind = saved;
 }
 

@@ -21,6 +21,14 @@ static struct diversion output, errors;
 static _Thread_local bool diverted;
 static _Thread_local char complaint[256];
 
+/* EAL reports a runtime folder that it cannot make, although it needs none. */
+static bool is_red_herring(const char *text, size_t size)
+{
+	static const char words[] = "Error creating '";
+
+	return memmem(text, size, words, strlen(words)) != NULL;
+}
+
 /* Drivers call much that is harmless an error, so none of it shows at the default level. */
 static void record(const char *text, size_t size, uint32_t level)
 {
@@ -34,7 +42,7 @@ static void record(const char *text, size_t size, uint32_t level)
 	log_line(level <= RTE_LOG_WARNING ? LEVEL_INFO : LEVEL_DEBUG, "DPDK: %.*s", (int)size,
 		 text);
 	diverted = was_diverted;
-	if (level <= RTE_LOG_ERR && !*complaint)
+	if (level <= RTE_LOG_ERR && !*complaint && !is_red_herring(text, size))
 		snprintf(complaint, sizeof(complaint), "%.*s", (int)size, text);
 }
 
