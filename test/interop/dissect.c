@@ -1,0 +1,194 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Show the parser's view of frames, one per line of stdin in hexadecimal, as a line of JSON each.
+ *
+ *   dissect                 list the ICRC kernels that this CPU can run
+ *   dissect KERNEL fields   the verdict, and the fields of a RoCE frame
+ *   dissect KERNEL icrc     the ICRC in one pass, and as a sender makes it while copying
+ *   dissect KERNEL damage   the flipped bits and the truncations that the parser lets through
+ */
+#include <err.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "line.h"
+#include "wire/icrc.h"
+#include "wire/packet.h"
+
+enum { THROUGH_BTH = ICRC_MASKED - ICRC_PREFIX, ICRC_BYTES = 4 };
+
+static const char *const verdicts[] = {
+	[FRAME_ROCE] = "roce",           [FRAME_ARP] = "arp",     [FRAME_ICMP] = "icmp",
+	[FRAME_MALFORMED] = "malformed", [FRAME_OTHER] = "other", [FRAME_BAD_ICRC] = "bad_icrc",
+};
+
+/* With no room to spare, so that ASan sees any access beyond the end. */
+static struct frame copy_frame(const uint8_t *data, uint32_t len)
+{
+	struct frame frame = { .data = malloc(len), .len = len };
+
+	if (!frame.data)
+		err(1, "malloc");
+	memcpy(frame.data, data, len);
+	return frame;
+}
+
+static void print_field(const char *name, uint64_t value)
+{
+	printf(", \"%s\": %" PRIu64, name, value);
+}
+
+static void print_extensions(const struct packet *packet)
+{
+	if (packet->properties & (HAS_RETH | HAS_ATOMIC_ETH)) {
+		print_field("va", packet->va);
+		print_field("rkey", packet->rkey);
+	}
+	if (packet->properties & HAS_RETH)
+		print_field("length", packet->dma_length);
+	if (packet->properties & HAS_ATOMIC_ETH) {
+		print_field("swap_add", packet->swap_add);
+		print_field("compare", packet->compare);
+	}
+	if (packet->properties & HAS_AETH) {
+		print_field("syndrome", packet->syndrome);
+		print_field("msn", packet->msn);
+	}
+	if (packet->properties & HAS_ATOMIC_ACK_ETH)
+		print_field("original", packet->original);
+	if (packet->properties & HAS_IMMDT) {
+		printf(", \"imm\": ");
+		print_bytes(&packet->imm, sizeof(packet->imm));
+	}
+}
+
+static void print_packet(const struct packet *packet)
+{
+	print_field("opcode", packet->opcode);
+	print_field("solicited", packet->solicited);
+	print_field("pad", packet->pad);
+	print_field("pkey", packet->pkey);
+	print_field("dest_qp", packet->dest_qp);
+	print_field("ack_req", packet->ack_req);
+	print_field("psn", packet->psn);
+	print_extensions(packet);
+	printf(", \"source_ip\": ");
+	print_bytes(&packet->source_ip, sizeof(packet->source_ip));
+	printf(", \"dest_ip\": ");
+	print_bytes(&packet->dest_ip, sizeof(packet->dest_ip));
+	printf(", \"payload\": ");
+	print_bytes(packet->payload, packet->length);
+}
+
+static void show_fields(const struct frame *frame)
+{
+	struct packet packet;
+	enum frame_kind kind = packet_parse(frame, &packet);
+
+	printf("{\"verdict\": \"%s\"", verdicts[kind]);
+	if (kind == FRAME_ROCE)
+		print_packet(&packet);
+	puts("}");
+}
+
+static void show_icrc(const struct frame *frame)
+{
+	const uint8_t *ip = frame->data + ETHER_LEN;
+	size_t len = frame->len - ETHER_LEN - ICRC_BYTES;
+	uint8_t copy[FRAME_ROOM];
+	uint32_t crc = icrc.begin(ip, THROUGH_BTH);
+
+	crc = icrc.copy(crc, copy, ip + THROUGH_BTH, len - THROUGH_BTH);
+	printf("{\"copy\": ");
+	print_bytes(copy, len - THROUGH_BTH);
+	print_field("while_copying", crc);
+	print_field("in_one_pass", icrc.begin(ip, len));
+	puts("}");
+}
+
+static bool accepted(const struct frame *frame)
+{
+	struct packet packet;
+
+	return packet_parse(frame, &packet) == FRAME_ROCE;
+}
+
+static uint32_t shortest_accepted(const struct frame *frame)
+{
+	for (uint32_t len = 1; len <= frame->len; len++) {
+		struct frame cut = copy_frame(frame->data, len);
+		bool passed = accepted(&cut);
+
+		free(cut.data);
+		if (passed)
+			return len;
+	}
+	return 0;
+}
+
+static void show_damage(const struct frame *frame)
+{
+	const char *separator = "";
+
+	printf("{\"ignored_bits\": [");
+	for (uint32_t bit = 0; bit < frame->len * 8; bit++) {
+		frame->data[bit / 8] ^= 1 << bit % 8;
+		if (accepted(frame)) {
+			printf("%s%" PRIu32, separator, bit);
+			separator = ", ";
+		}
+		frame->data[bit / 8] ^= 1 << bit % 8;
+	}
+	printf("], \"shortest\": %" PRIu32 "}\n", shortest_accepted(frame));
+}
+
+static void list_kernels(void)
+{
+	for (const struct icrc_kernel *const *kernel = icrc_kernels; *kernel; kernel++)
+		if ((*kernel)->usable())
+			puts((*kernel)->name);
+}
+
+static void use_kernel(const char *name)
+{
+	for (const struct icrc_kernel *const *kernel = icrc_kernels; *kernel; kernel++) {
+		if (!strcmp((*kernel)->name, name)) {
+			icrc = **kernel;
+			return;
+		}
+	}
+	errx(2, "no kernel is called %s", name);
+}
+
+static void show_frames(void (*show)(const struct frame *frame))
+{
+	uint8_t data[FRAME_ROOM];
+
+	while (next_line()) {
+		struct frame frame = copy_frame(data, next_bytes(data, sizeof(data)));
+
+		show(&frame);
+		free(frame.data);
+	}
+}
+
+int main(int argc, char **argv)
+{
+	icrc_init();
+	if (argc != 3) {
+		list_kernels();
+		return 0;
+	}
+	use_kernel(argv[1]);
+	if (!strcmp(argv[2], "fields"))
+		show_frames(show_fields);
+	else if (!strcmp(argv[2], "icrc"))
+		show_frames(show_icrc);
+	else if (!strcmp(argv[2], "damage"))
+		show_frames(show_damage);
+	else
+		errx(2, "no view is called %s", argv[2]);
+	return 0;
+}

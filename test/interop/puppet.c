@@ -1,0 +1,325 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The public API, driven from stdin, on the device that the DPV_ variables describe.
+ *
+ * A line is a verb and its arguments, with handles and addresses as plain numbers. The answer is
+ * a line of JSON: the verb's results, "errno", and "error" if that is not 0.
+ */
+#include <err.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdalign.h>
+#include <stdio.h>
+#include <string.h>
+
+#include <dpverbs/verbs.h>
+
+#include "line.h"
+
+enum { MAX_SGE = 4, MAX_COUNTERS = 128 };
+
+static struct dpv_device *device;
+static alignas(8) uint8_t memory[32768];
+
+static void *next_pointer(void)
+{
+	return (void *)(uintptr_t)next_number();
+}
+
+static union dpv_gid next_gid(void)
+{
+	union dpv_gid gid;
+
+	if (dpv_parse_gid(next_word(), &gid))
+		errx(2, "%s", dpv_last_error());
+	return gid;
+}
+
+/* The rest of the line, as triples of address, length and key. */
+static int next_sges(struct dpv_sge sges[MAX_SGE])
+{
+	int count = 0;
+
+	for (; more_words() && count < MAX_SGE; count++) {
+		sges[count].addr = next_number();
+		sges[count].length = next_number();
+		sges[count].lkey = next_number();
+	}
+	return count;
+}
+
+static void put_number(const char *name, uint64_t value)
+{
+	printf("\"%s\": %" PRIu64 ", ", name, value);
+}
+
+static void put_bytes(const char *name, const void *bytes, size_t len)
+{
+	printf("\"%s\": ", name);
+	print_bytes(bytes, len);
+	printf(", ");
+}
+
+/* In hexadecimal, which needs no escapes. */
+static void put_text(const char *name, const char *text)
+{
+	put_bytes(name, text, text ? strlen(text) : 0);
+}
+
+static int put_handle(const void *handle)
+{
+	if (!handle)
+		return -errno;
+	put_number("handle", (uintptr_t)handle);
+	return 0;
+}
+
+static int do_store(void)
+{
+	size_t offset = next_number() % sizeof(memory);
+
+	next_bytes(memory + offset, sizeof(memory) - offset);
+	return 0;
+}
+
+static int do_load(void)
+{
+	put_number("addr", (uintptr_t)memory);
+	put_bytes("bytes", memory, sizeof(memory));
+	return 0;
+}
+
+static int do_query_port(void)
+{
+	struct dpv_port_info info = { 0 };
+	int ret = dpv_query_port(device, &info);
+
+	put_bytes("mac", info.mac, sizeof(info.mac));
+	put_number("state", info.state);
+	put_number("link_mtu", info.link_mtu);
+	put_number("active_mtu", DPV_MTU_BYTES(info.active_mtu));
+	return ret;
+}
+
+static int do_query_counters(void)
+{
+	struct dpv_counter counters[MAX_COUNTERS];
+	int count = dpv_query_counters(device, counters, MAX_COUNTERS);
+
+	for (int i = 0; i < count && i < MAX_COUNTERS; i++)
+		put_number(counters[i].name, counters[i].value);
+	return count;
+}
+
+static int do_set_neighbour(void)
+{
+	union dpv_gid gid = next_gid();
+	uint8_t mac[6] = { 0 };
+
+	if (!more_words())
+		return dpv_set_neighbour(device, &gid, NULL);
+	next_bytes(mac, sizeof(mac));
+	return dpv_set_neighbour(device, &gid, mac);
+}
+
+static int do_alloc_pd(void)
+{
+	return put_handle(dpv_alloc_pd(device));
+}
+
+static int do_dealloc_pd(void)
+{
+	return dpv_dealloc_pd(next_pointer());
+}
+
+static int do_reg_mr(void)
+{
+	struct dpv_pd *pd = next_pointer();
+	void *addr = next_pointer();
+	size_t length = next_number();
+	struct dpv_mr *mr = dpv_reg_mr(pd, addr, length, next_number());
+
+	if (!mr)
+		return -errno;
+	put_number("lkey", dpv_mr_lkey(mr));
+	put_number("rkey", dpv_mr_rkey(mr));
+	return put_handle(mr);
+}
+
+static int do_dereg_mr(void)
+{
+	return dpv_dereg_mr(next_pointer());
+}
+
+static int do_create_cq(void)
+{
+	struct dpv_cq_init_attr attr = { .cqe = next_number() };
+
+	return put_handle(dpv_create_cq(device, &attr));
+}
+
+static int do_destroy_cq(void)
+{
+	return dpv_destroy_cq(next_pointer());
+}
+
+static int do_poll_cq(void)
+{
+	struct dpv_wc wc;
+	int count = dpv_poll_cq(next_pointer(), 1, &wc);
+
+	if (count <= 0)
+		return count;
+	put_number("wr_id", wc.wr_id);
+	put_text("status", dpv_wc_status_str(wc.status));
+	put_number("opcode", wc.opcode);
+	put_number("byte_len", wc.byte_len);
+	put_number("qp_num", wc.qp_num);
+	if (wc.status == DPV_WC_SUCCESS && wc.wc_flags & DPV_WC_WITH_IMM)
+		put_bytes("imm", &wc.imm_data, sizeof(wc.imm_data));
+	return 0;
+}
+
+static int do_create_qp(void)
+{
+	struct dpv_qp_init_attr attr = { .cap.max_send_sge = MAX_SGE, .cap.max_recv_sge = MAX_SGE };
+	struct dpv_pd *pd = next_pointer();
+	struct dpv_qp *qp;
+
+	attr.send_cq = next_pointer();
+	attr.recv_cq = next_pointer();
+	qp = dpv_create_qp(pd, &attr);
+	if (!qp)
+		return -errno;
+	put_number("qp_num", dpv_qp_num(qp));
+	return put_handle(qp);
+}
+
+static int do_destroy_qp(void)
+{
+	return dpv_destroy_qp(next_pointer());
+}
+
+/* Every attribute is on the line, and the mask says which count. */
+static int do_modify_qp(void)
+{
+	struct dpv_qp_attr attr = { .port_num = 1 };
+	struct dpv_qp *qp = next_pointer();
+	unsigned int mask = next_number();
+
+	attr.qp_state = next_number();
+	attr.path_mtu = next_number();
+	attr.rq_psn = next_number();
+	attr.sq_psn = next_number();
+	attr.dest_qp_num = next_number();
+	attr.qp_access_flags = next_number();
+	attr.max_rd_atomic = next_number();
+	attr.max_dest_rd_atomic = next_number();
+	attr.min_rnr_timer = next_number();
+	attr.timeout = next_number();
+	attr.retry_cnt = next_number();
+	attr.rnr_retry = next_number();
+	attr.ah_attr.grh.dgid = next_gid();
+	attr.ah_attr.grh.flow_label = next_number();
+	attr.ah_attr.grh.hop_limit = next_number();
+	attr.ah_attr.grh.traffic_class = next_number();
+	return dpv_modify_qp(qp, &attr, mask);
+}
+
+static int do_query_qp(void)
+{
+	struct dpv_qp *qp = next_pointer();
+	struct dpv_qp_attr attr = { 0 };
+	int ret = dpv_query_qp(qp, &attr);
+
+	put_number("state", attr.qp_state);
+	put_number("rq_psn", attr.rq_psn);
+	put_number("sq_psn", attr.sq_psn);
+	put_text("why", dpv_qp_error(qp));
+	return ret;
+}
+
+static int do_post_send(void)
+{
+	struct dpv_sge sges[MAX_SGE];
+	struct dpv_send_wr wr = { .sg_list = sges };
+	struct dpv_qp *qp = next_pointer();
+
+	wr.wr_id = next_number();
+	wr.opcode = next_number();
+	wr.send_flags = next_number();
+	next_bytes((uint8_t *)&wr.imm_data, sizeof(wr.imm_data));
+	if (wr.opcode == DPV_WR_ATOMIC_CMP_AND_SWP || wr.opcode == DPV_WR_ATOMIC_FETCH_AND_ADD) {
+		wr.wr.atomic.remote_addr = next_number();
+		wr.wr.atomic.rkey = next_number();
+		wr.wr.atomic.compare_add = next_number();
+		wr.wr.atomic.swap = next_number();
+	} else {
+		wr.wr.rdma.remote_addr = next_number();
+		wr.wr.rdma.rkey = next_number();
+	}
+	wr.num_sge = next_sges(sges);
+	return dpv_post_send(qp, &wr, NULL);
+}
+
+static int do_post_recv(void)
+{
+	struct dpv_sge sges[MAX_SGE];
+	struct dpv_recv_wr wr = { .sg_list = sges };
+	struct dpv_qp *qp = next_pointer();
+
+	wr.wr_id = next_number();
+	wr.num_sge = next_sges(sges);
+	return dpv_post_recv(qp, &wr, NULL);
+}
+
+static const struct {
+	const char *name;
+	int (*run)(void);
+} verbs[] = {
+	{ "store", do_store },
+	{ "load", do_load },
+	{ "query_port", do_query_port },
+	{ "query_counters", do_query_counters },
+	{ "set_neighbour", do_set_neighbour },
+	{ "alloc_pd", do_alloc_pd },
+	{ "dealloc_pd", do_dealloc_pd },
+	{ "reg_mr", do_reg_mr },
+	{ "dereg_mr", do_dereg_mr },
+	{ "create_cq", do_create_cq },
+	{ "destroy_cq", do_destroy_cq },
+	{ "poll_cq", do_poll_cq },
+	{ "create_qp", do_create_qp },
+	{ "destroy_qp", do_destroy_qp },
+	{ "modify_qp", do_modify_qp },
+	{ "query_qp", do_query_qp },
+	{ "post_send", do_post_send },
+	{ "post_recv", do_post_recv },
+};
+
+static int run_verb(const char *name)
+{
+	for (size_t i = 0; i < sizeof(verbs) / sizeof(verbs[0]); i++)
+		if (!strcmp(verbs[i].name, name))
+			return verbs[i].run();
+	errx(2, "no verb is called %s", name);
+}
+
+int main(void)
+{
+	device = dpv_open_device(NULL);
+	if (!device)
+		errx(1, "%s", dpv_last_error());
+	while (next_line()) {
+		int ret;
+
+		putchar('{');
+		ret = run_verb(next_word());
+		if (ret < 0)
+			put_text("error", dpv_last_error());
+		printf("\"errno\": %d}\n", ret < 0 ? -ret : 0);
+	}
+	if (dpv_close_device(device))
+		errx(1, "%s", dpv_last_error());
+	return 0;
+}

@@ -1,0 +1,114 @@
+"""RC packets. scapy supplies the layers through the BTH, and every ICRC."""
+from dataclasses import dataclass
+from enum import IntEnum
+
+from scapy.contrib.roce import BTH
+from scapy.layers.inet import IP, UDP
+from scapy.layers.l2 import Ether
+from scapy.packet import Raw
+from scapy.utils import checksum
+
+ROCE_PORT = 4791
+PSN_SPACE = 1 << 24
+# Where the headers begin in a frame.
+IP_AT, UDP_AT, BTH_AT, BODY_AT = 14, 34, 42, 54
+
+Op = IntEnum("Op", """
+    SEND_FIRST SEND_MIDDLE SEND_LAST SEND_LAST_IMM SEND_ONLY SEND_ONLY_IMM
+    WRITE_FIRST WRITE_MIDDLE WRITE_LAST WRITE_LAST_IMM WRITE_ONLY WRITE_ONLY_IMM
+    READ READ_FIRST READ_MIDDLE READ_LAST READ_ONLY ACK ATOMIC_ACK COMPARE_SWAP FETCH_ADD
+""", start=0)
+RESPONSES = range(Op.READ_FIRST, Op.ATOMIC_ACK + 1)
+
+# Syndromes. An ACK's is its credit code, and an RNR NAK adds its timer code.
+NO_LIMIT, RNR_NAK = 0x1f, 0x20
+SEQUENCE_NAK, INVALID_NAK, ACCESS_NAK, OPERATION_NAK = 0x60, 0x61, 0x62, 0x63
+
+RETH = dict(va=8, rkey=4, length=4)
+ATOMIC_ETH = dict(va=8, rkey=4, swap_add=8, compare=8)
+AETH = dict(syndrome=1, msn=3)
+IMMDT = dict(imm=4)
+EXTENSIONS = {
+    Op.SEND_LAST_IMM: IMMDT, Op.SEND_ONLY_IMM: IMMDT,
+    Op.WRITE_FIRST: RETH, Op.WRITE_LAST_IMM: IMMDT,
+    Op.WRITE_ONLY: RETH, Op.WRITE_ONLY_IMM: RETH | IMMDT,
+    Op.READ: RETH, Op.READ_FIRST: AETH, Op.READ_LAST: AETH, Op.READ_ONLY: AETH,
+    Op.ACK: AETH, Op.ATOMIC_ACK: AETH | dict(original=8),
+    Op.COMPARE_SWAP: ATOMIC_ETH, Op.FETCH_ADD: ATOMIC_ETH,
+}
+
+
+@dataclass
+class Packet:
+    """Only the fields of the opcode's own headers count."""
+    opcode: int
+    psn: int
+    payload: bytes = b""
+    ack_req: bool = False
+    solicited: bool = False
+    va: int = 0
+    rkey: int | None = None
+    length: int = 0
+    swap_add: int = 0
+    compare: int = 0
+    syndrome: int = NO_LIMIT
+    msn: int = 0
+    original: int = 0
+    imm: int | None = None
+
+    def extensions(self):
+        return {name: getattr(self, name) for name in EXTENSIONS.get(self.opcode, {})}
+
+    def is_ack(self):
+        return self.opcode == Op.ACK and self.syndrome <= NO_LIMIT
+
+    def __repr__(self):
+        fields = "".join(f" {name}={value:#x}" for name, value in self.extensions().items()
+                         if value is not None)
+        return f"<{self.opcode!r} psn={self.psn}{fields}, {len(self.payload)} bytes>"
+
+
+def encode(packet, ether, ip, udp, bth, body=None):
+    """Make a frame. The dictionaries set fields of scapy's layers; body is all after the BTH."""
+    pad = -len(packet.payload) % 4
+    if body is None:
+        body = b"".join(getattr(packet, name).to_bytes(size, "big")
+                        for name, size in EXTENSIONS.get(packet.opcode, {}).items())
+        body += packet.payload + bytes(pad)
+    bth = dict(opcode=int(packet.opcode), solicited=packet.solicited, migreq=1, padcount=pad,
+               ackreq=packet.ack_req, psn=packet.psn) | bth
+    udp = dict(sport=0xc123, dport=ROCE_PORT, chksum=0) | udp
+    return bytes(Ether(**ether) / IP(**dict(flags="DF") | ip) / UDP(**udp) / BTH(**bth) / Raw(body))
+
+
+def check_framing(frame, layers):
+    ip, udp, bth = layers[IP], layers[UDP], layers[BTH]
+    assert (ip.version, ip.ihl, ip.flags, ip.frag, ip.tos & 3) == (4, 5, "DF", 0, 0)
+    assert checksum(frame[IP_AT:UDP_AT]) == 0
+    assert len(frame) in (IP_AT + ip.len, max(IP_AT + ip.len, 60))
+    assert (ip.len % 4, udp.len, udp.dport, udp.chksum) == (0, ip.len - 20, ROCE_PORT, 0)
+    assert (bth.migreq, bth.version, bth.pkey) == (1, 0, 0xffff)
+    assert (bth.fecn, bth.becn, bth.resv6, bth.resv7) == (0, 0, 0, 0)
+    assert scapy_icrc(frame) == frame[:IP_AT + ip.len][-4:]
+
+
+def scapy_icrc(frame):
+    ip_len = int.from_bytes(frame[IP_AT + 2:IP_AT + 4], "big")
+    return IP(frame[IP_AT:IP_AT + ip_len])[BTH].compute_icrc(None)
+
+
+def decode(frame):
+    """Return a frame's packet and its scapy layers, having checked what holds for every frame."""
+    layers = Ether(frame)
+    assert BTH in layers, f"not RoCE: {layers!r}"
+    check_framing(frame, layers)
+    bth = layers[BTH]
+    packet = Packet(Op(bth.opcode), bth.psn, ack_req=bth.ackreq, solicited=bth.solicited)
+    body = frame[BODY_AT:IP_AT + layers[IP].len - 4]
+    for name, size in EXTENSIONS.get(packet.opcode, {}).items():
+        assert len(body) >= size
+        setattr(packet, name, int.from_bytes(body[:size], "big"))
+        body = body[size:]
+    packet.payload = body[:len(body) - bth.padcount]
+    assert body == packet.payload + bytes(bth.padcount)
+    return packet, layers

@@ -1,0 +1,46 @@
+"""The frames of a capture, and tshark's reading of them."""
+import socket
+import subprocess
+from contextlib import closing
+
+from scapy.utils import RawPcapReader
+
+from programs import PATIENCE, installed
+
+RC_NUMBERS = {name: "infiniband." + field for name, field in dict(
+    opcode="bth.opcode", solicited="bth.se", pad="bth.padcnt", pkey="bth.p_key",
+    dest_qp="bth.destqp", ack_req="bth.a", psn="bth.psn", va="reth.va", rkey="reth.r_key",
+    length="reth.dmalen", swap_add="atomiceth.swapdt", compare="atomiceth.cmpdt",
+    syndrome="aeth.syndrome", msn="aeth.msn", original="atomicacketh.origremdt").items()}
+RC_FIELDS = [*RC_NUMBERS.values(), "infiniband.immdt", "ip.src", "ip.dst", "data.data"]
+
+
+def frames(path):
+    with closing(RawPcapReader(str(path))) as reader:
+        return [frame for frame, _ in reader]
+
+
+def read(path, fields):
+    """A dictionary for each frame, of those fields that it has."""
+    command = [installed("tshark"), "-n", "-r", path, "-o", "ip.check_checksum:TRUE",
+               "-T", "fields", "-E", "occurrence=f", *(f"-e{field}" for field in fields)]
+    lines = subprocess.run(command, check=True, text=True, stdout=subprocess.PIPE,
+                           timeout=3 * PATIENCE).stdout.splitlines()
+    return [{field: value for field, value in zip(fields, line.split("\t")) if value}
+            for line in lines]
+
+
+def number(text):
+    # Newer versions spell out booleans.
+    return int({"False": "0", "True": "1"}.get(text, text), 0)
+
+
+def rc_packet(row):
+    """RC_FIELDS under the names that dissect.c and roce.py use."""
+    packet = {name: number(row[field]) for name, field in RC_NUMBERS.items() if field in row}
+    if "infiniband.immdt" in row:
+        packet["imm"] = row["infiniband.immdt"]
+    padded = row.get("data.data", "")
+    return packet | dict(source_ip=socket.inet_aton(row["ip.src"]).hex(),
+                         dest_ip=socket.inet_aton(row["ip.dst"]).hex(),
+                         payload=padded[:len(padded) - 2 * packet["pad"]])
