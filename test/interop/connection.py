@@ -1,0 +1,117 @@
+"""A QP together with the scapy peer at its far end.
+
+PSNs count from each direction's first, so tests say 0, 1, 2 whatever is on the wire. In the
+peer's requests, va is an offset into the device's memory, and rkey defaults to all of it.
+"""
+from dataclasses import replace
+
+import roce
+from device import DEVICE_IP, State
+from messages import ack
+from queue_pair import QueuePair
+from roce import BTH, IP, NO_LIMIT, PSN_SPACE, RESPONSES, UDP, Op
+from testbed import PEER_MAC
+
+
+class Connection(QueuePair):
+    def __init__(self, testbed, mac=PEER_MAC, **attributes):
+        super().__init__(testbed.device, **attributes)
+        self.testbed = testbed
+        self.mac = mac
+        self.state = State.RESET
+        self.source_port = None
+        self.overflowed = False
+
+    def establish(self, state=State.RTS, credits=True):
+        self.modify(*(step for step in State if State.INIT <= step <= min(state, State.RTS)))
+        self.state = state
+        self._skip_credit_updates()
+        if state == State.RTS and credits:
+            self.send(ack(-1))
+            self.testbed.settle()
+
+    def _skip_credit_updates(self):
+        self.credit_updates = self.drain()
+        assert all(packet.is_ack() for packet in self.credit_updates)
+
+    def post_recv(self, *pieces, **options):
+        wr_id = super().post_recv(*pieces, **options)
+        self._skip_credit_updates()
+        return wr_id
+
+    def frame(self, packet, ether={}, ip={}, udp={}, bth={}, body=None):
+        first = self.attributes["sq_psn" if packet.opcode in RESPONSES else "rq_psn"]
+        packet = replace(packet, psn=(first + packet.psn) % PSN_SPACE,
+                         va=(self.memory.addr + packet.va) % 2**64,
+                         rkey=self.region["rkey"] if packet.rkey is None else packet.rkey)
+        return roce.encode(packet, dict(src=self.mac, dst=self.device.mac) | ether,
+                           dict(src=self.attributes["ip"], dst=DEVICE_IP) | ip, udp,
+                           dict(dqpn=self.qp_num) | bth, body)
+
+    def send(self, packets, **layers):
+        for packet in packets:
+            self.testbed.send(self.frame(packet, **layers))
+
+    def send_at_once(self, packets):
+        with self.device.stopped():
+            self.send(packets)
+
+    def decode(self, frame):
+        packet, layers = roce.decode(frame)
+        ip, wanted = layers[IP], self.attributes
+        assert (layers.src, layers.dst) == (self.device.mac, self.mac)
+        assert (ip.src, ip.dst, layers[BTH].dqpn) == (DEVICE_IP, wanted["ip"], wanted["dest_qp"])
+        assert (ip.ttl, ip.tos) == (wanted["hop_limit"] or 64, wanted["traffic_class"] & ~3)
+        self.source_port = self.source_port or layers[UDP].sport
+        assert layers[UDP].sport == self.source_port
+        first = wanted["rq_psn" if packet.opcode in RESPONSES else "sq_psn"]
+        packet.psn = (packet.psn - first + PSN_SPACE // 2) % PSN_SPACE - PSN_SPACE // 2
+        return packet
+
+    def receive(self):
+        return self.decode(self.testbed.receive())
+
+    def drain(self):
+        return [self.decode(frame) for frame in self.testbed.drain()]
+
+    def expect(self, packets, msn=None):
+        """These come next. The device chooses its credits, and may ask for or give extra ACKs."""
+        found = []
+        for wanted in packets:
+            while (packet := self.receive()).is_ack() and packet.psn < wanted.psn:
+                pass
+            assert essence(packet) == essence(wanted), f"{packet} in place of {wanted}"
+            assert packet.ack_req or not wanted.ack_req or wanted is not packets[-1]
+            found.append(packet)
+        assert msn is None or found[-1].msn == msn
+        return found
+
+    def expect_silence(self):
+        assert self.drain() == []
+
+    def expect_no_completion(self):
+        self.testbed.settle()
+        assert not self.poll(self.send_cq)
+        assert self.overflowed or not self.poll(self.recv_cq)
+
+    def expect_failure(self):
+        self.state = State.ERR
+        self.testbed.settle()
+        found = self.query()
+        assert found["state"] == State.ERR and found["why"]
+
+    def check_nothing_else_happened(self):
+        self.expect_silence()
+        self.expect_no_completion()
+        assert self.query()["state"] == self.state
+        self.memory.check()
+
+
+def essence(packet):
+    fields = packet.extensions()
+    fields.pop("msn", None)
+    if "syndrome" in fields:
+        fields["syndrome"] = max(packet.syndrome, NO_LIMIT)
+    if packet.opcode == Op.FETCH_ADD:
+        del fields["compare"]
+    return packet.opcode, packet.psn, bool(packet.solicited), fields, packet.payload

@@ -1,0 +1,91 @@
+"""A device in a namespace of its own, and a raw socket on the kernel's side of its tap."""
+import socket
+import time
+from collections import deque
+from contextlib import ExitStack, contextmanager
+
+from scapy.layers.inet import ICMP, IP
+from scapy.layers.l2 import Ether
+
+from device import DEVICE_IP, TAP, Device
+from namespace import Namespace
+from programs import PATIENCE
+
+# The kernel has neither address, so it leaves this peer's traffic alone.
+PEER_IP, PEER_MAC = "192.0.2.3", "02:00:00:00:00:03"
+ETH_P_ALL = 3
+MARKER = b"all that came before has been dealt with"
+
+
+class Testbed(ExitStack):
+    __test__ = False
+
+    def __init__(self, **settings):
+        super().__init__()
+        with ExitStack() as stack:
+            self.namespace = Namespace()
+            stack.callback(self.namespace.close)
+            self.device = Device(self.namespace, **settings)
+            stack.callback(self.device.close)
+            self._socket = stack.enter_context(self.namespace.packet_socket())
+            self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 22)
+            self._socket.settimeout(PATIENCE)
+            self._socket.bind((TAP, ETH_P_ALL))
+            self.device.set_neighbour(PEER_IP, PEER_MAC)
+            self.push(stack.pop_all())
+        self._marker = bytes(self.ether() / IP(src=PEER_IP, dst=DEVICE_IP) / ICMP() / MARKER)
+        self._waiting = deque()
+        self.sent, self.received = [], []
+        self.sent_at = self.received_at = None
+
+    def ether(self, **fields):
+        return Ether(**dict(src=PEER_MAC, dst=self.device.mac) | fields)
+
+    def send(self, frame):
+        self.sent.append(bytes(frame))
+        self.sent_at = time.monotonic()
+        self._socket.send(self.sent[-1])
+
+    def _read(self):
+        while True:
+            frame, (_, _, direction, _, _) = self._socket.recvfrom(65536)
+            if direction != socket.PACKET_OUTGOING:
+                self.received_at = time.monotonic()
+                self.received.append(frame)
+                return frame
+
+    def receive(self):
+        """The device's next frame."""
+        return self._waiting.popleft() if self._waiting else self._read()
+
+    def settle(self):
+        """Wait until the device has acted on all that it has been given.
+
+        It takes frames in order, but the step that answers one echo may send more behind that
+        answer. A second echo is answered by a later step.
+        """
+        for _ in range(2):
+            self.send(self._marker)
+            while not (frame := self._read()).endswith(MARKER):
+                self._waiting.append(frame)
+
+    def drain(self):
+        """Every frame that the device has to send, short of a timer firing."""
+        self.settle()
+        frames, self._waiting = list(self._waiting), deque()
+        return frames
+
+    def counters(self):
+        self.settle()
+        return self.device.call("query_counters")
+
+    @contextmanager
+    def counting(self, **expected):
+        """Check how far the named counters move, and that no other kind of drop is counted."""
+        before = self.counters()
+        yield
+        after = self.counters()
+        moved = {name: after[name] - before[name] for name in after}
+        drops = {name for name in moved if name.startswith("rx_") and moved[name]}
+        drops -= {"rx_frames", "rx_sequence_naks", "rx_rnr_naks"}
+        assert {name: moved[name] for name in drops | expected.keys()} == expected
