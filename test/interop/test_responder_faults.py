@@ -183,6 +183,13 @@ def test_a_wrong_length(qp, packets, status):
     refuse(qp, packets, INVALID_NAK, status)
 
 
+@pytest.mark.parametrize("length", [2**31 + 1, 2**32 - 1], ids=hex)
+@pytest.mark.parametrize("opcode, payload", [(Op.WRITE_FIRST, FULL), (Op.READ, b"")],
+                         ids=["WRITE", "READ"])
+def test_a_message_beyond_the_limit_fails_the_range_check_first(qp, opcode, payload, length):
+    refuse(qp, [packet(opcode, payload, length)], ACCESS_NAK)
+
+
 @pytest.mark.parametrize("size, room", [(1, 0), (101, 100), (2 * MTU + 9, 2 * MTU + 8)])
 def test_a_send_longer_than_its_buffer(qp, size, room):
     refuse(qp, send(0, noise(size)), INVALID_NAK, "LOC_LEN_ERR", room=room)
