@@ -6,12 +6,14 @@
 #include <limits.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include <rte_cycles.h>
 #include <rte_eal.h>
 #include <rte_errno.h>
+#include <rte_random.h>
 
 #include "ethdev/eal_args.h"
 #include "ethdev/eal_log.h"
@@ -78,6 +80,8 @@ static void *initialise(void *arg)
 
 	if (divert)
 		eal_log_divert_stdio();
+	/* DPDK seeds itself when it is loaded, so forked processes would draw the same MACs. */
+	rte_srand((uint64_t)arc4random() << 32 | arc4random());
 	used = rte_eal_init(args->count, args->words);
 	if (used < 0) {
 		attempt->error = rte_errno ? rte_errno : EINVAL;
