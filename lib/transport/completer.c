@@ -23,6 +23,7 @@ static void note_progress(struct qp *qp, uint64_t now)
 	requester->retries = 0;
 	requester->rnr_retries = 0;
 	requester->recovering = false;
+	requester->refused = false;
 	requester->rnr_wait = false;
 	/* After going back, an ACK may jump over packets that we were about to resend. */
 	if (unlikely(serial_before(requester->psn, requester->unacked))) {
@@ -61,8 +62,23 @@ static bool acknowledge(struct qp *qp, uint32_t end, uint64_t now)
 
 static void implied_nak(struct qp *qp, uint64_t now)
 {
-	qp_count(qp, qp->conn.requester.recovering ? COUNT_rx_out_of_sequence : COUNT_implied_naks);
+	if (qp->conn.requester.recovering) {
+		qp_count(qp, COUNT_rx_out_of_sequence);
+		return;
+	}
+	qp_count(qp, COUNT_implied_naks);
 	requester_recover(qp, now);
+}
+
+static void sequence_nak(struct qp *qp, uint64_t now)
+{
+	qp_count(qp, COUNT_rx_sequence_naks);
+	/* Soft-RoCE follows an RNR NAK with one of these, which may come after a short wait is
+	 * over. */
+	if (qp->conn.requester.refused)
+		qp->conn.requester.refused = false;
+	else
+		requester_recover(qp, now);
 }
 
 /* Credits count from the MSN. Where that is not where we are, we assume the worst. */
@@ -163,10 +179,7 @@ static void take_nak(struct qp *qp, uint8_t syndrome, uint32_t psn, uint64_t now
 	const struct send_wqe *oldest = wq_slot(&qp->sq, wq_tail(&qp->sq));
 
 	if (syndrome == NAK_PSN_SEQUENCE) {
-		qp_count(qp, COUNT_rx_sequence_naks);
-		/* The packets behind the gap may all have arrived since. */
-		if (qp->conn.requester.unacked != qp->conn.requester.high)
-			requester_recover(qp, now);
+		sequence_nak(qp, now);
 	} else if (syndrome > NAK_PSN_SEQUENCE && serial_before(psn, oldest->end_psn)) {
 		/* A READ that failed midway is not worth asking for again. */
 		take_fatal_nak(qp, syndrome);

@@ -55,9 +55,10 @@ struct requester {
 
 	uint64_t deadline; /* Of the RNR wait if there is one, or else of the ACK timeout. */
 	bool rnr_wait;
-	bool recovering;     /* We went back, and old signs of the same loss may still arrive. */
-	uint8_t rd_atomics;  /* Started and not completed. */
-	uint8_t retries;     /* Spent since the last progress. */
+	bool refused;       /* The latest word on unacked was an RNR NAK. */
+	bool recovering;    /* We went back, and responses from beyond the loss may still arrive. */
+	uint8_t rd_atomics; /* Started and not completed. */
+	uint8_t retries;    /* Spent since the last progress. */
 	uint8_t rnr_retries; /* Likewise. */
 
 	uint8_t max_rd_atomic;
@@ -103,7 +104,8 @@ struct responder {
 	uint64_t va;
 
 	enum reply reply;
-	bool quiet; /* The gap at expected_psn has had its NAK. */
+	bool quiet;           /* The gap at expected_psn has had its NAK. */
+	uint32_t dropped_psn; /* The highest that came early, while a sequence NAK is owed. */
 	uint8_t min_rnr_timer;
 
 	/* Behind REPLY_FATAL_NAK. */

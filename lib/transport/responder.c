@@ -226,8 +226,13 @@ static void take_new(struct qp *qp, const struct packet *packet)
 	if (unlikely(responder->reply == REPLY_RNR_NAK))
 		responder->reply = REPLY_ACK;
 	fault = execute(qp, packet);
-	if (likely(!fault))
+	if (likely(!fault)) {
+		/* The gap closed before its NAK left. */
+		if (unlikely(responder->reply == REPLY_SEQUENCE_NAK) &&
+		    serial_before(responder->dropped_psn, responder->expected_psn))
+			responder->reply = REPLY_ACK;
 		return;
+	}
 	if (fault == &not_ready) {
 		responder->reply = REPLY_RNR_NAK;
 		responder->quiet = true;
@@ -237,11 +242,13 @@ static void take_new(struct qp *qp, const struct packet *packet)
 				uses_receive(responder, packet, fault));
 }
 
-static void take_early(struct qp *qp)
+static void take_early(struct qp *qp, uint32_t psn)
 {
 	struct responder *responder = &qp->conn.responder;
 
 	qp_count(qp, COUNT_rx_out_of_sequence);
+	if (responder->reply != REPLY_SEQUENCE_NAK || serial_before(responder->dropped_psn, psn))
+		responder->dropped_psn = psn;
 	if (!responder->quiet)
 		responder->reply = REPLY_SEQUENCE_NAK;
 	responder->quiet = true;
@@ -269,7 +276,7 @@ void responder_receive(struct qp *qp, const struct packet *packet)
 	else if (likely(!ahead))
 		take_new(qp, packet);
 	else if (ahead < PSN_HALF)
-		take_early(qp);
+		take_early(qp, qp->conn.responder.expected_psn + ahead);
 	else /* PSN_HALF itself is the start of the longest READ at the smallest MTU. */
 		take_duplicate(qp, packet);
 }

@@ -51,9 +51,12 @@ static void retry(struct qp *qp, uint64_t now)
 
 void requester_recover(struct qp *qp, uint64_t now)
 {
-	if (qp->conn.requester.recovering)
+	struct requester *requester = &qp->conn.requester;
+
+	/* Nothing is outstanding, or we have gone back already and not resent yet. */
+	if (requester->psn == requester->unacked)
 		return;
-	qp->conn.requester.recovering = true;
+	requester->recovering = true;
 	retry(qp, now);
 }
 
@@ -74,8 +77,7 @@ void requester_await_receive(struct qp *qp, uint8_t timer_code, uint64_t now)
 	requester->deadline = now + rnr_timer_ns(timer_code);
 	/* The peer is alive, so the odd loss in a long wait must not add up to a failure. */
 	requester->retries = 0;
-	/* Soft-RoCE follows an RNR NAK with a sequence NAK for the same PSN. */
-	requester->recovering = true;
+	requester->refused = true;
 }
 
 void qp_await_path(struct qp *qp, uint64_t now)
@@ -95,6 +97,7 @@ bool qp_expire(struct qp *qp, uint64_t now)
 	}
 	qp_count(qp, COUNT_timeouts);
 	requester->recovering = false;
+	requester->refused = false;
 	retry(qp, now);
 	return true;
 }
