@@ -83,15 +83,11 @@ static void answer(struct worker *worker, struct worker_qp *wqp)
 	follow_deadline(worker, wqp);
 }
 
-static unsigned int receive(struct worker *worker)
+static void receive_burst(struct worker *worker, const struct frame *frames, unsigned int received)
 {
-	struct frame frames[LINK_BURST];
 	struct worker_qp *touched[LINK_BURST];
-	unsigned int received = link_receive(worker->link, frames, LINK_BURST);
 	unsigned int touched_count = 0;
 
-	if (!received)
-		return 0;
 	for (unsigned int i = 0; i < received; i++) {
 		struct worker_qp *wqp = receive_frame(worker, &frames[i]);
 
@@ -102,7 +98,6 @@ static unsigned int receive(struct worker *worker)
 	worker->counters.value[COUNT_rx_frames] += received;
 	for (unsigned int i = 0; i < touched_count; i++)
 		answer(worker, touched[i]);
-	return received;
 }
 
 static void park(struct worker *worker, struct worker_qp *wqp, struct frame_supply *supply)
@@ -150,13 +145,13 @@ static void run_ready(struct worker *worker)
 	all->next = budget.next;
 }
 
-static void fire_timers(struct worker *worker)
+static void fire_timers(struct worker *worker, uint64_t until)
 {
-	while (timers_next(&worker->timers) <= worker->now) {
+	while (timers_next(&worker->timers) <= until) {
 		struct worker_qp *wqp =
 			container_of(timers_first(&worker->timers), struct worker_qp, timer);
 
-		if (qp_deadline(&wqp->qp) <= worker->now) {
+		if (qp_deadline(&wqp->qp) <= until) {
 			/* Silence may mean that the next hop has a new MAC. */
 			if (qp_expire(&wqp->qp, worker->now))
 				arp_solicit(&worker->ip, wqp->neighbour, &worker->outbox.supply,
@@ -201,24 +196,31 @@ bool worker_link_is_up(struct worker *worker)
 	return link_is_up(worker->link);
 }
 
+/*
+ * The thread may stall at any point. So what starts now is dated after its cause was seen, and a
+ * timer fires only if the port was drained after it ran out, since its ACK may be waiting there.
+ */
 bool worker_step(struct worker *worker)
 {
+	struct frame frames[LINK_BURST];
+	uint64_t drained_at = worker->now;
 	bool link_has_room = !outbox_built(&worker->outbox);
-	unsigned int received;
+	unsigned int received = link_receive(worker->link, frames, LINK_BURST);
 	bool busy;
 
-	read_clock(worker);
-	received = receive(worker);
-	/* After a stall of our own, the ACKs that stop the timers may be waiting in the port. */
-	if (unlikely(timers_next(&worker->timers) <= worker->now) &&
-	    (received < LINK_BURST || ++worker->timer_delays > MAX_TIMER_DELAYS))
-		fire_timers(worker);
-	if (unlikely(worker->ip.learned || worker->unpark_at <= worker->now))
-		unpark(worker);
 	if (atomic_load_explicit(&worker->doorbells, memory_order_relaxed))
 		worker_take_doorbells(worker);
+	read_clock(worker);
+	if (received)
+		receive_burst(worker, frames, received);
+	if (unlikely(timers_next(&worker->timers) <= drained_at) &&
+	    (received < LINK_BURST || ++worker->timer_delays > MAX_TIMER_DELAYS))
+		fire_timers(worker, drained_at);
+	if (unlikely(worker->ip.learned || worker->unpark_at <= worker->now))
+		unpark(worker);
 
-	busy = received || !TAILQ_EMPTY(&worker->ready) || outbox_built(&worker->outbox);
+	busy = received || !TAILQ_EMPTY(&worker->ready) || outbox_built(&worker->outbox) ||
+	       timers_next(&worker->timers) <= worker->now;
 	if (!TAILQ_EMPTY(&worker->ready) && link_has_room)
 		run_ready(worker);
 	if (outbox_needs_flush(&worker->outbox))
