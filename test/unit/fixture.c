@@ -75,6 +75,15 @@ struct pair pair_open(struct setup setup)
 	return pair;
 }
 
+void pair_reconnect(struct pair *pair, const struct setup *setup)
+{
+	const struct dpv_qp_attr reset = { .qp_state = DPV_QPS_RESET };
+
+	assert_ok(dpv_modify_qp(pair->a.qp, &reset, DPV_QP_STATE));
+	assert_ok(dpv_modify_qp(pair->b.qp, &reset, DPV_QP_STATE));
+	ends_connect(&pair->a, &pair->b, setup);
+}
+
 void pair_close(struct pair *pair)
 {
 	end_close(&pair->a);

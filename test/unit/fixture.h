@@ -57,6 +57,7 @@ void end_close(struct end *end);
 void ends_connect(struct end *a, struct end *b, const struct setup *setup);
 
 struct pair pair_open(struct setup setup);
+void pair_reconnect(struct pair *pair, const struct setup *setup);
 void pair_close(struct pair *pair);
 
 struct dpv_sge sge_of(const struct end *end, size_t offset, uint32_t length);

@@ -1,7 +1,15 @@
 unit_sources = files(
-  'fixture.c',
+  'containers.c',
+  'device.c',
   'icrc.c',
+  'memory.c',
   'operations.c',
+  'ports.c',
+  'progress.c',
+  'states.c',
 )
 
-test('unit', executable('unit', unit_sources, dependencies: [core_dep, criterion]), timeout: 600)
+test('unit', executable('unit', unit_sources, 'fixture.c',
+  dependencies: [core_dep, criterion, cc.find_library('rte_net_ring')]), timeout: 600)
+test('hugepages', executable('hugepages', 'hugepages.c', 'fixture.c',
+  dependencies: [core_dep, criterion]), is_parallel: false)

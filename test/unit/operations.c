@@ -39,29 +39,24 @@ Test(operations, sizes_around_each_mtu)
 	}
 }
 
-static void transfer_longest(enum dpv_mtu mtu, const enum dpv_wr_opcode *opcodes, size_t count)
-{
-	/* No timer: under a sanitizer, filling the buffers between steps takes seconds. */
-	struct pair pair = pair_open((struct setup){
-		.bytes = (1UL << 31) + 2,
-		.attr = { .path_mtu = mtu, .sq_psn = 0xfffff0 },
-		.mask = DPV_QP_PATH_MTU | DPV_QP_SQ_PSN | DPV_QP_TIMEOUT,
-	});
-
-	for (size_t i = 0; i < count; i++)
-		transfer(&pair, opcodes[i], 1U << 31);
-	assert_fails(post(&pair.a, &pair.b, DPV_WR_SEND, 0, (1U << 31) + 1), EINVAL, "2^31");
-	pair_close(&pair);
-}
-
-/* At the smallest MTU, one READ takes half of all PSNs. */
 Test(operations, messages_of_2_to_the_31_bytes)
 {
-	static const enum dpv_wr_opcode pushes[] = { DPV_WR_SEND, DPV_WR_RDMA_WRITE_WITH_IMM };
-	static const enum dpv_wr_opcode pulls[] = { DPV_WR_RDMA_READ };
+	const uint32_t longest = 1U << 31;
+	struct setup setup = {
+		.bytes = (size_t)longest + 2,
+		.attr = { .path_mtu = DPV_MTU_4096, .sq_psn = 0xfffff0 },
+		.mask = DPV_QP_PATH_MTU | DPV_QP_SQ_PSN,
+	};
+	struct pair pair = pair_open(setup);
 
-	transfer_longest(DPV_MTU_4096, pushes, 2);
-	transfer_longest(DPV_MTU_256, pulls, 1);
+	transfer(&pair, DPV_WR_SEND, longest);
+	transfer(&pair, DPV_WR_RDMA_WRITE_WITH_IMM, longest);
+	assert_fails(post(&pair.a, &pair.b, DPV_WR_SEND, 0, longest + 1), EINVAL, "2^31");
+	/* At the smallest MTU, one READ takes half of all PSNs. */
+	setup.attr.path_mtu = DPV_MTU_256;
+	pair_reconnect(&pair, &setup);
+	transfer(&pair, DPV_WR_RDMA_READ, longest);
+	pair_close(&pair);
 }
 
 Test(operations, completions_carry_every_field)

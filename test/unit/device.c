@@ -1,0 +1,197 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A device's settings, its queries, and the lifetimes of its objects. */
+#include <stdlib.h>
+
+#include "fixture.h"
+
+Test(device, bad_settings_name_their_cause)
+{
+	static const struct {
+		struct dpv_device_attr attr;
+		int code;
+		const char *words;
+	} cases[] = {
+		{ { .ip = "192.0.2" }, EINVAL, "not an IPv4 address" },
+		{ { .ip = "192.168.100.2001/24" }, EINVAL, "not an IPv4 address" },
+		{ { .ip = "192.0.2.1/33" }, EINVAL, "prefix length" },
+		{ { .ip = "192.0.2.1/" }, EINVAL, "prefix length" },
+		{ { .ip = "192.0.2.255/24" }, EINVAL, "a host can have" },
+		{ { .ip = "224.0.0.1" }, EINVAL, "a host can have" },
+		{ { .ip = "2001:db8::1/64" }, EOPNOTSUPP, "IPv6" },
+		{ { .ip = "192.0.2.1/24,192.0.2.2/24" }, EOPNOTSUPP, "one address" },
+		{ { .ip = "192.0.2.1/24", .gateway = "198.51.100.1" }, EINVAL, "subnet" },
+		{ { .ip = "192.0.2.1/24", .gateway = "192.0.2.1" }, EINVAL, "another host" },
+		{ { .gateway = "router" }, EINVAL, "'router'" },
+		{ { .cpus = "0," }, EINVAL, "list of CPUs" },
+		{ { .cpus = "1-0" }, EINVAL, "list of CPUs" },
+		{ { .cpus = "0-99999" }, EINVAL, "no CPU 99999" },
+		{ { .faults = "drop=2" }, EINVAL, "drop" },
+		{ { .log = "loud" }, EINVAL, "'loud'" },
+		{ { .capture = "/nonexistent/frames.pcapng" },
+		  ENOENT,
+		  "/nonexistent/frames.pcapng" },
+		{ { .progress = 9 }, EINVAL, "progress is 9" },
+		{ { .reserved[30] = 1 }, EINVAL, "reserved" },
+	};
+
+	for (size_t i = 0; i < sizeof(cases) / sizeof(*cases); i++)
+		assert_refused(dpv_open_device(&cases[i].attr), cases[i].code, cases[i].words);
+}
+
+static void expect_settings(const struct dpv_device_attr *attr, const char *ip, int prefix_len,
+			    enum dpv_progress_mode progress)
+{
+	struct dpv_device *device = dpv_open_device(attr);
+	struct dpv_device_info info;
+	struct dpv_port_info port;
+	char text[DPV_GID_STRLEN];
+
+	assert_ok(dpv_query_device(device, &info));
+	assert_ok(dpv_query_port(device, &port));
+	cr_assert_str_eq(dpv_format_gid(&port.gid, text), ip);
+	cr_assert(port.prefix_len == prefix_len && info.progress == progress);
+	cr_assert(port.state == DPV_PORT_ACTIVE && port.active_mtu == DPV_MTU_4096);
+	cr_assert_str_eq(port.name, "host");
+	cr_assert_eq(info.worker_cpu >= 0, progress == DPV_PROGRESS_DEDICATED);
+	assert_ok(dpv_close_device(device));
+}
+
+Test(device, fields_outrank_variables_which_outrank_defaults)
+{
+	expect_settings(NULL, "127.0.0.1", 8, DPV_PROGRESS_AUTO);
+	setenv("DPV_IP", "192.0.2.7", 1);
+	setenv("DPV_PROGRESS", "Dedicated", 1);
+	setenv("DPV_PORT", "HOST", 1);
+	expect_settings(&(struct dpv_device_attr){ .ip = "" }, "192.0.2.7", 24,
+			DPV_PROGRESS_DEDICATED);
+	expect_settings(&(struct dpv_device_attr){ .ip = "198.51.100.0/31",
+						   .progress = DPV_PROGRESS_CALLER },
+			"198.51.100.0", 31, DPV_PROGRESS_CALLER);
+	setenv("DPV_PROGRESS", "fast", 1);
+	assert_refused(dpv_open_device(NULL), EINVAL, "DPV_PROGRESS is 'fast'");
+}
+
+Test(device, objects_in_use_are_not_destroyed)
+{
+	struct pair pair = pair_open((struct setup){ 0 });
+
+	assert_fails(dpv_close_device(pair.a.device), EBUSY,
+		     "4 protection domains and completion queues");
+	assert_fails(dpv_dealloc_pd(pair.a.pd), EBUSY, "2 regions and QPs");
+	assert_fails(dpv_destroy_cq(pair.a.cq), EBUSY, "still serves");
+	assert_ok(post(&pair.a, &pair.b, DPV_WR_RDMA_WRITE, 0, 1));
+	expect_status(&pair.a, DPV_WC_SUCCESS);
+	pair_close(&pair);
+}
+
+Test(device, every_call_refuses_null)
+{
+	struct dpv_wc wc;
+
+	assert_fails(dpv_close_device(NULL), EINVAL, "dpv_close_device: device is NULL");
+	assert_fails(dpv_progress(NULL), EINVAL, "is NULL");
+	assert_fails(dpv_query_device(NULL, NULL), EINVAL, "is NULL");
+	assert_fails(dpv_query_port(NULL, NULL), EINVAL, "is NULL");
+	assert_fails(dpv_query_counters(NULL, NULL, 0), EINVAL, "is NULL");
+	assert_fails(dpv_set_neighbour(NULL, NULL, NULL), EINVAL, "is NULL");
+	assert_fails(dpv_parse_gid(NULL, NULL), EINVAL, "is NULL");
+	assert_refused(dpv_alloc_pd(NULL), EINVAL, "is NULL");
+	assert_fails(dpv_dealloc_pd(NULL), EINVAL, "is NULL");
+	assert_refused(dpv_alloc_mr(NULL, 1, 0), EINVAL, "is NULL");
+	assert_refused(dpv_reg_mr(NULL, &wc, 1, 0), EINVAL, "is NULL");
+	assert_fails(dpv_dereg_mr(NULL), EINVAL, "is NULL");
+	assert_refused(dpv_create_cq(NULL, NULL), EINVAL, "is NULL");
+	assert_fails(dpv_destroy_cq(NULL), EINVAL, "is NULL");
+	assert_fails(dpv_poll_cq(NULL, 1, &wc), EINVAL, "is NULL");
+	assert_refused(dpv_create_qp(NULL, NULL), EINVAL, "is NULL");
+	assert_fails(dpv_destroy_qp(NULL), EINVAL, "is NULL");
+	assert_fails(dpv_modify_qp(NULL, NULL, 0), EINVAL, "is NULL");
+	assert_fails(dpv_query_qp(NULL, NULL), EINVAL, "is NULL");
+	assert_fails(dpv_query_endpoint(NULL, NULL), EINVAL, "is NULL");
+	assert_fails(dpv_connect_qp(NULL, NULL, NULL, 0), EINVAL, "is NULL");
+	assert_fails(dpv_post_send(NULL, NULL, NULL), EINVAL, "is NULL");
+	assert_fails(dpv_post_recv(NULL, NULL, NULL), EINVAL, "is NULL");
+	cr_assert(!dpv_mr_addr(NULL) && !dpv_mr_length(NULL) && !dpv_mr_lkey(NULL) &&
+		  !dpv_mr_rkey(NULL) && !dpv_mr_on_hugepages(NULL) && !dpv_qp_num(NULL) &&
+		  !dpv_qp_error(NULL));
+}
+
+Test(device, limits_are_those_reported)
+{
+	struct pair pair = pair_open((struct setup){ 0 }), other = pair_open((struct setup){ 0 });
+	struct dpv_qp_init_attr init = { .send_cq = pair.a.cq };
+	uint32_t *sizes[] = { &init.cap.max_send_wr, &init.cap.max_recv_wr, &init.cap.max_send_sge,
+			      &init.cap.max_recv_sge, &init.cap.max_inline_data };
+	struct dpv_device_info info;
+
+	assert_ok(dpv_query_device(pair.a.device, &info));
+	init.cap = (struct dpv_qp_cap){ info.max_qp_wr, info.max_qp_wr, info.max_sge, info.max_sge,
+					info.max_inline_data };
+	assert_ok(dpv_destroy_qp(dpv_create_qp(pair.a.pd, &init)));
+	for (int i = 0; i < 5; i++) {
+		++*sizes[i];
+		assert_refused(dpv_create_qp(pair.a.pd, &init), EINVAL, "and the limit is");
+		--*sizes[i];
+	}
+	assert_ok(dpv_destroy_cq(
+		dpv_create_cq(pair.a.device, &(struct dpv_cq_init_attr){ .cqe = info.max_cqe })));
+	assert_refused(
+		dpv_create_cq(pair.a.device, &(struct dpv_cq_init_attr){ .cqe = info.max_cqe + 1 }),
+		EINVAL, "limit");
+	assert_refused(dpv_create_qp(other.a.pd, &init), EINVAL, "same device");
+	init.qp_type = 4;
+	assert_refused(dpv_create_qp(pair.a.pd, &init), EOPNOTSUPP, "DPV_QPT_RC");
+	pair_close(&pair);
+	pair_close(&other);
+}
+
+static int set_neighbour(struct dpv_device *device, const char *ip, const uint8_t *mac)
+{
+	union dpv_gid gid;
+
+	assert_ok(dpv_parse_gid(ip, &gid));
+	return dpv_set_neighbour(device, &gid, mac);
+}
+
+Test(device, static_neighbours_are_checked_and_bounded)
+{
+	static const uint8_t mac[6] = { 2, 0, 0, 0, 0, 9 }, multicast[6] = { 1 };
+	struct dpv_device *device = open_device(&(struct setup){ .device.ip = "198.18.0.1/15" });
+	struct dpv_device_info info;
+	union dpv_gid gid;
+
+	assert_fails(set_neighbour(device, "198.18.0.2", multicast), EINVAL, "unicast");
+	assert_fails(set_neighbour(device, "198.18.0.1", mac), EINVAL, "another host");
+	assert_fails(set_neighbour(device, "192.0.2.1", mac), EINVAL, "subnet");
+	assert_fails(set_neighbour(device, "2001:db8::1", mac), EOPNOTSUPP, "IPv6");
+	assert_fails(set_neighbour(device, "198.18.0.2", NULL), ENOENT, "no static");
+	assert_ok(dpv_query_device(device, &info));
+	assert_ok(dpv_parse_gid("198.19.0.0", &gid));
+	for (uint32_t i = 0; i < info.max_neighbours; i++) {
+		gid.raw[14] = i >> 8;
+		gid.raw[15] = i & 0xff;
+		assert_ok(dpv_set_neighbour(device, &gid, mac));
+	}
+	assert_fails(set_neighbour(device, "198.18.0.2", mac), ENOSPC, "limit");
+	assert_ok(set_neighbour(device, "198.19.0.0", NULL));
+	assert_ok(set_neighbour(device, "198.18.0.2", mac));
+	assert_ok(dpv_close_device(device));
+}
+
+/* Programs built against one release hand these to the next. */
+Test(device, public_structs_keep_their_sizes)
+{
+	if (sizeof(void *) != 8)
+		cr_skip_test("the sizes are those of 64-bit machines");
+	cr_expect_eq(sizeof(struct dpv_device_attr), 192);
+	cr_expect_eq(sizeof(struct dpv_device_info), 200);
+	cr_expect_eq(sizeof(struct dpv_port_info), 280);
+	cr_expect_eq(sizeof(struct dpv_counter), 24);
+	cr_expect_eq(sizeof(struct dpv_wc), 64);
+	cr_expect_eq(sizeof(struct dpv_cq_init_attr), 96);
+	cr_expect_eq(sizeof(struct dpv_qp_init_attr), 160);
+	cr_expect_eq(sizeof(struct dpv_qp_attr), 256);
+	cr_expect_eq(sizeof(struct dpv_endpoint), 64);
+	cr_expect_eq(sizeof(struct dpv_send_wr), 128);
+	cr_expect_eq(sizeof(struct dpv_recv_wr), 32);
+}

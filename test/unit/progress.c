@@ -1,0 +1,209 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The three progress modes, and many threads on one QP. */
+#include <pthread.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+#include "fixture.h"
+
+static void for_each_mode(enum dpv_progress_mode last, void (*check)(enum dpv_progress_mode))
+{
+	static const enum dpv_progress_mode modes[] = { DPV_PROGRESS_AUTO, DPV_PROGRESS_DEDICATED,
+							DPV_PROGRESS_CALLER };
+
+	for (int i = 0; i == 0 || modes[i - 1] != last; i++)
+		check(modes[i]);
+}
+
+/* The pauses let the background thread fall asleep, and the drops make it need its timers. */
+static void check_unattended(enum dpv_progress_mode mode)
+{
+	enum { LENGTH = 300000 };
+	struct pair pair = pair_open(
+		(struct setup){ .device = { .progress = mode, .faults = "drop=0.03,seed=2" },
+				.bytes = LENGTH,
+				.attr.timeout = 9,
+				.mask = DPV_QP_TIMEOUT });
+
+	for (uint8_t round = 1; round <= 20; round++) {
+		usleep(round % 2 * 3000);
+		memset(pair.a.bytes, round, LENGTH);
+		assert_ok(post(&pair.a, &pair.b, DPV_WR_RDMA_WRITE, 0, LENGTH));
+		await_byte(pair.b.bytes + LENGTH - 1, round);
+		cr_assert(memcmp(pair.a.bytes, pair.b.bytes, LENGTH) == 0);
+		expect_status(&pair.a, DPV_WC_SUCCESS);
+	}
+	cr_assert_gt(counter(pair.a.device, "retransmits"), 0);
+	pair_close(&pair);
+}
+
+Test(progress, transfers_finish_without_the_application)
+{
+	for_each_mode(DPV_PROGRESS_DEDICATED, check_unattended);
+}
+
+Test(progress, in_caller_mode_nothing_moves_between_calls)
+{
+	struct pair pair = pair_open((struct setup){ 0 });
+
+	pair.a.bytes[0] = 1;
+	assert_ok(post(&pair.a, &pair.b, DPV_WR_RDMA_WRITE, 0, 1));
+	usleep(20000);
+	cr_assert_eq(pair.b.bytes[0], 0);
+	cr_assert_eq(dpv_progress(pair.a.device), 1);
+	cr_assert_eq(pair.b.bytes[0], 1);
+	pair_close(&pair);
+}
+
+static double cpu_seconds(void)
+{
+	struct timespec used;
+
+	clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
+	return (double)used.tv_sec + (double)used.tv_nsec / 1e9;
+}
+
+/* The bound only tells sleeping from spinning. */
+Test(progress, an_idle_device_sleeps)
+{
+	static const char *const ports[] = { "host", "net_null0" };
+
+	for (int i = 0; i < 2; i++) {
+		struct pair pair = pair_open((struct setup){
+			.device = { .port = ports[i], .progress = DPV_PROGRESS_AUTO } });
+		double before;
+
+		assert_ok(post(&pair.a, &pair.b, DPV_WR_RDMA_WRITE, 0, 1));
+		expect_status(&pair.a, DPV_WC_SUCCESS);
+		before = cpu_seconds();
+		usleep(500000);
+		cr_assert_lt(cpu_seconds() - before, 0.1, "on %s", ports[i]);
+		pair_close(&pair);
+	}
+}
+
+enum { THREADS = 4, ADDS = 5000 };
+
+struct crowd {
+	struct pair pair;
+	atomic_int threads;
+	atomic_int completed;
+	atomic_int errors;
+	atomic_uchar seen[THREADS * ADDS];
+};
+
+static void reap(struct crowd *crowd)
+{
+	struct dpv_wc wc[3];
+	int count = dpv_poll_cq(crowd->pair.a.cq, 3, wc);
+
+	for (int i = 0; i < count; i++) {
+		uint64_t old = *(uint64_t *)(crowd->pair.a.bytes + wc[i].wr_id);
+
+		crowd->errors += wc[i].status || old >= THREADS * ADDS || crowd->seen[old]++;
+		crowd->completed++;
+	}
+	if (count <= 0)
+		sched_yield();
+}
+
+static void *add_and_reap(void *arg)
+{
+	struct crowd *crowd = arg;
+	const struct pair *pair = &crowd->pair;
+	double limit = seconds() + PATIENCE_SECONDS;
+	size_t next = (size_t)crowd->threads++ * ADDS, end = next + ADDS;
+
+	while (crowd->completed < THREADS * ADDS && seconds() < limit) {
+		struct dpv_sge sge = sge_of(&pair->a, next * 8, 8);
+		struct dpv_send_wr wr = { .wr_id = next * 8,
+					  .sg_list = &sge,
+					  .num_sge = 1,
+					  .opcode = DPV_WR_ATOMIC_FETCH_AND_ADD,
+					  .send_flags = DPV_SEND_SIGNALED,
+					  .wr.atomic = { (uintptr_t)pair->b.bytes, 1, 0,
+							 dpv_mr_rkey(pair->b.mr) } };
+
+		if (next < end && dpv_post_send(pair->a.qp, &wr, NULL) == 0)
+			next++;
+		else
+			reap(crowd);
+	}
+	return NULL;
+}
+
+/* Every old value turns up exactly once, so no post and no completion was lost or doubled. */
+static void check_crowd(enum dpv_progress_mode mode)
+{
+	static struct crowd crowd;
+	pthread_t threads[THREADS];
+
+	memset(&crowd, 0, sizeof(crowd));
+	crowd.pair = pair_open((struct setup){
+		.device.progress = mode, .bytes = THREADS * ADDS * 8, .cq.cqe = THREADS * ADDS });
+	for (int i = 0; i < THREADS; i++)
+		cr_assert_eq(pthread_create(&threads[i], NULL, add_and_reap, &crowd), 0);
+	for (int i = 0; i < THREADS; i++)
+		pthread_join(threads[i], NULL);
+	cr_assert(crowd.completed == THREADS * ADDS && !crowd.errors,
+		  "mode %d: %d completed, %d wrong", mode, crowd.completed, crowd.errors);
+	pair_close(&crowd.pair);
+}
+
+Test(progress, threads_share_a_qp_and_a_cq)
+{
+	for_each_mode(DPV_PROGRESS_CALLER, check_crowd);
+}
+
+/* Deregistering unmaps the memory, so a worker that still touched it would crash. */
+static void check_withdrawal(enum dpv_progress_mode mode)
+{
+	enum { LENGTH = 4 << 20 };
+
+	for (int round = 0; round < 16; round++) {
+		struct pair pair =
+			pair_open((struct setup){ .device.progress = mode, .bytes = LENGTH });
+		bool reading = round & 1, at_requester = round & 2;
+		struct end *loser = at_requester ? &pair.a : &pair.b;
+		enum dpv_wc_status status;
+
+		(reading ? pair.b : pair.a).bytes[0] = 1;
+		assert_ok(post(&pair.a, &pair.b, reading ? DPV_WR_RDMA_READ : DPV_WR_RDMA_WRITE, 0,
+			       LENGTH));
+		if (mode == DPV_PROGRESS_CALLER)
+			cr_assert(dpv_progress(pair.a.device) && dpv_progress(pair.a.device));
+		await_byte((reading ? pair.a : pair.b).bytes, 1);
+		assert_ok(dpv_dereg_mr(loser->mr));
+		loser->mr = NULL;
+		status = next_wc(&pair.a).status;
+		/* A worker with a thread may have finished first. */
+		cr_assert(status == (at_requester ? DPV_WC_LOC_PROT_ERR : DPV_WC_REM_ACCESS_ERR) ||
+				  (status == DPV_WC_SUCCESS && mode != DPV_PROGRESS_CALLER),
+			  "%s", dpv_wc_status_str(status));
+		pair_close(&pair);
+	}
+}
+
+Test(progress, a_region_can_be_withdrawn_in_mid_transfer)
+{
+	for_each_mode(DPV_PROGRESS_CALLER, check_withdrawal);
+}
+
+static void check_destruction(enum dpv_progress_mode mode)
+{
+	struct pair pair = pair_open((struct setup){
+		.device.progress = mode, .attr.timeout = 8, .mask = DPV_QP_TIMEOUT });
+
+	assert_ok(post(&pair.a, &pair.b, DPV_WR_SEND, 0, 65536));
+	assert_ok(post(&pair.b, &pair.a, DPV_WR_SEND, 0, 65536));
+	assert_ok(dpv_destroy_qp(pair.b.qp));
+	pair.b.qp = NULL;
+	expect_status(&pair.a, DPV_WC_RETRY_EXC_ERR);
+	cr_assert_gt(counter(pair.a.device, "rx_unknown_qp"), 0);
+	pair_close(&pair);
+}
+
+Test(progress, a_qp_can_be_destroyed_with_work_in_flight)
+{
+	for_each_mode(DPV_PROGRESS_CALLER, check_destruction);
+}
