@@ -244,20 +244,54 @@ Test(memif, a_child_inherits_no_socket_or_ring)
 	link_close(server);
 }
 
-static void ring_bell(void *rung)
+static atomic_bool alarm_runs, alarm_may_end;
+
+static void linger(void *unused)
 {
-	*(atomic_bool *)rung = true;
+	(void)unused;
+	alarm_runs = true;
+	while (!alarm_may_end)
+		usleep(100);
 }
 
-Test(memif, other_users_of_the_interrupt_thread_are_still_served)
+Test(memif, no_burst_starts_while_the_interrupt_thread_is_at_work)
 {
 	struct link *server = open_end("server", ""), *client = open_end("client", "");
-	static atomic_bool rung;
+	struct frame frame;
 
 	transfer(client, server, 1, 1);
-	cr_assert_eq(rte_eal_alarm_set(1000, ring_bell, &rung), 0);
-	UNTIL(rung)
+	UNTIL(send_one(client, server->info.mac, 0, MIN_TEST_FRAME))
+	tend(client);
+	cr_assert_eq(rte_eal_alarm_set(1, linger, NULL), 0);
+	UNTIL(alarm_runs)
 	usleep(1000);
+	cr_assert_not(receive_one(server, &frame));
+	cr_assert_not(send_one(client, server->info.mac, 1, MIN_TEST_FRAME));
+	alarm_may_end = true;
+	UNTIL(receive_one(server, &frame))
+	tend(server);
+	link_release(server, &frame, 1);
 	link_close(client);
 	link_close(server);
+}
+
+Test(memif, the_interrupt_thread_waits_for_a_burst_in_flight)
+{
+	struct link *link = open_port("net_null0");
+	static struct gate_pass pass;
+
+	alarm_may_end = true;
+	cr_assert_eq(gate_join(&pass, 0), 0);
+	UNTIL(gate_enter(&pass))
+	usleep(100);
+	cr_assert_eq(rte_eal_alarm_set(1, linger, NULL), 0);
+	UNTIL(!pass.open)
+	usleep(1000);
+	usleep(50000);
+	cr_assert_not(alarm_runs);
+	gate_leave(&pass);
+	UNTIL(alarm_runs)
+	usleep(1000);
+	gate_quit(&pass);
+	link_close(link);
 }
