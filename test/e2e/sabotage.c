@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Preloaded into dpv, to show that it notices harm which no ICRC can catch. SABOTAGE is one of:
+ *
+ *   data   spoil the request that comes after SABOTAGE_AT others (at least 1)
+ *   stale  send that request's predecessor again in its place
+ *   exit   have the peer end badly after a good run, as a sanitizer's finding would
+ */
+#include <dlfcn.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <dpverbs/verbs.h>
+
+typedef int post_send_call(struct dpv_qp *, struct dpv_send_wr *, struct dpv_send_wr **);
+
+static bool wanted(const char *kind)
+{
+	const char *chosen = getenv("SABOTAGE");
+
+	return chosen && !strcmp(chosen, kind);
+}
+
+static bool in_peer(void)
+{
+	char name[16] = "";
+
+	prctl(PR_GET_NAME, name);
+	return !strcmp(name, "dpv-peer");
+}
+
+static void spoil(struct dpv_send_wr *wr, const struct dpv_send_wr *before, uint64_t before_data)
+{
+	bool pushes = wr->opcode == DPV_WR_SEND || wr->opcode == DPV_WR_RDMA_WRITE;
+	uint8_t *data = (uint8_t *)(uintptr_t)wr->sg_list->addr;
+
+	if (wanted("stale") && pushes)
+		memcpy(data, (void *)(uintptr_t)before_data, wr->sg_list->length - 1);
+	else if (wanted("stale"))
+		wr->wr.rdma.remote_addr = before->wr.rdma.remote_addr;
+	else if (pushes)
+		data[wr->sg_list->length - 2] ^= 1;
+	else if (wr->opcode == DPV_WR_RDMA_READ)
+		wr->wr.rdma.remote_addr += 8;
+	else
+		wr->wr.atomic.compare_add++;
+}
+
+int dpv_post_send(struct dpv_qp *qp, struct dpv_send_wr *wr, struct dpv_send_wr **bad_wr)
+{
+	static struct dpv_send_wr before;
+	static uint64_t before_data;
+	static long posted;
+	post_send_call *real = (post_send_call *)dlsym(RTLD_NEXT, "dpv_post_send");
+	const char *at = getenv("SABOTAGE_AT");
+
+	for (struct dpv_send_wr *each = wr; at && each && each->num_sge; each = each->next) {
+		if (posted++ == strtol(at, NULL, 10) && before_data && !in_peer())
+			spoil(each, &before, before_data);
+		before = *each;
+		before_data = each->sg_list->addr;
+	}
+	return real(qp, wr, bad_wr);
+}
+
+__attribute__((destructor)) static void end_badly(void)
+{
+	if (wanted("exit") && in_peer())
+		_exit(23);
+}

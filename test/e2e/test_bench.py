@@ -1,0 +1,32 @@
+"""The benchmark runs and does its sums. How fast anything is, is not for a test to say."""
+import json
+import os
+import sys
+
+import pytest
+
+from tools import BUILD, ROOT, run
+
+BENCH = [sys.executable, ROOT / "test/bench/bench.py", "--build", BUILD, "--seconds", "0.2"]
+
+pytestmark = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
+
+
+def test_latency_compares_the_lowest_of_each_side():
+    row = json.loads(run(*BENCH, "--rounds", "2", "--json", "send-64-lat").stdout)
+    ours, bare = row["dpverbs"]["samples"], row["bare_link"]["samples"]
+    assert len(ours) == len(bare) == 2
+    assert row["best_ratio"] == pytest.approx(min(ours) / min(bare))
+    assert row["median_ratio"] == pytest.approx(sum(ours) / sum(bare))
+    assert row["met"] == (row["best_ratio"] <= row["goal"])
+
+
+def test_the_table_has_goals_only_where_there_are_any():
+    lines = run(*BENCH, "--rounds", "1", "write-64k", "read-64k").stdout.splitlines()
+    assert lines[0].startswith("link memif, progress caller, MTU 4096")
+    assert lines[-2].startswith("write-64k") and ">= 0.55" in lines[-2]
+    assert lines[-1].startswith("read-64k") and ">=" not in lines[-1]
+
+
+def test_an_unknown_measure():
+    assert "choose from write-64k" in run(*BENCH, "warp", status=2).stderr

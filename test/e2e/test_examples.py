@@ -1,0 +1,100 @@
+"""The examples, and the library as a program outside this tree meets it."""
+import json
+import random
+import re
+from pathlib import Path
+
+import pytest
+
+from tools import BUILD, ROOT, frames, run
+
+HELLO = ROOT / "app/examples/hello.c"
+GREETINGS = "hello by SEND\nhello by RDMA WRITE\n"
+READ_FILE = BUILD / "app/examples/read_file"
+READ_REQUEST = "12"
+
+
+def build_option(name):
+    options = json.loads((BUILD / "meson-info/intro-buildoptions.json").read_text())
+    return next(option["value"] for option in options if option["name"] == name)
+
+
+@pytest.mark.parametrize("env", [{}, {"DPV_PROGRESS": "caller"}, {"DPV_PROGRESS": "dedicated"},
+                                 {"DPV_PORT": "net_ring0"}], ids=str)
+def test_hello(env):
+    assert run(BUILD / "app/examples/hello", env=env).stdout == GREETINGS
+
+
+def test_hello_says_why_it_fails():
+    done = run(BUILD / "app/examples/hello", env={"DPV_IP": "nonsense"}, status=1)
+    assert "dpv_open_device" in done.stderr and "nonsense" in done.stderr
+
+
+def test_hello_builds_against_an_installed_copy(tmp_path):
+    run("meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", tmp_path)
+    prefix = Path(f"{tmp_path}{build_option('prefix')}")
+    libdir = prefix / build_option("libdir")
+    env = {"PKG_CONFIG_PATH": str(libdir / "pkgconfig"), "LD_LIBRARY_PATH": str(libdir)}
+    flags = run("pkg-config", f"--define-variable=prefix={prefix}", "--cflags", "--libs", "dpverbs",
+                env=env).stdout.split()
+    if (sanitizers := build_option("b_sanitize")) != "none":
+        flags.append(f"-fsanitize={sanitizers}")
+    run("cc", "-std=c11", "-Wall", "-Wextra", "-Werror", HELLO, *flags, "-o", tmp_path / "hello")
+    assert run(tmp_path / "hello", env=env).stdout == GREETINGS
+    assert run(prefix / "bin/dpv", "--version", env=env).stdout.startswith("dpv ")
+
+
+def test_the_readme_lists_hello():
+    source = HELLO.read_text()
+    listings = re.findall(r"^```c\n(.*?)^```$", (ROOT / "README.md").read_text(), re.M | re.S)
+    assert listings == [source[source.index("#include"):]]
+
+
+def test_the_library_exports_exactly_its_headers():
+    headers = "".join(path.read_text() for path in (ROOT / "include/dpverbs").glob("*.h"))
+    declared = set(re.findall(r"\b(dpv_\w+)\(", re.sub(r"/\*.*?\*/", "", headers, flags=re.S)))
+    symbols = run("nm", "-D", "--defined-only", BUILD / "lib/libdpverbs.so").stdout
+    exported = {name.partition("@")[0] for _, kind, name in map(str.split, symbols.splitlines())
+                if kind != "A"}
+    assert "dpv_post_send" in declared and exported == declared
+
+
+@pytest.mark.parametrize("size", [0, 1, 4 << 20, (9 << 20) + 3])
+def test_read_file_copies(size, tmp_path):
+    content = random.Random(size).randbytes(size)
+    (tmp_path / "in").write_bytes(content)
+    (tmp_path / "out").write_text("older and longer")
+    assert f"copied {size} bytes" in run(READ_FILE, tmp_path / "in", tmp_path / "out").stderr
+    assert (tmp_path / "out").read_bytes() == content
+
+
+def test_read_file_reads_a_file_with_no_size_by_rdma(tmp_path):
+    capture = tmp_path / "frames.pcapng"
+    run(READ_FILE, "/proc/version", tmp_path / "out", env={"DPV_CAPTURE": str(capture)})
+    content = Path("/proc/version").read_bytes()
+    assert (tmp_path / "out").read_bytes() == content
+    requests = frames(capture, "infiniband.bth.opcode", "infiniband.reth.dmalen")
+    assert (READ_REQUEST, str(len(content))) in requests
+
+
+@pytest.mark.parametrize("alias", [Path.symlink_to, Path.hardlink_to])
+def test_read_file_spares_its_input(alias, tmp_path):
+    (tmp_path / "in").write_text("precious")
+    alias(tmp_path / "out", tmp_path / "in")
+    assert "same file" in run(READ_FILE, tmp_path / "in", tmp_path / "out", status=1).stderr
+    assert (tmp_path / "in").read_text() == "precious"
+
+
+@pytest.mark.parametrize("name", ["missing", "."])
+def test_read_file_spares_its_output_if_it_cannot_read(name, tmp_path):
+    (tmp_path / "out").write_text("precious")
+    assert "cannot read" in run(READ_FILE, tmp_path / name, tmp_path / "out", status=1).stderr
+    assert (tmp_path / "out").read_text() == "precious"
+
+
+def test_read_file_reports_a_full_disk():
+    assert "No space left" in run(READ_FILE, HELLO, "/dev/full", status=1).stderr
+
+
+def test_read_file_usage():
+    assert "usage" in run(READ_FILE, status=2).stderr

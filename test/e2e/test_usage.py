@@ -1,0 +1,86 @@
+"""The command line: help, spellings and mistakes."""
+import re
+
+import pytest
+
+from tools import ROOT, dpv, result
+
+MISTAKES = [
+    ("", "name a command"),
+    ("bandwidth", "'bandwidth' is not a command"),
+    ("bw --nonsense", "unknown flag '--nonsense'"),
+    ("bw -xa", "unknown flag '-x'"),
+    ("bw --verify=1", "unknown flag '--verify=1'"),
+    ("bw -s", "-s needs a value"),
+    ("bw -s -1", "-s takes a size"),
+    ("bw -s 1.5K", "-s takes a size"),
+    ("bw -s 64X", "-s takes a size"),
+    ("bw -s 2147483649", "at most 2147483648 bytes"),
+    ("bw -s 17179869184G", "at most 2147483648 bytes"),
+    ("bw -n 0", "-n takes a whole number"),
+    ("bw -n 99999999999999999999", "-n takes a whole number"),
+    ("bw -q 0", "-q takes a whole number"),
+    ("bw -t 1x", "-t takes a whole number"),
+    ("bw -D nan", "-D takes seconds"),
+    ("bw -D 0", "-D takes seconds"),
+    ("bw -m 1500", "-m takes 256, 512"),
+    ("bw -n 5 -D 1", "-n or -D"),
+    ("bw -a -s 8", "-s or -a"),
+    ("bw --op erase", "send, write, read, fetch-add or cmp-swap"),
+    ("bw --op fetch-add -s 16", "8 bytes"),
+    ("bw --op cmp-swap -a", "8 bytes"),
+    ("lat --op write -s 0", "at least 1 byte"),
+    ("lat -b", "-b is for dpv bw"),
+    ("lat -t 4", "-t is for dpv bw"),
+    ("bw -c TCP", "-c takes RC"),
+    *[(f"bw -c {name}", f"-c {name.upper()} is not supported yet")
+      for name in ("UC", "ud", "RD", "xrc", "SRD", "raw")],
+    ("bw --link host", "not supported yet"),
+    ("bw --link wifi", "--link takes memif"),
+    ("bw --server", "two hosts are not supported yet"),
+    ("lat 192.0.2.9", "two hosts are not supported yet"),
+    ("bw --port net_ring0", "needs a peer"),
+    ("bw --port net_null0 --link tap", "--link or --port"),
+    ("bw --progress fast", "auto, caller or dedicated"),
+    ("bw --cpus 3-1", "--cpus takes a list"),
+    ("bw --ip 300.1.1.1/24", "--ip takes one IPv4 address"),
+    ("bw --ip 192.0.2.1/32", "the prefix of --ip"),
+    ("bw --faults drop=2", "drop"),
+    ("bw --faults burn=0.1", "burn"),
+    ("bw --gateway nowhere", "nowhere"),
+    ("bw --log loud", "loud"),
+    ("info extra", "unexpected 'extra'"),
+    ("info -s 4", "unknown flag '-s'"),
+    ("info --ip nonsense", "nonsense"),
+]
+
+
+@pytest.mark.parametrize("words, complaint", MISTAKES)
+def test_a_mistake_gets_one_sentence_and_status_2(words, complaint):
+    done = dpv(words, status=2)
+    sentence, hint = done.stderr.splitlines()
+    assert sentence.startswith("dpv: ") and complaint in sentence
+    assert "--help" in hint
+    assert done.stdout == ""
+
+
+@pytest.mark.parametrize("link", ["tap"], indirect=True)
+def test_an_mtu_beyond_the_link(link):
+    assert "at most 1024" in dpv(f"bw --link {link} -m 2048", status=2).stderr
+
+
+@pytest.mark.parametrize("text, size", [("3k", 3072), ("64KB", 65536), ("1MiB", 2**20)])
+def test_sizes_and_names_take_any_spelling(text, size):
+    row = result(f"BW -c rc --op WRITE --link MemIf --progress CALLER -m 1K -n 1 -s {text}")
+    assert (row["op"], row["link"], row["progress"]) == ("write", "memif", "caller")
+    assert (row["size"], row["mtu"]) == (size, 1024)
+
+
+@pytest.mark.parametrize("command", ["", "bw", "lat", "info"])
+def test_version_and_help(command):
+    version = re.search(r"version: '(.*)'", (ROOT / "meson.build").read_text())[1]
+    assert dpv(f"{command} --version").stdout == f"dpv {version}\n"
+    text = dpv(f"{command} --help").stdout
+    assert text.startswith(f"usage: dpv {command}")
+    documented = (ROOT / "doc/tools.md").read_text()
+    assert [flag for flag in re.findall(r"--[a-z-]+", text) if flag not in documented] == []
