@@ -40,9 +40,31 @@ static unsigned int interface_index(uint16_t id)
 	return rte_eth_dev_info_get(id, &info) == 0 ? info.if_index : 0;
 }
 
+static uint16_t fanout_group(unsigned int index)
+{
+	return (uint16_t)(getpid() ^ index);
+}
+
+/*
+ * The driver's group may be another process's too. It would then fail to join or, worse, get only
+ * a share of the frames. A kind of group that the driver never uses clashes in both cases.
+ */
+static bool fanout_group_is_taken(int fd, unsigned int index)
+{
+	struct sockaddr_ll address = { .sll_family = AF_PACKET,
+				       .sll_ifindex = (int)index,
+				       .sll_protocol = htobe16(RTE_ETHER_TYPE_ARP) };
+	int ours = PACKET_FANOUT_LB << 16 | fanout_group(index);
+
+	return bind(fd, (struct sockaddr *)&address, sizeof(address)) == 0 &&
+	       fd_socket_option(fd, SOL_SOCKET, SO_ERROR) == 0 &&
+	       setsockopt(fd, SOL_PACKET, PACKET_FANOUT, &ours, sizeof(ours)) != 0;
+}
+
 static int check_interface(const char *interface)
 {
 	unsigned int index = strlen(interface) < IFNAMSIZ ? if_nametoindex(interface) : 0;
+	bool taken;
 	uint16_t id;
 	int fd;
 
@@ -65,7 +87,13 @@ static int check_interface(const char *interface)
 			"the interface %s needs a packet socket, and so CAP_NET_RAW (%s); run as "
 			"root, or in a network namespace of your own ('unshare -Urn')",
 			interface, strerror(errno));
+	taken = fanout_group_is_taken(fd, index);
 	close(fd);
+	if (taken)
+		return fail(EBUSY,
+			    "another process has the packet fanout group %u, which DPDK derives "
+			    "from this process's id and the index of %s; start this program again",
+			    fanout_group(index), interface);
 	return 0;
 }
 
@@ -113,7 +141,7 @@ static bool is_drivers_socket(int fd, const void *arg)
 	if (fd_socket_option(fd, SOL_SOCKET, SO_DOMAIN) != AF_PACKET)
 		return false;
 	fanout = fd_socket_option(fd, SOL_PACKET, PACKET_FANOUT);
-	return fanout && (uint16_t)fanout == (uint16_t)(getpid() ^ packet->index);
+	return fanout && (uint16_t)fanout == fanout_group(packet->index);
 }
 
 /* Keep out what the host sends on the interface, and our own frames if it reflects them. */

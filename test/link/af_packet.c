@@ -1,7 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include <fcntl.h>
+#include <linux/if_ether.h>
+#include <linux/if_packet.h>
+#include <net/if.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <sys/socket.h>
 
 #include "ports.h"
 
@@ -129,6 +133,21 @@ Test(af_packet, a_slow_queue_pushes_back_without_blocking)
 		taken += send_one(link, stranger_mac, 0, FRAME_ROOM);
 	cr_assert(taken > 0 && taken < 2000, "%u", taken);
 	link_close(link);
+}
+
+Test(af_packet, a_fanout_group_that_is_taken_is_explained)
+{
+	struct sockaddr_ll address = { .sll_family = AF_PACKET,
+				       .sll_protocol = htobe16(ETH_P_ALL),
+				       .sll_ifindex = (int)if_nametoindex("right") };
+	int group = (getpid() ^ (int)if_nametoindex("left")) & 0xffff;
+	int fd = socket(AF_PACKET, SOCK_RAW, 0);
+
+	cr_assert_eq(bind(fd, (struct sockaddr *)&address, sizeof(address)), 0);
+	cr_assert_eq(setsockopt(fd, SOL_PACKET, PACKET_FANOUT, &group, sizeof(group)), 0);
+	expect_refusal("left", NULL, EBUSY, "fanout group");
+	close(fd);
+	link_close(open_port("left"));
 }
 
 Test(af_packet, what_cannot_work_is_explained)
