@@ -111,6 +111,14 @@ static void post_sends(struct flow *flow)
 			buffer_release(&list[i].local);
 }
 
+static bool receive_is_due(const struct flow *flow, const struct request *request)
+{
+	if (!request->receive_delay_ns)
+		return true;
+	return request->posted_at && sim_now >= request->posted_at + request->receive_delay_ns &&
+	       flow->watch.spent.rnr_naks >= request->receive_after_naks;
+}
+
 static bool may_post_receive(const struct flow *flow)
 {
 	const struct request *request;
@@ -120,10 +128,7 @@ static bool may_post_receive(const struct flow *flow)
 		    flow->responder->attr.cap.max_recv_wr)
 		return false;
 	request = flow->receives[flow->receives_posted];
-	if (mishap_withholds_receive(flow, request))
-		return false;
-	return !request->receive_delay_ns ||
-	       (request->posted_at && sim_now >= request->posted_at + request->receive_delay_ns);
+	return !mishap_withholds_receive(flow, request) && receive_is_due(flow, request);
 }
 
 static void post_receives(struct flow *flow)

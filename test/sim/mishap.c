@@ -24,16 +24,19 @@
 
 const struct mishap_type mishap_types[] = {
 	LOCAL("local key stale", FLAW_STALE_KEY),
+	LOCAL("local key with a wrong tag", FLAW_WRONG_TAG),
 	LOCAL("local key of another PD", FLAW_OTHER_PD),
 	LOCAL("local range", FLAW_RANGE),
 	LOCAL("local rights", FLAW_RIGHTS),
 	LOCAL("local region deregistered", FLAW_DEREGISTERED),
 	REMOTE("remote key stale", FLAW_STALE_KEY),
+	REMOTE("remote key with a wrong tag", FLAW_WRONG_TAG),
 	REMOTE("remote key of another PD", FLAW_OTHER_PD),
 	REMOTE("remote range", FLAW_RANGE),
 	REMOTE("remote rights", FLAW_RIGHTS),
 	REMOTE("remote region deregistered", FLAW_DEREGISTERED),
 	RECEIVE("receive key stale", FLAW_STALE_KEY),
+	RECEIVE("receive key with a wrong tag", FLAW_WRONG_TAG),
 	RECEIVE("receive key of another PD", FLAW_OTHER_PD),
 	RECEIVE("receive range", FLAW_RANGE),
 	RECEIVE("receive rights", FLAW_RIGHTS),
@@ -146,6 +149,8 @@ static void register_piece(struct mishap *mishap, const struct host *host, struc
 	MUST(mishap->mr);
 	piece->key = mishap->type->site == SITE_REMOTE ? dpv_mr_rkey(mishap->mr)
 						       : dpv_mr_lkey(mishap->mr);
+	if (flaw == FLAW_WRONG_TAG)
+		piece->key ^= draw(1, UINT8_MAX);
 	if (flaw == FLAW_STALE_KEY)
 		deregister(mishap);
 	if (shift)

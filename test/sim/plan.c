@@ -160,6 +160,16 @@ static void shape(struct buffer *buffer, struct end *end, uint32_t length, uint3
 	buffer_shape(buffer, &end->arena, length, draw(length ? 1 : 0, max_pieces));
 }
 
+static void draw_lateness(const struct flow *flow, struct request *request)
+{
+	uint64_t wait = rnr_wait_ns(flow->responder->attr.min_rnr_timer);
+
+	request->receive_delay_ns = draw(1, 3 * (wait + flow->world->scenario.latency_ns));
+	/* Long enough for the odd loss to add up to retry_cnt, if nothing reloaded it. */
+	if (chance(0.05))
+		request->receive_after_naks = draw(1, request->length <= flow->mtu ? 600 : 12);
+}
+
 static void draw_receive(const struct planner *planner, struct request *request)
 {
 	struct flow *flow = planner->flow;
@@ -172,8 +182,7 @@ static void draw_receive(const struct planner *planner, struct request *request)
 		room += draw_scale(1, 2 * flow->mtu);
 	shape(&request->receive, flow->responder, room, attr->cap.max_recv_sge);
 	if (flow->has_late_receives && chance(planner->late_rate))
-		request->receive_delay_ns = draw(1, 3 * rnr_wait_ns(attr->min_rnr_timer) +
-							    3 * flow->world->scenario.latency_ns);
+		draw_lateness(flow, request);
 	flow->receives[flow->receive_count++] = request;
 }
 

@@ -21,8 +21,9 @@ struct request {
 
 	/* PSNs count from the flow's first, so they never wrap. */
 	uint32_t first_psn, end_psn;
-	uint32_t receives_before;  /* How many the earlier requests take. */
-	uint64_t receive_delay_ns; /* If not 0, its receive is posted this long after it. */
+	uint32_t receives_before;    /* How many the earlier requests take. */
+	uint64_t receive_delay_ns;   /* If not 0, its receive is posted this long after it... */
+	uint32_t receive_after_naks; /* ...and only once this many RNR NAKs have come back. */
 
 	/* Known once it is posted. */
 	uint64_t posted_at;

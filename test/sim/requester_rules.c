@@ -206,8 +206,11 @@ static void make_progress(struct flow *flow, uint32_t acked)
 {
 	struct watch *watch = &flow->watch;
 
-	/* A resend that was already due may yet go out, and belongs to the old count. */
-	watch->may_go_back |= sim_now >= timer_due(flow);
+	/*
+	 * A resend that was already due may yet go out, and belongs to the old count. One that fell
+	 * due while the host was stalled may not, since it must read its port before its timers.
+	 */
+	watch->may_go_back |= flow->requester->host->ran_at >= timer_due(flow);
 	watch->ran_out = watch_spent_retries(flow);
 	watch->ran_out_rnr = watch_spent_rnr_retries(flow);
 	watch->retries = watch->may_go_back ? -1 : 0;

@@ -106,6 +106,8 @@ static void check_rnr_nak(struct flow *flow, const struct packet *packet, uint32
 	EXPECT_OF(flow, packet->code == flow->responder->attr.min_rnr_timer,
 		  "an RNR NAK has timer code %u", packet->code);
 	watch->slots[psn].starved--;
+	/* The wait is the application's doing, and no stall. */
+	flow->world->progress_at = sim_now;
 	watch->nak_end = psn + 1;
 }
 

@@ -32,6 +32,7 @@ static void tick(struct world *world)
 			continue;
 		MUST(dpv_progress(world->hosts[i].device) >= 0);
 		app_step(world, &world->hosts[i]);
+		world->hosts[i].ran_at = sim_now;
 	}
 	advance_clock(world);
 }

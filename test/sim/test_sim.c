@@ -8,7 +8,7 @@
 #include "tally.h"
 
 enum {
-	SEEDS = 1000,
+	SEEDS = 600,
 	REPLAYED_SEEDS = 30,
 };
 

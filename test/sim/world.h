@@ -25,6 +25,7 @@ struct host {
 	struct dpv_cq *send_cq;
 	struct dpv_cq *recv_cq; /* May be the same. */
 	double poll_rate;
+	uint64_t ran_at; /* The time of its last finished turn. */
 };
 
 /* One end of a connection. */
