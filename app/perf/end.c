@@ -3,7 +3,6 @@
 
 #include <sched.h>
 #include <string.h>
-#include <sys/prctl.h>
 
 #include "cli/interrupt.h"
 #include "cli/util.h"
@@ -11,7 +10,6 @@
 
 #define LINK_SECONDS 20
 #define SPIN_NS      (2 * MILLISECOND)
-#define NAP_NS       20000
 #define MAX_COUNTERS 256
 
 static int pin(int cpu)
@@ -62,8 +60,6 @@ int end_open(struct end *end)
 	/* Before the device opens, so that its helper threads stay on this end's CPU too. */
 	if (pin(end->config->cpu))
 		return -1;
-	/* Or each nap would last 50 us longer than asked. */
-	prctl(PR_SET_TIMERSLACK, 1000);
 	end->device = open_device(&end->config->device);
 	if (!end->device)
 		return -1;
@@ -109,11 +105,8 @@ int end_expect(struct end *end, enum message_type type, struct message *message)
 
 void end_give_way(struct end *end)
 {
-	/* A worker that is yielded to keeps the CPU for a whole time slice; a timer takes it back.
-	 */
-	if (end->limits.progress == DPV_PROGRESS_DEDICATED)
-		nanosleep(&(struct timespec){ .tv_nsec = NAP_NS }, NULL);
-	else if (!dpv_progress(end->device))
+	/* An empty poll may well have moved frames, and then more are likely to be due. */
+	if (end->limits.progress == DPV_PROGRESS_DEDICATED || !dpv_progress(end->device))
 		sched_yield();
 }
 

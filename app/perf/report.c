@@ -44,7 +44,7 @@ void report_heading(const struct end *end, const struct test *test)
 		printf(", threads share a CPU");
 	printf("\n%10s %11s", "bytes", "messages");
 	if (test->kind == TEST_BW)
-		printf(" %6s %9s %9s", "depth", "Gb/s", "Mmsg/s");
+		printf(" %6s %9s %10s", "depth", "Gb/s", "Mmsg/s");
 	else
 		printf(" %9s %9s %9s", "p50 us", "p99 us", "p99.9 us");
 	printf(" %12s%s\n", "retransmits", test->verify ? "    verified" : "");
@@ -57,7 +57,7 @@ void report_row(const struct test *test, const struct result *result)
 
 	printf("%10" PRIu64 " %11" PRIu64, test->size, tally->messages);
 	if (test->kind == TEST_BW)
-		printf(" %6u %9.3f %9.4f", result->depth, gbps(test, tally), mpps(tally));
+		printf(" %6u %9.3f %10.6f", result->depth, gbps(test, tally), mpps(tally));
 	else
 		printf(" %9.3f %9.3f %9.3f", latency->p50, latency->p99, latency->p999);
 	printf(" %12" PRIu64, tally->retransmits);
