@@ -16,6 +16,13 @@
 
 #include "cli/failure.h"
 
+/*
+ * net_af_packet numbers its fanout group (pid ^ ifindex) & 0xffff, and two interfaces cannot share
+ * a group. With neighbouring indexes, neighbouring processes would often get the same number.
+ */
+#define VETH_INDEX      100
+#define VETH_PEER_INDEX (VETH_INDEX + 0x10000)
+
 struct link_request {
 	struct nlmsghdr header;
 	struct ifinfomsg link;
@@ -139,7 +146,7 @@ int netns_add_bridge(const char *name)
 
 static void add_veth_peer(struct link_request *request, const char *name, unsigned int mtu)
 {
-	const struct ifinfomsg link = { 0 };
+	const struct ifinfomsg link = { .ifi_index = VETH_PEER_INDEX };
 	struct rtattr *data = add(request, IFLA_INFO_DATA, "", 0);
 	struct rtattr *peer = add(request, VETH_INFO_PEER, &link, sizeof(link));
 
@@ -155,6 +162,7 @@ int netns_add_veth(const char *name, const char *peer_name, unsigned int mtu)
 	struct rtattr *info;
 
 	begin(&request, name, NLM_F_CREATE | NLM_F_EXCL);
+	request.link.ifi_index = VETH_INDEX;
 	add_u32(&request, IFLA_MTU, mtu);
 	info = add(&request, IFLA_LINKINFO, "", 0);
 	add_string(&request, IFLA_INFO_KIND, "veth");
