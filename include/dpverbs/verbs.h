@@ -193,7 +193,8 @@ int dpv_query_counters(struct dpv_device *device, struct dpv_counter *counters, 
 
 /**
  * Give an address on the device's subnet a fixed MAC, which ARP neither asks for nor changes.
- * A NULL mac hands the address back to ARP. QPs that are already connected follow the change.
+ * A NULL mac hands the address back to ARP. Connected QPs take a new MAC at once; after a NULL
+ * they keep the old one until a timeout makes them ask.
  *
  * EINVAL for a multicast MAC or an address that cannot be a neighbour, ENOENT when removing an
  * entry that is not there, ENOSPC beyond max_neighbours.

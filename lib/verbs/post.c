@@ -137,7 +137,8 @@ static int post_sends(struct dpv_qp *qp, struct dpv_send_wr **list)
 			break;
 	}
 	claimed = wq_claim(sq, valid, &index);
-	for (uint32_t i = 0; i < claimed; i++, index++, *list = (*list)->next) {
+	for (uint32_t end = index + claimed; *list && index != end;
+	     index++, *list = (*list)->next) {
 		struct send_wqe *wqe = wq_slot(sq, index);
 
 		fill_send(qp, wqe, *list);
@@ -183,7 +184,8 @@ static int post_receives(struct dpv_qp *qp, struct dpv_recv_wr **list)
 			break;
 	}
 	claimed = wq_claim(rq, valid, &index);
-	for (uint32_t i = 0; i < claimed; i++, index++, *list = (*list)->next) {
+	for (uint32_t end = index + claimed; *list && index != end;
+	     index++, *list = (*list)->next) {
 		struct recv_wqe *wqe = wq_slot(rq, index);
 
 		fill_recv(wqe, *list);

@@ -54,11 +54,12 @@ struct icrc_kernel icrc = { "isa-l", isal_usable, isal_begin, isal_copy };
 
 static void choose_kernel(void)
 {
-	const struct icrc_kernel *const *kernel = icrc_kernels;
-
-	while (!(*kernel)->usable())
-		kernel++;
-	icrc = **kernel;
+	for (const struct icrc_kernel *const *kernel = icrc_kernels; *kernel; kernel++) {
+		if ((*kernel)->usable()) {
+			icrc = **kernel;
+			return;
+		}
+	}
 }
 
 void icrc_init(void)
