@@ -7,7 +7,7 @@
 #include <isa-l/crc.h>
 
 /* clang-format off */
-const uint8_t icrc_mask[ICRC_MASKED] = {
+const uint8_t icrc_mask[ICRC_WIDEST_VECTOR] __attribute__((aligned(ICRC_WIDEST_VECTOR))) = {
 	0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff,
 	[ICRC_PREFIX + 1] = 0xff,		/* DSCP and ECN */
 	[ICRC_PREFIX + 8] = 0xff,		/* TTL */
@@ -16,6 +16,8 @@ const uint8_t icrc_mask[ICRC_MASKED] = {
 	[ICRC_PREFIX + 32] = 0xff,		/* FECN and BECN */
 };
 /* clang-format on */
+
+uint64_t icrc_powers[2][(ICRC_FURTHEST + ICRC_WIDEST_VECTOR) / 8];
 
 static bool isal_usable(void)
 {
@@ -52,8 +54,21 @@ const struct icrc_kernel *const icrc_kernels[] = {
 
 struct icrc_kernel icrc = { "isa-l", isal_usable, isal_begin, isal_copy };
 
+static void compute_powers(void)
+{
+	const uint32_t polynomial = 0xedb88320;
+	uint32_t power = UINT32_C(1) << 31;
+
+	for (size_t distance = 4; distance <= ICRC_FURTHEST; distance += 4) {
+		*icrc_powers_at(distance) = (uint64_t)power << 1;
+		for (int bit = 0; bit < 32; bit++)
+			power = power >> 1 ^ (power & 1 ? polynomial : 0);
+	}
+}
+
 static void choose_kernel(void)
 {
+	compute_powers();
 	for (const struct icrc_kernel *const *kernel = icrc_kernels; *kernel; kernel++) {
 		if ((*kernel)->usable()) {
 			icrc = **kernel;

@@ -15,15 +15,32 @@ enum {
 	ICRC_PREFIX = 8,
 	/* The prefix, IPv4 header, UDP header and BTH. */
 	ICRC_MASKED = 48,
+	ICRC_WIDEST_VECTOR = 64,
+	/* The vector kernels multiply no word that is further than this from the end. */
+	ICRC_FURTHEST = 8 * ICRC_WIDEST_VECTOR,
 };
 
 /* ORed onto those bytes. */
-extern const uint8_t icrc_mask[ICRC_MASKED];
+extern const uint8_t icrc_mask[ICRC_WIDEST_VECTOR];
+
+/* Two rows, since distances go in steps of four bytes and a vector's words in steps of eight. */
+extern uint64_t icrc_powers[2][(ICRC_FURTHEST + ICRC_WIDEST_VECTOR) / 8];
+
+/*
+ * x^(8 * distance - 32) modulo the polynomial, bit-reflected and shifted left by one: the
+ * multiplier of a word that starts distance bytes before the end. Those of the next words follow
+ * it.
+ */
+static inline uint64_t *icrc_powers_at(size_t distance)
+{
+	return &icrc_powers[distance / 4 % 2][(ICRC_FURTHEST - distance) / 8];
+}
 
 struct icrc_kernel {
 	const char *name;
 	bool (*usable)(void);
-	/* The ICRC of len bytes, at least through the BTH. The Ethernet header must precede ip. */
+	/* The ICRC of len bytes: whole words, at least through the BTH, behind an Ethernet header.
+	 */
 	uint32_t (*begin)(const uint8_t *ip, size_t len);
 	/* Copy, and extend crc over the bytes as they were stored, even if src is changing. */
 	uint32_t (*copy)(uint32_t crc, uint8_t *dst, const uint8_t *src, size_t len);
@@ -31,7 +48,7 @@ struct icrc_kernel {
 
 extern const struct icrc_kernel icrc_avx512, icrc_avx2, icrc_isal;
 
-/* Every kernel built in, fastest first, and then NULL. */
+/* Every kernel built in, fastest first, and then NULL. They need icrc_init(). */
 extern const struct icrc_kernel *const icrc_kernels[];
 
 /* The kernel in use: ISA-L until icrc_init() picks the best for this CPU. */

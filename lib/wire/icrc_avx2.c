@@ -7,29 +7,50 @@ typedef __m256i wide;
 
 #include "wire/icrc_fold.h"
 
-KERNEL_INLINE wide wide_load(const uint8_t *src)
+KERNEL_INLINE wide wide_load(const void *src)
 {
-	return _mm256_loadu_si256((const wide *)src);
+	return _mm256_loadu_si256(src);
 }
 
-KERNEL_INLINE void wide_store(uint8_t *dst, wide value)
+KERNEL_INLINE void wide_store(void *dst, wide value)
 {
-	_mm256_storeu_si256((wide *)dst, value);
+	_mm256_storeu_si256(dst, value);
 }
 
-KERNEL_INLINE wide wide_extend(__m128i block)
+KERNEL_INLINE wide first_bytes(size_t len)
 {
-	return _mm256_zextsi128_si256(block);
+	return _mm256_cmpgt_epi32(_mm256_set1_epi32((int)len),
+				  _mm256_setr_epi32(0, 4, 8, 12, 16, 20, 24, 28));
 }
 
-KERNEL_INLINE wide wide_fold(wide from, size_t distance, wide onto)
+KERNEL_INLINE wide wide_load_part(const void *src, size_t len)
 {
-	return fold_pair(from, distance, onto);
+	return _mm256_maskload_epi32(src, first_bytes(len));
 }
 
-KERNEL_INLINE __m256i wide_to_pair(wide value)
+KERNEL_INLINE void wide_store_part(void *dst, wide value, size_t len)
 {
-	return value;
+	_mm256_maskstore_epi32(dst, first_bytes(len), value);
+}
+
+KERNEL_INLINE wide wide_from_u32(uint32_t value)
+{
+	return _mm256_zextsi128_si256(_mm_cvtsi32_si128((int)value));
+}
+
+KERNEL_INLINE wide wide_repeat(__m128i lane)
+{
+	return _mm256_broadcastsi128_si256(lane);
+}
+
+KERNEL_INLINE wide wide_multiply_add(wide a, wide b, wide sum)
+{
+	return _mm256_clmulepi64_epi128(a, b, 0x00) ^ _mm256_clmulepi64_epi128(a, b, 0x11) ^ sum;
+}
+
+KERNEL_INLINE __m128i wide_add_lanes(wide value)
+{
+	return _mm256_castsi256_si128(value) ^ _mm256_extracti128_si256(value, 1);
 }
 
 static bool usable(void)

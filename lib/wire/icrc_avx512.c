@@ -7,34 +7,54 @@ typedef __m512i wide;
 
 #include "wire/icrc_fold.h"
 
-KERNEL_INLINE wide wide_load(const uint8_t *src)
+KERNEL_INLINE wide wide_load(const void *src)
 {
 	return _mm512_loadu_si512(src);
 }
 
-KERNEL_INLINE void wide_store(uint8_t *dst, wide value)
+KERNEL_INLINE void wide_store(void *dst, wide value)
 {
 	_mm512_storeu_si512(dst, value);
 }
 
-KERNEL_INLINE wide wide_extend(__m128i block)
+KERNEL_INLINE __mmask16 first_bytes(size_t len)
 {
-	return _mm512_zextsi128_si512(block);
+	return (__mmask16)((1U << len / 4) - 1);
 }
 
-KERNEL_INLINE wide wide_fold(wide from, size_t distance, wide onto)
+KERNEL_INLINE wide wide_load_part(const void *src, size_t len)
+{
+	return _mm512_maskz_loadu_epi32(first_bytes(len), src);
+}
+
+KERNEL_INLINE void wide_store_part(void *dst, wide value, size_t len)
+{
+	_mm512_mask_storeu_epi32(dst, first_bytes(len), value);
+}
+
+KERNEL_INLINE wide wide_from_u32(uint32_t value)
+{
+	return _mm512_zextsi128_si512(_mm_cvtsi32_si128((int)value));
+}
+
+KERNEL_INLINE wide wide_repeat(__m128i lane)
+{
+	return _mm512_broadcast_i32x4(lane);
+}
+
+KERNEL_INLINE wide wide_multiply_add(wide a, wide b, wide sum)
 {
 	enum { XOR_OF_THREE = 0x96 };
-	wide k = _mm512_broadcast_i32x4(multipliers(distance));
 
-	return _mm512_ternarylogic_epi64(_mm512_clmulepi64_epi128(from, k, 0x00),
-					 _mm512_clmulepi64_epi128(from, k, 0x11), onto,
-					 XOR_OF_THREE);
+	return _mm512_ternarylogic_epi64(_mm512_clmulepi64_epi128(a, b, 0x00),
+					 _mm512_clmulepi64_epi128(a, b, 0x11), sum, XOR_OF_THREE);
 }
 
-KERNEL_INLINE __m256i wide_to_pair(wide value)
+KERNEL_INLINE __m128i wide_add_lanes(wide value)
 {
-	return fold_pair(_mm512_castsi512_si256(value), 32, _mm512_extracti64x4_epi64(value, 1));
+	__m256i half = _mm512_castsi512_si256(value) ^ _mm512_extracti64x4_epi64(value, 1);
+
+	return _mm256_castsi256_si128(half) ^ _mm256_extracti128_si256(half, 1);
 }
 
 static bool usable(void)

@@ -2,9 +2,9 @@
 /*
  * CRC-32 by carry-less multiplication, for vectors of any width.
  *
- * A 16-byte block can be "folded" onto one that lies n bytes later without changing the CRC:
- * multiply its halves by x^(8n+32) and x^(8n-32) modulo the polynomial, and XOR both products in.
- * So a message shrinks to one block, whose CRC is the message's.
+ * A CRC is linear: each 64-bit word adds itself, times a power of x that depends only on how far
+ * it lies from the end. So a short message is a sum of independent products. A long one is first
+ * "folded" onto its last four vectors, in the same way with a fixed distance.
  *
  * The including file defines TARGET, the type wide and the wide_ functions declared below.
  */
@@ -17,130 +17,88 @@
 
 #define KERNEL_INLINE static inline __attribute__((always_inline, target(TARGET)))
 
-enum { BLOCK = 16, WIDE = sizeof(wide) };
+enum { WIDE = sizeof(wide), STRIDE = 4 * WIDE };
 
-KERNEL_INLINE wide wide_load(const uint8_t *src);
-KERNEL_INLINE void wide_store(uint8_t *dst, wide value);
-/* block in the first lane, and zeros in the rest. */
-KERNEL_INLINE wide wide_extend(__m128i block);
-/* Fold each lane of from onto the same lane of onto, which lies distance bytes later. */
-KERNEL_INLINE wide wide_fold(wide from, size_t distance, wide onto);
-/* Fold the lanes down to two. */
-KERNEL_INLINE __m256i wide_to_pair(wide value);
+KERNEL_INLINE wide wide_load(const void *src);
+KERNEL_INLINE void wide_store(void *dst, wide value);
+/* These touch only len bytes, a multiple of four below WIDE. The rest loads as zero. */
+KERNEL_INLINE wide wide_load_part(const void *src, size_t len);
+KERNEL_INLINE void wide_store_part(void *dst, wide value, size_t len);
+KERNEL_INLINE wide wide_from_u32(uint32_t value);
+KERNEL_INLINE wide wide_repeat(__m128i lane);
+/* sum, plus each word of a times the same word of b. Neighbouring products share a lane. */
+KERNEL_INLINE wide wide_multiply_add(wide a, wide b, wide sum);
+KERNEL_INLINE __m128i wide_add_lanes(wide value);
 
-/* The two powers of x for a distance, bit-reflected and shifted left by one. */
-KERNEL_INLINE __m128i multipliers(size_t distance)
-{
-	switch (distance) {
-	case 16:
-		return _mm_set_epi64x(0x0ccaa009e, 0x1751997d0);
-	case 32:
-		return _mm_set_epi64x(0x15a546366, 0x0f1da05aa);
-	case 64:
-		return _mm_set_epi64x(0x1c6e41596, 0x154442bd4);
-	case 128:
-		return _mm_set_epi64x(0x14a7fe880, 0x1e88ef372);
-	default: /* 256 */
-		return _mm_set_epi64x(0x1322d1430, 0x11542778a);
-	}
-}
-
-KERNEL_INLINE __m128i fold(__m128i from, size_t distance, __m128i onto)
-{
-	__m128i k = multipliers(distance);
-
-	return _mm_clmulepi64_si128(from, k, 0x00) ^ _mm_clmulepi64_si128(from, k, 0x11) ^ onto;
-}
-
-KERNEL_INLINE __m256i fold_pair(__m256i from, size_t distance, __m256i onto)
-{
-	__m256i k = _mm256_broadcastsi128_si256(multipliers(distance));
-
-	return _mm256_clmulepi64_epi128(from, k, 0x00) ^ _mm256_clmulepi64_epi128(from, k, 0x11) ^
-	       onto;
-}
-
-/* Bytes to read, and to store as well if copy is set, which is a constant in each kernel. */
+/* masked and copy are constants in each kernel, so that neither pays for the other. */
 struct stream {
 	const uint8_t *src;
 	uint8_t *dst;
+	size_t len;
+	bool masked;
 	bool copy;
 };
 
-KERNEL_INLINE __m128i block_at(struct stream stream, size_t offset)
-{
-	__m128i block = _mm_loadu_si128((const __m128i *)(stream.src + offset));
-
-	if (stream.copy) {
-		/* Keeps the compiler from reading the source a second time. */
-		__asm__("" : "+x"(block));
-		_mm_storeu_si128((__m128i *)(stream.dst + offset), block);
-	}
-	return block;
-}
-
-KERNEL_INLINE wide wide_at(struct stream stream, size_t offset)
+KERNEL_INLINE wide whole_vector(struct stream stream, size_t offset)
 {
 	wide value = wide_load(stream.src + offset);
 
 	if (stream.copy) {
+		/* Keeps the compiler from reading the source a second time. */
 		__asm__("" : "+v"(value));
 		wide_store(stream.dst + offset, value);
 	}
 	return value;
 }
 
-/* Fold every whole vector of at least one, after XORing carry onto the first block. */
-KERNEL_INLINE __m128i fold_vectors(__m128i carry, struct stream stream, size_t len)
+/* One that may cover the masked headers, or the end. */
+KERNEL_INLINE wide any_vector(struct stream stream, size_t offset)
 {
-	wide a = wide_at(stream, 0) ^ wide_extend(carry);
-	size_t done = WIDE;
-	__m256i pair;
+	size_t left = stream.len - offset;
+	wide value;
 
-	if (len >= 4 * WIDE) {
-		/* Four chains hide the multiplier's latency. */
-		wide b = wide_at(stream, WIDE);
-		wide c = wide_at(stream, 2 * WIDE);
-		wide d = wide_at(stream, 3 * WIDE);
-
-		for (done = 4 * WIDE; done + 4 * WIDE <= len; done += 4 * WIDE) {
-			a = wide_fold(a, 4 * WIDE, wide_at(stream, done));
-			b = wide_fold(b, 4 * WIDE, wide_at(stream, done + WIDE));
-			c = wide_fold(c, 4 * WIDE, wide_at(stream, done + 2 * WIDE));
-			d = wide_fold(d, 4 * WIDE, wide_at(stream, done + 3 * WIDE));
-		}
-		a = wide_fold(wide_fold(a, WIDE, b), 2 * WIDE, wide_fold(c, WIDE, d));
+	if (left >= WIDE) {
+		value = whole_vector(stream, offset);
+	} else {
+		value = wide_load_part(stream.src + offset, left);
+		if (stream.copy)
+			wide_store_part(stream.dst + offset, value, left);
 	}
-	for (; done + WIDE <= len; done += WIDE)
-		a = wide_fold(a, WIDE, wide_at(stream, done));
-	pair = wide_to_pair(a);
-	return fold(_mm256_castsi256_si128(pair), BLOCK, _mm256_extracti128_si256(pair, 1));
+	if (stream.masked && offset < ICRC_MASKED)
+		value |= wide_load(icrc_mask + offset);
+	return value;
 }
 
-/* As fold_vectors(), for every whole block of at least one. */
-KERNEL_INLINE __m128i fold_blocks(__m128i carry, struct stream stream, size_t len)
+/* Add the share of a vector that starts distance bytes before the end. */
+KERNEL_INLINE wide add_share(wide value, size_t distance, wide sum)
 {
-	size_t done = len >= WIDE ? len - len % WIDE : BLOCK;
-	__m128i x = len >= WIDE ? fold_vectors(carry, stream, len)
-				: _mm_xor_si128(block_at(stream, 0), carry);
-
-	for (; done + BLOCK <= len; done += BLOCK)
-		x = fold(x, BLOCK, block_at(stream, done));
-	return x;
+	return wide_multiply_add(value, wide_load(icrc_powers_at(distance)), sum);
 }
 
-/* Append the final count bytes of last, by moving the block boundary. */
-KERNEL_INLINE __m128i fold_tail(__m128i x, __m128i last, size_t count)
+/* The share of all whole strides, of which a is the first vector. */
+KERNEL_INLINE wide fold_strides(struct stream stream, wide a)
 {
-	const __m128i from_end = _mm_setr_epi8(-16, -15, -14, -13, -12, -11, -10, -9, -8, -7, -6,
-					       -5, -4, -3, -2, -1);
-	__m128i index = _mm_add_epi8(from_end, _mm_set1_epi8((char)count));
-	__m128i rest = _mm_shuffle_epi8(x, index ^ _mm_set1_epi8(-128));
+	/* Folding lands on a whole lane, and the end lies eight bytes into one. */
+	const wide next = wide_repeat(_mm_loadu_si128((const __m128i *)icrc_powers_at(STRIDE + 8)));
+	size_t distance = STRIDE + stream.len % STRIDE;
+	wide b = any_vector(stream, WIDE);
+	wide c = whole_vector(stream, 2 * WIDE);
+	wide d = whole_vector(stream, 3 * WIDE);
 
-	return fold(_mm_shuffle_epi8(x, index), BLOCK, _mm_blendv_epi8(last, rest, index));
+	/* Four chains hide the multiplier's latency. */
+	for (size_t done = STRIDE; done + STRIDE <= stream.len; done += STRIDE) {
+		a = wide_multiply_add(a, next, whole_vector(stream, done));
+		b = wide_multiply_add(b, next, whole_vector(stream, done + WIDE));
+		c = wide_multiply_add(c, next, whole_vector(stream, done + 2 * WIDE));
+		d = wide_multiply_add(d, next, whole_vector(stream, done + 3 * WIDE));
+	}
+	return add_share(a, distance,
+			 add_share(b, distance - WIDE,
+				   add_share(c, distance - 2 * WIDE,
+					     add_share(d, distance - 3 * WIDE, wide_from_u32(0)))));
 }
 
-/* The CRC of one block: fold it to 96 bits, then to 64, then divide by Barrett's method. */
+/* From a 96-bit sum to 64 bits, and then to the remainder by Barrett's method. */
 KERNEL_INLINE uint32_t reduce(__m128i x)
 {
 	const __m128i low_32 = _mm_cvtsi32_si128(-1);
@@ -148,49 +106,46 @@ KERNEL_INLINE uint32_t reduce(__m128i x)
 	const __m128i inverse_and_poly = _mm_set_epi64x(0x1f7011641, 0x1db710641);
 	__m128i quotient;
 
-	x = _mm_srli_si128(x, 8) ^ _mm_clmulepi64_si128(x, multipliers(BLOCK), 0x10);
 	x = _mm_srli_si128(x, 4) ^ _mm_clmulepi64_si128(x & low_32, x_to_64, 0x00);
 	quotient = _mm_clmulepi64_si128(x & low_32, inverse_and_poly, 0x10);
 	x ^= _mm_clmulepi64_si128(quotient & low_32, inverse_and_poly, 0x00);
 	return ~(uint32_t)_mm_extract_epi32(x, 1);
 }
 
-KERNEL_INLINE __m128i masked_block(const uint8_t *start, size_t offset)
+/* The stream's length is a multiple of four, and not 0. */
+KERNEL_INLINE uint32_t extend(uint32_t crc, struct stream stream)
 {
-	return _mm_loadu_si128((const __m128i *)(start + offset)) |
-	       _mm_loadu_si128((const __m128i *)(icrc_mask + offset));
+	wide first = any_vector(stream, 0) ^ wide_from_u32(~crc);
+	size_t done = WIDE;
+	wide sum;
+
+	if (stream.len >= STRIDE) {
+		sum = fold_strides(stream, first);
+		done = stream.len - stream.len % STRIDE;
+	} else {
+		sum = add_share(first, stream.len, wide_from_u32(0));
+	}
+	for (; done < stream.len; done += WIDE)
+		sum = add_share(any_vector(stream, done), stream.len - done, sum);
+	return reduce(wide_add_lanes(sum));
 }
 
 static __attribute__((target(TARGET))) uint32_t fold_begin(const uint8_t *ip, size_t len)
 {
-	const uint8_t *start = ip - ICRC_PREFIX;
-	const struct stream rest = { .src = start + ICRC_MASKED };
-	size_t rest_len = ICRC_PREFIX + len - ICRC_MASKED;
-	__m128i x = fold(masked_block(start, 0) ^ _mm_cvtsi32_si128(-1), 2 * BLOCK,
-			 fold(masked_block(start, BLOCK), BLOCK, masked_block(start, 2 * BLOCK)));
-
-	if (rest_len >= BLOCK)
-		x = fold_blocks(fold(x, BLOCK, _mm_setzero_si128()), rest, rest_len);
-	if (rest_len % BLOCK)
-		x = fold_tail(x, _mm_loadu_si128((const __m128i *)(ip + len - BLOCK)),
-			      rest_len % BLOCK);
-	return reduce(x);
+	return extend(0, (struct stream){ .src = ip - ICRC_PREFIX,
+					  .len = ICRC_PREFIX + len,
+					  .masked = true });
 }
 
 static __attribute__((target(TARGET))) uint32_t fold_copy(uint32_t crc, uint8_t *dst,
 							  const uint8_t *src, size_t len)
 {
-	const struct stream stream = { .src = src, .dst = dst, .copy = true };
-	__m128i last, x;
+	size_t whole = len & ~(size_t)3;
 
-	if (len < BLOCK)
-		return icrc_isal.copy(crc, dst, src, len);
-	/* Stored first, so that where it overlaps a whole block the bytes summed are those kept. */
-	last = block_at(stream, len - BLOCK);
-	x = fold_blocks(_mm_cvtsi32_si128((int)~crc), stream, len);
-	if (len % BLOCK)
-		x = fold_tail(x, last, len % BLOCK);
-	return reduce(x);
+	if (whole)
+		crc = extend(crc,
+			     (struct stream){ .src = src, .dst = dst, .len = whole, .copy = true });
+	return whole == len ? crc : icrc_isal.copy(crc, dst + whole, src + whole, len - whole);
 }
 
 #endif

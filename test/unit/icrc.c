@@ -45,6 +45,7 @@ static uint8_t *guarded_end(uint64_t seed)
 
 static void for_each_kernel(void (*check)(const struct icrc_kernel *))
 {
+	icrc_init();
 	for (const struct icrc_kernel *const *kernel = icrc_kernels; *kernel; kernel++)
 		if ((*kernel)->usable())
 			check(*kernel);
@@ -59,7 +60,7 @@ static void check_begin(const struct icrc_kernel *kernel)
 {
 	const uint8_t *end = guarded_end(1);
 
-	for (size_t length = 40; length <= LONGEST; length++)
+	for (size_t length = 40; length <= LONGEST; length += 4)
 		cr_assert_eq(kernel->begin(end - length, length),
 			     bitwise_icrc(end - length, length), "%s at %zu bytes", kernel->name,
 			     length);
