@@ -53,7 +53,7 @@ internal_include = [public_include, include_directories('.', '../drivers')]
 lib_deps = [dpdk, threads, dependency('numa'), dependency('libisal')]
 
 core = static_library('dpverbs-core', lib_sources, link_sources, driver_sources,
-  c_args: '-fno-semantic-interposition',
+  c_args: ['-fno-plt', '-fno-semantic-interposition'],
   include_directories: internal_include,
   dependencies: lib_deps,
   pic: true)

@@ -103,8 +103,11 @@ int device_attr_from_environment(struct dpv_device_attr *attr)
 
 struct dpv_device *open_device(const struct dpv_device_attr *attr)
 {
-	struct dpv_device *device = dpv_open_device(attr);
+	struct dpv_device_attr own = *attr;
+	struct dpv_device *device;
 
+	own.flags |= DPV_DEVICE_SINGLE_THREADED;
+	device = dpv_open_device(&own);
 	if (!device)
 		failure_set(errno == EINVAL || errno == EOPNOTSUPP ? EXIT_USAGE : EXIT_FAILURE,
 			    "cannot open the device: %s", dpv_last_error());

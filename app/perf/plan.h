@@ -11,7 +11,7 @@
 
 #include "perf/test.h"
 
-#define MAX_BATCH 32
+#define MAX_BATCH 64
 
 struct plan {
 	uint64_t stride;   /* Bytes from one slot to the next. */

@@ -62,7 +62,7 @@ static int make_cq(struct run *run)
 	/* A completion for each batch, the short one at the end, and a note. */
 	uint64_t per_qp = send_queue_size(run) / run->plan.batch + 2 + receive_queue_size(run);
 	uint64_t entries = per_qp * run->test.qps;
-	struct dpv_cq_init_attr attr = { .cqe = entries, .flags = DPV_CQ_SINGLE_THREADED };
+	struct dpv_cq_init_attr attr = { .cqe = entries };
 
 	if (entries > run->end->limits.max_cqe)
 		return fail_usage("the test needs more than the %u completions that a CQ holds: "
@@ -79,7 +79,6 @@ static int make_qps(struct run *run)
 		.cap = { .max_send_wr = send_queue_size(run),
 			 .max_recv_wr = receive_queue_size(run),
 			 .max_inline_data = run->plan.inline_data ? run->test.size : 0 },
-		.flags = DPV_QP_SINGLE_THREADED,
 	};
 
 	for (uint32_t i = 0; i < run->test.qps; i++) {

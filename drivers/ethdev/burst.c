@@ -22,9 +22,13 @@ unsigned int port_receive(struct link *link, struct frame *frames, unsigned int 
 		struct rte_mbuf *mbuf = mbufs[i];
 		uint32_t len = mbuf->data_len;
 
+		/* A NIC leaves the headers in memory or a distant cache. */
+		rte_prefetch0(rte_pktmbuf_mtod(mbuf, void *));
 		if (unlikely(mbuf->nb_segs > 1 || len > port->max_frame))
 			len = salvage(port, mbuf);
-		frames[i] = (struct frame){ rte_pktmbuf_mtod(mbuf, uint8_t *), mbuf, len };
+		frames[i] = (struct frame){ .data = rte_pktmbuf_mtod(mbuf, uint8_t *),
+					    .handle = mbuf,
+					    .len = len };
 	}
 	return count;
 }
@@ -38,7 +42,8 @@ unsigned int port_reserve(struct link *link, struct frame *frames, unsigned int 
 		count = RTE_MIN(count - 1, rte_mempool_avail_count(pool));
 	for (unsigned int i = 0; i < count; i++) {
 		rte_pktmbuf_reset(mbufs[i]);
-		frames[i] = (struct frame){ rte_pktmbuf_mtod(mbufs[i], uint8_t *), mbufs[i], 0 };
+		frames[i] = (struct frame){ .data = rte_pktmbuf_mtod(mbufs[i], uint8_t *),
+					    .handle = mbufs[i] };
 	}
 	return count;
 }

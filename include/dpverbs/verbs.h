@@ -84,6 +84,15 @@ enum dpv_progress_mode {
 	DPV_PROGRESS_DEDICATED = 3,
 };
 
+/** Bits of dpv_device_attr.flags. */
+enum dpv_device_flags {
+	/**
+	 * A promise that no two threads use the device or its objects at once. It implies the same
+	 * flag of each CQ and QP, and under DPV_PROGRESS_CALLER it removes all synchronisation.
+	 */
+	DPV_DEVICE_SINGLE_THREADED = 1 << 0,
+};
+
 /** How to open a device. A field that is zero or "" takes its environment variable. */
 struct dpv_device_attr {
 	/**
@@ -110,7 +119,8 @@ struct dpv_device_attr {
 	const char *log;
 	/** DPV_PROGRESS: "auto", "caller" or "dedicated". */
 	enum dpv_progress_mode progress;
-	uint32_t reserved[31];
+	uint32_t flags;
+	uint32_t reserved[30];
 };
 
 /**

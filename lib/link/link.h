@@ -15,7 +15,7 @@
 
 enum {
 	/* The most frames in one call. */
-	LINK_BURST = 32,
+	LINK_BURST = 64,
 	/* In place of a descriptor: frames arrive unannounced, so a sleeper must keep looking. */
 	LINK_POLL_ONLY = -1,
 	/* In place of a descriptor: no frame ever arrives from outside. */

@@ -14,6 +14,9 @@
 #include "transport/connection.h"
 #include "util/counters.h"
 
+/* A loop over packets: all that it calls is inlined, across files too. */
+#define FAST_PATH __attribute__((flatten))
+
 struct qp {
 	/* Any thread may read these two. The reason is set before the state. */
 	_Atomic enum dpv_qp_state state;

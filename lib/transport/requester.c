@@ -178,7 +178,7 @@ bool requester_has_work(const struct qp *qp)
 	return qp_state(qp) == DPV_QPS_RTS && next_wqe(qp);
 }
 
-void requester_transmit(struct qp *qp, struct frame_supply *supply, uint64_t now)
+FAST_PATH void requester_transmit(struct qp *qp, struct frame_supply *supply, uint64_t now)
 {
 	struct requester *requester = &qp->conn.requester;
 	bool was_idle = requester->unacked == requester->high;

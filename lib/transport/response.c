@@ -201,7 +201,7 @@ void qp_acknowledge(struct qp *qp, struct frame_supply *supply)
 		send_reply(qp, supply);
 }
 
-void responder_transmit(struct qp *qp, struct frame_supply *supply)
+FAST_PATH void responder_transmit(struct qp *qp, struct frame_supply *supply)
 {
 	struct responder *responder = &qp->conn.responder;
 

@@ -84,7 +84,11 @@ int config_read(struct device_config *config, const struct dpv_device_attr *attr
 		.eal = setting(attr->eal, "DPV_EAL"),
 		.capture = setting(attr->capture, "DPV_CAPTURE"),
 		.has_faults = faults,
+		.worker.one_caller = attr->flags & DPV_DEVICE_SINGLE_THREADED,
 	};
+	if (attr->flags & ~DPV_DEVICE_SINGLE_THREADED)
+		return fail(EINVAL, "the device flags %#x are unknown",
+			    attr->flags & ~DPV_DEVICE_SINGLE_THREADED);
 	error = read_progress(&config->worker.mode, attr->progress);
 	if (!error)
 		error = ip_config_parse(&config->worker.ip, setting(attr->ip, "DPV_IP"),

@@ -25,7 +25,7 @@ struct dpv_cq *dpv_create_cq(struct dpv_device *device, const struct dpv_cq_init
 				 attr->flags & ~DPV_CQ_SINGLE_THREADED);
 	cq = aligned_alloc(alignof(struct dpv_cq), sizeof(*cq));
 	if (!cq || cq_init(&cq->queue, attr->cqe ? attr->cqe : DEFAULT_CQE,
-			   attr->flags & DPV_CQ_SINGLE_THREADED)) {
+			   device->single_threaded || attr->flags & DPV_CQ_SINGLE_THREADED)) {
 		free(cq);
 		return fail_null(ENOMEM, "there is no memory for a completion queue");
 	}

@@ -57,7 +57,9 @@ static struct dpv_device *create_device(struct link *link, const struct device_c
 
 	if (!device)
 		return fail_null(ENOMEM, "there is no memory for a device");
-	*device = (struct dpv_device){ .link = link, .lock = PTHREAD_MUTEX_INITIALIZER };
+	*device = (struct dpv_device){ .link = link,
+				       .single_threaded = config->worker.one_caller,
+				       .lock = PTHREAD_MUTEX_INITIALIZER };
 	entropy_init(&device->entropy);
 	if (key_table_init(&device->keys) || id_pool_init(&device->qp_nums, FIRST_QP_NUM, QP_NUMS))
 		error = fail(ENOMEM, "there is no memory for the device's tables");

@@ -13,6 +13,7 @@ struct dpv_device {
 	struct worker worker;
 	struct link *link;
 	struct key_table keys;
+	bool single_threaded;
 
 	/* Guards what follows, the key table and every object's count of users. Taken before the
 	 * role. */

@@ -192,7 +192,8 @@ static int post_receives(struct dpv_qp *qp, struct dpv_recv_wr **list)
 		wq_publish(&wqe->stamp, index);
 	}
 	/* The worker needs telling only to flush. The fence pairs with its entering ERR. */
-	atomic_thread_fence(memory_order_seq_cst);
+	if (!qp->device->worker.alone)
+		atomic_thread_fence(memory_order_seq_cst);
 	if (unlikely(qp_state(&qp->wqp.qp) == DPV_QPS_ERR))
 		worker_ring(&qp->device->worker, &qp->wqp);
 	if (unlikely(claimed < valid))

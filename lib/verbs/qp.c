@@ -84,7 +84,8 @@ static struct dpv_qp *new_qp(struct dpv_pd *pd, const struct dpv_qp_init_attr *a
 		.cap = *cap,
 		.forced_flags = attr->sq_sig_all ? DPV_SEND_SIGNALED : 0,
 	};
-	if (make_queues(&qp->wqp.qp, cap, attr->flags & DPV_QP_SINGLE_THREADED) == 0)
+	if (make_queues(&qp->wqp.qp, cap,
+			pd->device->single_threaded || attr->flags & DPV_QP_SINGLE_THREADED) == 0)
 		return qp;
 	free_qp(qp);
 	return NULL;

@@ -94,15 +94,18 @@ static void build_extensions(uint8_t *next, const struct packet *packet, uint16_
 		((struct immdt *)next)->data = packet->imm;
 }
 
-static uint32_t copy_then_sum(const uint8_t *ip, uint8_t *next, const struct span *spans,
-			      unsigned int count, uint32_t pad)
+static void put_icrc(struct frame *frame, uint32_t crc)
+{
+	crc = htole32(crc);
+	memcpy(frame->data + frame->len - ICRC_LEN, &crc, ICRC_LEN);
+}
+
+static void copy_short(uint8_t *next, const struct span *spans, unsigned int count)
 {
 	for (unsigned int i = 0; i < count; next += spans[i++].len)
 		memcpy(next, spans[i].data, spans[i].len);
-	/* The ICRC's room takes the excess. */
-	if (pad)
-		memset(next, 0, ICRC_LEN);
-	return icrc.begin(ip, (size_t)(next + pad - ip));
+	/* The pad, and then part of the ICRC's room. */
+	memset(next, 0, ICRC_LEN);
 }
 
 static uint32_t copy_and_sum(const uint8_t *ip, uint8_t *next, const struct span *spans,
@@ -124,16 +127,23 @@ void packet_build(struct frame *frame, const struct header_template *headers,
 	uint8_t *extensions = data + BTH_OFFSET + sizeof(struct bth);
 	uint8_t *payload = extensions + info.extension_len;
 	uint32_t pad = -packet->length & 3;
-	uint32_t len = (uint32_t)(payload - data) + packet->length + pad + ICRC_LEN;
-	uint32_t crc;
 
-	build_base_headers(data, headers, packet, len - IPV4_OFFSET, pad);
+	frame->len = (uint32_t)(payload - data) + packet->length + pad + ICRC_LEN;
+	frame->unsealed = packet->length < FUSED_COPY_MIN;
+	build_base_headers(data, headers, packet, frame->len - IPV4_OFFSET, pad);
 	build_extensions(extensions, packet, info.properties);
-	if (packet->length < FUSED_COPY_MIN)
-		crc = copy_then_sum(data + IPV4_OFFSET, payload, spans, span_count, pad);
+	if (frame->unsealed)
+		copy_short(payload, spans, span_count);
 	else
-		crc = copy_and_sum(data + IPV4_OFFSET, payload, spans, span_count, pad);
-	crc = htole32(crc);
-	memcpy(data + len - ICRC_LEN, &crc, ICRC_LEN);
-	frame->len = len;
+		put_icrc(frame, copy_and_sum(data + IPV4_OFFSET, payload, spans, span_count, pad));
+}
+
+void frames_seal(struct frame *frames, unsigned int count)
+{
+	for (struct frame *frame = frames; frame < frames + count; frame++) {
+		if (frame->unsealed)
+			put_icrc(frame, icrc.begin(frame->data + IPV4_OFFSET,
+						   frame->len - IPV4_OFFSET - ICRC_LEN));
+		frame->unsealed = false;
+	}
 }

@@ -3,6 +3,7 @@
 #ifndef DPV_WIRE_FRAME_H
 #define DPV_WIRE_FRAME_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum {
@@ -20,6 +21,7 @@ struct frame {
 	uint8_t *data; /* From the destination MAC on, in one piece, without the FCS. */
 	void *handle;  /* The link's name for the buffer. */
 	uint32_t len;
+	bool unsealed; /* Built but for its ICRC. No link ever sees such a frame. */
 };
 
 /* Empty buffers, reserved before anything is built in them, so that sending cannot fail. */
@@ -36,6 +38,7 @@ static inline uint32_t supply_left(const struct frame_supply *supply)
 /* The caller must fill the frame, which is then as good as sent. */
 static inline struct frame *supply_take(struct frame_supply *supply)
 {
+	supply->next->unsealed = false;
 	return supply->next++;
 }
 

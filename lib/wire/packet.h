@@ -71,8 +71,14 @@ struct header_template {
 void template_init(struct header_template *headers, const struct route *route);
 void template_set_mac(struct header_template *headers, const uint8_t dest_mac[MAC_LEN]);
 
-/* Fill a frame, through its ICRC. The spans add up to packet->length, and none is empty. */
+/* Fill a frame. The spans add up to packet->length, and none is empty. */
 void packet_build(struct frame *frame, const struct header_template *headers,
 		  const struct packet *packet, const struct span *spans, unsigned int span_count);
+
+/*
+ * Add the ICRCs that packet_build() left out of short frames. Reading fresh headers as vectors
+ * stalls until their stores are done, so it is much faster to sum a burst after building it all.
+ */
+void frames_seal(struct frame *frames, unsigned int count);
 
 #endif

@@ -7,6 +7,7 @@
 #include <rte_common.h>
 
 #include "util/clock.h"
+#include "wire/packet.h"
 
 /*
  * A link that is down looks like one that is full. After this long we treat it as one that loses
@@ -14,10 +15,11 @@
  */
 #define STALL_LIMIT (50 * MSEC)
 
-static uint32_t send_frames(struct link *link, const struct frame *frames, uint32_t count)
+static uint32_t send_frames(struct link *link, struct frame *frames, uint32_t count)
 {
 	uint32_t done = 0, wanted, got;
 
+	frames_seal(frames, count);
 	do {
 		wanted = RTE_MIN(count - done, (uint32_t)LINK_BURST);
 		got = link_send(link, frames + done, wanted);

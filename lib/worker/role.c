@@ -38,6 +38,8 @@ bool worker_poll(struct worker *worker)
 {
 	bool busy;
 
+	if (worker->alone)
+		return worker_step(worker);
 	if (worker->mode == DPV_PROGRESS_DEDICATED || !role_try(worker))
 		return false;
 	busy = worker_step(worker);
@@ -56,10 +58,11 @@ static void push_doorbell(struct worker *worker, struct worker_qp *wqp)
 
 void worker_ring(struct worker *worker, struct worker_qp *wqp)
 {
-	if (worker->mode != DPV_PROGRESS_DEDICATED && likely(role_try(worker))) {
+	if (worker->alone || (worker->mode != DPV_PROGRESS_DEDICATED && likely(role_try(worker)))) {
 		worker_make_ready(worker, wqp);
 		worker_step(worker);
-		leave(worker, true);
+		if (!worker->alone)
+			leave(worker, true);
 		return;
 	}
 	push_doorbell(worker, wqp);

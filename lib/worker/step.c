@@ -83,7 +83,8 @@ static void answer(struct worker *worker, struct worker_qp *wqp)
 	follow_deadline(worker, wqp);
 }
 
-static void receive_burst(struct worker *worker, const struct frame *frames, unsigned int received)
+static FAST_PATH void receive_burst(struct worker *worker, const struct frame *frames,
+				    unsigned int received)
 {
 	struct worker_qp *touched[LINK_BURST];
 	unsigned int touched_count = 0;

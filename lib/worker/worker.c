@@ -23,6 +23,7 @@ int worker_start(struct worker *worker, struct link *link, const struct worker_c
 	icrc_init();
 	*worker = (struct worker){
 		.mode = config->mode,
+		.alone = config->one_caller && config->mode == DPV_PROGRESS_CALLER,
 		.link = link,
 		.clock = config->clock,
 		.qps = calloc(QP_NUMS, sizeof(struct worker_qp *)),

@@ -37,6 +37,7 @@ struct worker_qp {
 
 struct worker_config {
 	enum dpv_progress_mode mode;
+	bool one_caller; /* The application's calls never overlap. */
 	struct ip_config ip;
 	cpu_set_t cpus;        /* Empty leaves the choice to the worker. */
 	const uint64_t *clock; /* Virtual time, or NULL for real. */
@@ -45,6 +46,7 @@ struct worker_config {
 struct worker {
 	/* Fixed. */
 	enum dpv_progress_mode mode;
+	bool alone; /* Only one thread at a time ever wants the role, so it is always free. */
 	struct link *link;
 	const uint64_t *clock;
 	pthread_t thread;

@@ -55,7 +55,9 @@ static struct frame lend(struct nic *nic, uint32_t size, bool reserved)
 		if (loan->data)
 			continue;
 		*loan = (struct loan){ data, nic->serial, size, reserved, false };
-		return (struct frame){ data, (void *)loan->serial, reserved ? 0 : size };
+		return (struct frame){ .data = data,
+				       .handle = (void *)loan->serial,
+				       .len = reserved ? 0 : size };
 	}
 	sim_fail("h%u: the device hoards %d frame buffers", nic->host, MAX_LOANS);
 }

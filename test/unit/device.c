@@ -31,7 +31,8 @@ Test(device, bad_settings_name_their_cause)
 		  ENOENT,
 		  "/nonexistent/frames.pcapng" },
 		{ { .progress = 9 }, EINVAL, "progress is 9" },
-		{ { .reserved[30] = 1 }, EINVAL, "reserved" },
+		{ { .flags = 2 }, EINVAL, "flags 0x2" },
+		{ { .reserved[29] = 1 }, EINVAL, "reserved" },
 	};
 
 	for (size_t i = 0; i < sizeof(cases) / sizeof(*cases); i++)

@@ -42,6 +42,25 @@ Test(progress, transfers_finish_without_the_application)
 	for_each_mode(DPV_PROGRESS_DEDICATED, check_unattended);
 }
 
+/* The promise covers the application's threads, not the device's own. */
+Test(progress, a_single_threaded_device_works_in_every_mode)
+{
+	for (enum dpv_progress_mode mode = DPV_PROGRESS_AUTO; mode <= DPV_PROGRESS_DEDICATED;
+	     mode++) {
+		struct pair pair = pair_open((struct setup){
+			.device = { .progress = mode, .flags = DPV_DEVICE_SINGLE_THREADED } });
+
+		for (uint64_t round = 0; round < 500; round++) {
+			assert_ok(post(&pair.a, &pair.b, DPV_WR_ATOMIC_FETCH_AND_ADD, 0, 8));
+			if (round % 100 == 0)
+				usleep(2000);
+			expect_status(&pair.a, DPV_WC_SUCCESS);
+			cr_assert_eq(*(uint64_t *)pair.a.bytes, round);
+		}
+		pair_close(&pair);
+	}
+}
+
 Test(progress, in_caller_mode_nothing_moves_between_calls)
 {
 	struct pair pair = pair_open((struct setup){ 0 });
