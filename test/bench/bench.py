@@ -160,8 +160,8 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
     parser.add_argument("measures", nargs="*", metavar="MEASURE", type=str.lower,
                         help=f"any of {', '.join(names)} (default: all)")
-    parser.add_argument("--rounds", type=int, default=5, help="turns of each side (default: 5)")
-    parser.add_argument("--seconds", type=float, default=1, help="of each turn (default: 1)")
+    parser.add_argument("--rounds", type=int, default=10, help="turns of each side (default: 10)")
+    parser.add_argument("--seconds", type=float, default=0.5, help="of each turn (default: 0.5)")
     parser.add_argument("--progress", type=str.lower, choices=["auto", "caller", "dedicated"],
                         default="caller", help="dpverbs' progress mode (default: caller)")
     parser.add_argument("--json", action="store_true", help="print one object for each measure")
