@@ -227,10 +227,12 @@ static void take_new(struct qp *qp, const struct packet *packet)
 		responder->reply = REPLY_ACK;
 	fault = execute(qp, packet);
 	if (likely(!fault)) {
-		/* The gap closed before its NAK left. */
+		/* The gap closed before its NAK left. ack_psn may be ancient after a READ or
+		 * atomic. */
 		if (unlikely(responder->reply == REPLY_SEQUENCE_NAK) &&
 		    serial_before(responder->dropped_psn, responder->expected_psn))
-			responder->reply = REPLY_ACK;
+			responder->reply =
+				packet->properties & HAS_PAYLOAD ? REPLY_ACK : REPLY_NONE;
 		return;
 	}
 	if (fault == &not_ready) {
@@ -260,7 +262,9 @@ static void take_duplicate(struct qp *qp, const struct packet *packet)
 
 	qp_count(qp, COUNT_rx_duplicates);
 	if (packet->properties & (IS_SEND | IS_WRITE)) {
-		if (responder->reply == REPLY_NONE)
+		/* An older PSN than this could pass for a new one. */
+		if (responder->reply == REPLY_NONE &&
+		    responder->expected_psn - responder->ack_psn <= PSN_HALF)
 			responder->reply = REPLY_ACK;
 	} else if (!resource_replay(qp, packet)) {
 		qp_count(qp, COUNT_rx_stale);

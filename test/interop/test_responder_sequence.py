@@ -55,6 +55,12 @@ def test_each_gap_draws_one_nak(qp, ahead):
         qp.expect(ack(expected))
 
 
+def test_a_gap_that_a_read_closes_in_time_draws_no_ack(qp):
+    """The ACK would name the last WRITE, which after enough READs looks like a new one."""
+    qp.send_at_once(read(1, 0, 8) + read(0, 0, 8) + read(1, 0, 8))
+    assert [(packet.is_ack(), packet.psn) for packet in qp.drain()] == [(False, 0), (False, 1)]
+
+
 def test_a_message_resumes_after_a_gap_in_its_middle(qp):
     receive, packets = qp.post_recv((AT, 4 * MTU)), send(0, noise(4 * MTU))
     qp.send(packets[:1] + packets[2:])
@@ -202,5 +208,9 @@ def test_an_older_duplicate_goes_before_the_response_in_progress(qp):
     qp.send(older)
     qp.expect(read_response(0, qp.memory.at(0, 8)))
     qp.send_at_once(newer + older + newer)
-    psns = [packet.psn for packet in qp.drain()]
+    # The response is longer than a burst, so a marker could overtake its end.
+    psns = [qp.receive().psn]
+    while psns[-1] != 100:
+        psns.append(qp.receive().psn)
+    psns += [packet.psn for packet in qp.drain()]
     assert psns.index(0) < 100 and psns[psns.index(0):] == list(range(101))
