@@ -9,6 +9,8 @@
  *          changes nothing, unless it says otherwise. A NULL handle gives EINVAL.
  * Threads: Any call may be made from any thread at any time, except that nothing may use an
  *          object during or after its destruction.
+ * Fork:    Objects stay with the process that made them. In a child, destroying one succeeds and
+ *          does nothing, and any other call that can fail gives ENODEV.
  * Structs: Zero a struct before filling it in. Zero means the default, and reserved fields must
  *          stay zero. The library keeps no pointer to a struct or string that it is passed.
  * Values:  Names and numbers are those of libibverbs, wherever it has them.
@@ -337,10 +339,12 @@ struct dpv_cq *dpv_create_cq(struct dpv_device *device, const struct dpv_cq_init
 int dpv_destroy_cq(struct dpv_cq *cq);
 
 /**
- * Move at most max completions to wc, oldest first, and return how many. Never blocks. An empty
- * CQ first runs a step of the transport, unless the device has a dedicated worker.
+ * Move at most max completions to wc, oldest first, and return how many. Never blocks. Unless the
+ * device has a dedicated worker, this runs a step of the transport when the CQ is empty, and now
+ * and then when it is not.
  *
- * A completion that finds its CQ full breaks it for good: its QPs go to ERR as packets reach
+ * A CQ as deep as all the queues that it serves never overflows. A completion that finds a
+ * smaller one full breaks it for good: its QPs go to ERR as packets reach
  * them, and once the CQ is drained this call gives EOVERFLOW.
  */
 int dpv_poll_cq(struct dpv_cq *cq, int max, struct dpv_wc *wc);
@@ -363,7 +367,7 @@ struct dpv_qp_cap {
 
 /** Bits of dpv_qp_init_attr.flags. */
 enum dpv_qp_flags {
-	/** A promise that no two threads post to one of its queues at once, which is cheaper. */
+	/** A promise that no post overlaps a modify, or another post to the same queue. */
 	DPV_QP_SINGLE_THREADED = 1 << 0,
 };
 
@@ -586,7 +590,8 @@ struct dpv_recv_wr {
  * checked when the request runs, and reported in its completion.
  *
  * On failure the requests before *bad_wr are posted and the rest are not. bad_wr may be NULL.
- * ENOMEM if the queue is full, EINVAL for a wrong state or a malformed request.
+ * ENOMEM if the queue is full: a request keeps its place until it is done and, if it gives a
+ * completion, until that is polled. EINVAL for a wrong state or a malformed request.
  */
 int dpv_post_send(struct dpv_qp *qp, struct dpv_send_wr *wr, struct dpv_send_wr **bad_wr);
 

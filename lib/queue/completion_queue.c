@@ -28,7 +28,7 @@ void cq_fini(struct completion_queue *cq)
  */
 uint32_t cq_take(struct completion_queue *cq, uint32_t max, struct dpv_wc *wc)
 {
-	uint32_t tail = atomic_load_explicit(&cq->tail, memory_order_acquire);
+	uint64_t tail = cq_tail(cq);
 	uint32_t count;
 
 	do {

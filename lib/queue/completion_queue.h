@@ -20,8 +20,8 @@ struct completion_queue {
 	uint32_t depth;
 	bool one_poller;
 	atomic_bool overflowed; /* For good: it takes no more. */
-	alignas(RTE_CACHE_LINE_SIZE) _Atomic uint32_t head;
-	alignas(RTE_CACHE_LINE_SIZE) _Atomic uint32_t tail;
+	alignas(RTE_CACHE_LINE_SIZE) _Atomic uint64_t head;
+	alignas(RTE_CACHE_LINE_SIZE) _Atomic uint64_t tail;
 };
 
 /* Returns 0 or -ENOMEM. */
@@ -31,6 +31,18 @@ void cq_fini(struct completion_queue *cq);
 /* Move at most max completions to wc, and return how many. */
 uint32_t cq_take(struct completion_queue *cq, uint32_t max, struct dpv_wc *wc);
 
+/* The completions ever added. For the worker. */
+static inline uint64_t cq_head(const struct completion_queue *cq)
+{
+	return atomic_load_explicit(&cq->head, memory_order_relaxed);
+}
+
+/* The completions ever polled. */
+static inline uint64_t cq_tail(const struct completion_queue *cq)
+{
+	return atomic_load_explicit(&cq->tail, memory_order_acquire);
+}
+
 static inline bool cq_overflowed(const struct completion_queue *cq)
 {
 	return atomic_load_explicit(&cq->overflowed, memory_order_acquire);
@@ -38,10 +50,9 @@ static inline bool cq_overflowed(const struct completion_queue *cq)
 
 static inline void cq_add(struct completion_queue *cq, const struct dpv_wc *wc)
 {
-	uint32_t head = atomic_load_explicit(&cq->head, memory_order_relaxed);
+	uint64_t head = cq_head(cq);
 
-	if (unlikely(head - atomic_load_explicit(&cq->tail, memory_order_acquire) == cq->depth ||
-		     cq_overflowed(cq))) {
+	if (unlikely(head - cq_tail(cq) == cq->depth || cq_overflowed(cq))) {
 		atomic_store(&cq->overflowed, true);
 		return;
 	}

@@ -6,25 +6,28 @@
 
 #include <rte_common.h>
 
-int wq_init(struct work_queue *wq, uint32_t depth, size_t wqe_size, bool one_poster)
+int wq_init(struct work_queue *wq, struct completion_queue *cq, uint32_t depth, size_t wqe_size,
+	    bool one_poster)
 {
 	size_t slots = rte_align32pow2(depth);
 
 	*wq = (struct work_queue){
+		.cq = cq,
 		.stride = RTE_ALIGN_CEIL(wqe_size, RTE_CACHE_LINE_SIZE / 2),
 		.mask = slots - 1,
 		.depth = depth,
 		.one_poster = one_poster,
 	};
 	/* Unlike aligned_alloc() and memset(), this leaves a deep queue's pages untouched. */
-	wq->allocation = calloc(1, slots * wq->stride + RTE_CACHE_LINE_SIZE);
-	if (!wq->allocation)
+	wq->held_until =
+		calloc(1, slots * (sizeof(*wq->held_until) + wq->stride) + RTE_CACHE_LINE_SIZE);
+	if (!wq->held_until)
 		return -ENOMEM;
-	wq->slots = RTE_PTR_ALIGN_CEIL(wq->allocation, RTE_CACHE_LINE_SIZE);
+	wq->slots = (uint8_t *)RTE_PTR_ALIGN_CEIL(wq->held_until + slots, RTE_CACHE_LINE_SIZE);
 	return 0;
 }
 
 void wq_fini(struct work_queue *wq)
 {
-	free(wq->allocation);
+	free(wq->held_until);
 }

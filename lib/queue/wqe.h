@@ -10,14 +10,13 @@
 enum { MAX_QP_WR = 1 << 16, MAX_INLINE = 1024 };
 
 struct send_wqe {
-	wqe_stamp stamp;
 	uint8_t opcode; /* enum dpv_wr_opcode */
 	uint8_t flags;  /* enum dpv_send_flags */
 	uint32_t length;
-	uint32_t imm;
 	uint64_t wr_id;
 	uint64_t remote_addr;
 	uint32_t rkey;
+	uint32_t imm;
 
 	/* The requester sets these when it starts the WQE. */
 	uint32_t first_psn;
@@ -30,7 +29,6 @@ struct send_wqe {
 };
 
 struct recv_wqe {
-	wqe_stamp stamp;
 	uint32_t length; /* Capped at the longest message. */
 	uint64_t wr_id;
 	struct dpv_sge sgl[];

@@ -7,13 +7,12 @@
 
 #include "transport/internal.h"
 
-/* The slot is freed first, so that whoever sees the completion can post again. */
 void sq_complete(struct qp *qp, const struct send_wqe *wqe, enum dpv_wc_status status)
 {
 	struct dpv_wc wc;
 
 	if (status == DPV_WC_SUCCESS && !(wqe->flags & DPV_SEND_SIGNALED)) {
-		wq_retire(&qp->sq);
+		wq_retire(&qp->sq, NULL);
 		return;
 	}
 	wc = (struct dpv_wc){
@@ -23,16 +22,14 @@ void sq_complete(struct qp *qp, const struct send_wqe *wqe, enum dpv_wc_status s
 		.byte_len = wqe->length,
 		.qp_num = qp->num,
 	};
-	wq_retire(&qp->sq);
-	cq_add(qp->send_cq, &wc);
+	wq_retire(&qp->sq, &wc);
 }
 
 void rq_complete(struct qp *qp, const struct recv_wqe *wqe, struct dpv_wc wc)
 {
 	wc.wr_id = wqe->wr_id;
 	wc.qp_num = qp->num;
-	wq_retire(&qp->rq);
-	cq_add(qp->recv_cq, &wc);
+	wq_retire(&qp->rq, &wc);
 }
 
 void qp_flush(struct qp *qp)
@@ -75,9 +72,9 @@ void qp_reset(struct qp *qp)
 	qp->state = DPV_QPS_RESET;
 	qp->error = NULL;
 	while (wq_oldest(&qp->sq))
-		wq_retire(&qp->sq);
+		wq_retire(&qp->sq, NULL);
 	while (wq_oldest(&qp->rq))
-		wq_retire(&qp->rq);
+		wq_retire(&qp->rq, NULL);
 	free(qp->conn.responder.resources);
 	qp->conn = (struct connection){ .requester.deadline = NEVER };
 	qp->access = 0;
@@ -153,8 +150,7 @@ void qp_receive(struct qp *qp, const struct packet *packet, uint64_t now)
 		responder_receive(qp, packet);
 	/* Before any ACK leaves, so that no message whose completion was lost counts as delivered.
 	 */
-	if (unlikely(cq_overflowed(qp->send_cq) || cq_overflowed(qp->recv_cq)) &&
-	    is_connected(qp)) {
+	if (unlikely(cq_overflowed(qp->sq.cq) || cq_overflowed(qp->rq.cq)) && is_connected(qp)) {
 		qp_fail(qp, "a completion queue of this QP overflowed");
 		qp_flush(qp);
 	}

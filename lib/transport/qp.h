@@ -25,8 +25,6 @@ struct qp {
 	uint32_t num;
 	uint32_t access; /* The remote operations that the peer may use. */
 	struct domain domain;
-	struct completion_queue *send_cq;
-	struct completion_queue *recv_cq;
 	struct counters *counters;
 	struct connection conn;
 	struct work_queue sq;

@@ -7,7 +7,7 @@
 #include "verbs/args.h"
 #include "verbs/device.h"
 
-enum { DEFAULT_CQE = 1024 };
+enum { DEFAULT_CQE = 1024, COMPLETIONS_PER_STEP = 32 };
 
 struct dpv_cq *dpv_create_cq(struct dpv_device *device, const struct dpv_cq_init_attr *attr)
 {
@@ -16,7 +16,7 @@ struct dpv_cq *dpv_create_cq(struct dpv_device *device, const struct dpv_cq_init
 
 	if (!attr)
 		attr = &defaults;
-	if (MISSING(device) || DIRTY(attr->reserved))
+	if (MISSING(device) || DIRTY(attr->reserved) || is_inherited(device))
 		return NULL;
 	if (attr->cqe > MAX_CQE)
 		return fail_null(EINVAL, "cqe is %u, and the limit is %d", attr->cqe, MAX_CQE);
@@ -41,6 +41,8 @@ int dpv_destroy_cq(struct dpv_cq *cq)
 
 	if (MISSING(cq))
 		return -EINVAL;
+	if (is_inherited(cq->device))
+		return 0;
 	users = device_remove_user(cq->device, &cq->users);
 	if (users)
 		return fail(EBUSY, "the completion queue still serves %u send and receive queues",
@@ -56,15 +58,18 @@ int dpv_poll_cq(struct dpv_cq *cq, int max, struct dpv_wc *wc)
 	bool overflowed;
 	uint32_t count;
 
-	if (MISSING(cq) || MISSING(wc))
-		return -EINVAL;
+	if (MISSING(cq) || MISSING(wc) || is_inherited(cq->device))
+		return -errno;
 	if (unlikely(max <= 0))
 		return max ? fail(EINVAL, "dpv_poll_cq: max is negative") : 0;
 	worker = &cq->device->worker;
-	worker_note_poll(worker);
 	count = cq_take(&cq->queue, (uint32_t)max, wc);
-	if (count)
+	if (count) {
+		/* Working through a backlog must not leave the peer without answers. */
+		if (cq_tail(&cq->queue) % COMPLETIONS_PER_STEP < count)
+			worker_poll(worker);
 		return (int)count;
+	}
 	worker_poll(worker);
 	/* Read first, so that the error follows every completion that the CQ did take. */
 	overflowed = cq_overflowed(&cq->queue);

@@ -11,6 +11,8 @@
 #include "verbs/args.h"
 #include "verbs/config.h"
 
+unsigned int fork_depth;
+
 const char *dpv_version(void)
 {
 	return DPV_VERSION;
@@ -42,6 +44,16 @@ static bool add_wrappers(struct link **link, const struct device_config *config)
 	       (!config->has_faults || wrap(link, link_add_faults(*link, &config->faults)));
 }
 
+static void count_fork(void)
+{
+	fork_depth++;
+}
+
+static void watch_forks(void)
+{
+	pthread_atfork(NULL, NULL, count_fork);
+}
+
 static void free_device(struct dpv_device *device)
 {
 	key_table_fini(&device->keys);
@@ -52,14 +64,20 @@ static void free_device(struct dpv_device *device)
 
 static struct dpv_device *create_device(struct link *link, const struct device_config *config)
 {
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	struct dpv_device *device = aligned_alloc(alignof(struct dpv_device), sizeof(*device));
 	int error;
 
 	if (!device)
 		return fail_null(ENOMEM, "there is no memory for a device");
-	*device = (struct dpv_device){ .link = link,
-				       .single_threaded = config->worker.one_caller,
-				       .lock = PTHREAD_MUTEX_INITIALIZER };
+	pthread_once(&once, watch_forks);
+	*device = (struct dpv_device){
+		.link = link,
+		.single_threaded = config->worker.one_caller,
+		.fork_depth = fork_depth,
+		.id = (uint64_t)arc4random() << 32 | arc4random() | 1,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+	};
 	entropy_init(&device->entropy);
 	if (key_table_init(&device->keys) || id_pool_init(&device->qp_nums, FIRST_QP_NUM, QP_NUMS))
 		error = fail(ENOMEM, "there is no memory for the device's tables");
@@ -124,6 +142,8 @@ int dpv_close_device(struct dpv_device *device)
 
 	if (MISSING(device))
 		return -EINVAL;
+	if (is_inherited(device))
+		return 0;
 	pthread_mutex_lock(&device->lock);
 	users = device->users;
 	pthread_mutex_unlock(&device->lock);
@@ -158,9 +178,8 @@ uint32_t device_remove_user(struct dpv_device *device, const uint32_t *its_users
 
 int dpv_progress(struct dpv_device *device)
 {
-	if (MISSING(device))
-		return -EINVAL;
-	worker_note_poll(&device->worker);
+	if (MISSING(device) || is_inherited(device))
+		return -errno;
 	return worker_poll(&device->worker);
 }
 
@@ -169,8 +188,8 @@ int dpv_set_neighbour(struct dpv_device *device, const union dpv_gid *gid, const
 	uint32_t addr;
 	int error;
 
-	if (MISSING(device) || MISSING(gid))
-		return -EINVAL;
+	if (MISSING(device) || MISSING(gid) || is_inherited(device))
+		return -errno;
 	error = gid_to_ipv4(gid, &addr);
 	if (error)
 		return error;

@@ -14,6 +14,8 @@ struct dpv_device {
 	struct link *link;
 	struct key_table keys;
 	bool single_threaded;
+	unsigned int fork_depth; /* Of the process that opened it. */
+	uint64_t id;             /* Random, and never 0. */
 
 	/* Guards what follows, the key table and every object's count of users. Taken before the
 	 * role. */
@@ -60,6 +62,21 @@ struct dpv_qp {
  */
 struct dpv_device *device_open_link(struct link *link, const struct dpv_device_attr *attr,
 				    const uint64_t *clock);
+
+/* How many forks this process is from the one that first opened a device. */
+extern unsigned int fork_depth;
+
+/*
+ * True, with the error set, in a forked child. Its threads and locks did not come along, and EAL's
+ * memory is still the parent's, so the child must touch nothing: even destroying does nothing.
+ */
+static inline bool is_inherited(const struct dpv_device *device)
+{
+	if (likely(device->fork_depth == fork_depth))
+		return false;
+	error_set(ENODEV, "the device belongs to the process that forked this one");
+	return true;
+}
 
 /* Count a new PD or CQ. */
 void device_add_user(struct dpv_device *device);

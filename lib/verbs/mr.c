@@ -10,7 +10,7 @@ struct dpv_pd *dpv_alloc_pd(struct dpv_device *device)
 {
 	struct dpv_pd *pd;
 
-	if (MISSING(device))
+	if (MISSING(device) || is_inherited(device))
 		return NULL;
 	pd = malloc(sizeof(*pd));
 	if (!pd)
@@ -26,6 +26,8 @@ int dpv_dealloc_pd(struct dpv_pd *pd)
 
 	if (MISSING(pd))
 		return -EINVAL;
+	if (is_inherited(pd->device))
+		return 0;
 	users = device_remove_user(pd->device, &pd->users);
 	if (users)
 		return fail(EBUSY, "the protection domain still has %u regions and QPs", users);
@@ -138,7 +140,7 @@ struct dpv_mr *dpv_alloc_mr(struct dpv_pd *pd, size_t length, unsigned int acces
 	struct dpv_mr *mr;
 	int error;
 
-	if (MISSING(pd) || check_access(access))
+	if (MISSING(pd) || check_access(access) || is_inherited(pd->device))
 		return NULL;
 	if (!length)
 		return fail_null(EINVAL, "dpv_alloc_mr: the length is 0");
@@ -161,7 +163,7 @@ struct dpv_mr *dpv_reg_mr(struct dpv_pd *pd, void *addr, size_t length, unsigned
 	struct dpv_mr *mr;
 	int error = 0;
 
-	if (MISSING(pd) || check_access(access))
+	if (MISSING(pd) || check_access(access) || is_inherited(pd->device))
 		return NULL;
 	mr = new_mr(pd, addr, length, access);
 	if (!mr)
@@ -188,6 +190,8 @@ int dpv_dereg_mr(struct dpv_mr *mr)
 
 	if (MISSING(mr))
 		return -EINVAL;
+	if (is_inherited(mr->pd->device))
+		return 0;
 	device = mr->pd->device;
 	pthread_mutex_lock(&device->lock);
 	error = withdraw(device, mr);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Posting work requests. A list is checked first and then claims its slots at once. */
+/* Posting work requests. A list is published at once, as far as it is valid and fits. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -66,23 +66,25 @@ static int check_inline(const struct dpv_qp *qp, const struct dpv_send_wr *wr, u
 	return 0;
 }
 
-static int check_send(const struct dpv_qp *qp, const struct dpv_send_wr *wr)
+static int check_send(const struct dpv_qp *qp, const struct dpv_send_wr *wr, uint64_t *length)
 {
-	uint64_t length;
+	enum dpv_qp_state state = qp_state(&qp->wqp.qp);
 
+	if (unlikely(state != DPV_QPS_RTS && state != DPV_QPS_ERR))
+		return fail(EINVAL, "the QP is in %s, and sends need RTS", qp_state_name(state));
 	if (unlikely((unsigned int)wr->opcode >= WR_OPCODES))
 		return fail(EINVAL, "the opcode %d is not one that an RC QP supports", wr->opcode);
 	if (unlikely(wr->send_flags & ~SEND_FLAGS))
 		return fail(EINVAL, "the send flags %#x are unknown", wr->send_flags & ~SEND_FLAGS);
 	if (check_sgl(wr->sg_list, wr->num_sge, qp->cap.max_send_sge, "max_send_sge"))
 		return -EINVAL;
-	length = sgl_length(wr->sg_list, wr->num_sge);
-	if (unlikely(length > MAX_MESSAGE))
+	*length = sgl_length(wr->sg_list, wr->num_sge);
+	if (unlikely(*length > MAX_MESSAGE))
 		return fail(EINVAL, "the message has %" PRIu64 " bytes, and the limit is 2^31",
-			    length);
+			    *length);
 	if (wr_table[wr->opcode].properties & WR_RD_ATOMIC)
-		return check_rd_atomic(qp, wr, length);
-	return wr->send_flags & DPV_SEND_INLINE ? check_inline(qp, wr, length) : 0;
+		return check_rd_atomic(qp, wr, *length);
+	return wr->send_flags & DPV_SEND_INLINE ? check_inline(qp, wr, *length) : 0;
 }
 
 static void copy_inline(uint8_t *to, const struct dpv_sge *sgl, int count)
@@ -99,7 +101,6 @@ static void fill_send(const struct dpv_qp *qp, struct send_wqe *wqe, const struc
 
 	wqe->opcode = wr->opcode;
 	wqe->flags = (wr->send_flags & ~ignored) | qp->forced_flags;
-	wqe->length = (uint32_t)sgl_length(wr->sg_list, wr->num_sge);
 	wqe->imm = wr->imm_data;
 	wqe->wr_id = wr->wr_id;
 	if (properties & WR_ATOMIC) {
@@ -119,92 +120,101 @@ static void fill_send(const struct dpv_qp *qp, struct send_wqe *wqe, const struc
 		copy_sgl(wqe->sgl, wr->sg_list, wr->num_sge);
 }
 
+static int queue_is_full(const struct work_queue *wq, const char *name)
+{
+	return fail(ENOMEM,
+		    "the %s queue is full: its %u requests are unfinished, or wait behind a "
+		    "completion that has not been polled",
+		    name, wq->depth);
+}
+
+static int add_send(struct dpv_qp *qp, const struct dpv_send_wr *wr, uint32_t index)
+{
+	struct work_queue *sq = &qp->wqp.qp.sq;
+	struct send_wqe *wqe = wq_slot(sq, index);
+	uint64_t length;
+
+	if (check_send(qp, wr, &length))
+		return -EINVAL;
+	if (unlikely(!wq_has_room(sq, index)))
+		return queue_is_full(sq, "send");
+	wqe->length = (uint32_t)length;
+	fill_send(qp, wqe, wr);
+	return 0;
+}
+
 /* Post from *list on, and leave it at the first request that was not posted. */
 static int post_sends(struct dpv_qp *qp, struct dpv_send_wr **list)
 {
-	struct work_queue *sq = &qp->wqp.qp.sq;
-	enum dpv_qp_state state = qp_state(&qp->wqp.qp);
-	uint32_t valid = 0, claimed, index;
+	uint32_t first = wq_open(&qp->wqp.qp.sq), head = first;
+	struct dpv_send_wr *wr = *list;
 	int error = 0;
 
-	if (unlikely(state != DPV_QPS_RTS && state != DPV_QPS_ERR))
-		return fail(EINVAL, "the QP is in %s, and sends need RTS", qp_state_name(state));
-	/* The bound also ends a list that loops. */
-	for (const struct dpv_send_wr *wr = *list; wr && valid <= sq->depth;
-	     wr = wr->next, valid++) {
-		error = check_send(qp, wr);
+	for (; wr; wr = wr->next, head++) {
+		error = add_send(qp, wr, head);
 		if (unlikely(error))
 			break;
 	}
-	claimed = wq_claim(sq, valid, &index);
-	for (uint32_t end = index + claimed; *list && index != end;
-	     index++, *list = (*list)->next) {
-		struct send_wqe *wqe = wq_slot(sq, index);
-
-		fill_send(qp, wqe, *list);
-		wq_publish(&wqe->stamp, index);
-	}
-	if (likely(claimed))
+	wq_close(&qp->wqp.qp.sq, head);
+	if (likely(head != first))
 		worker_ring(&qp->device->worker, &qp->wqp);
-	if (unlikely(claimed < valid))
-		return fail(ENOMEM, "the send queue is full: its %u requests have not completed",
-			    sq->depth);
+	*list = wr;
 	return error;
 }
 
 int dpv_post_send(struct dpv_qp *qp, struct dpv_send_wr *wr, struct dpv_send_wr **bad_wr)
 {
-	int error = MISSING(qp) || MISSING(wr) ? -EINVAL : post_sends(qp, &wr);
+	int error = MISSING(qp) || MISSING(wr) || is_inherited(qp->device) ? -errno
+									   : post_sends(qp, &wr);
 
 	if (unlikely(error) && bad_wr)
 		*bad_wr = wr;
 	return error;
 }
 
-static void fill_recv(struct recv_wqe *wqe, const struct dpv_recv_wr *wr)
+static int add_receive(struct dpv_qp *qp, const struct dpv_recv_wr *wr, uint32_t index)
 {
+	struct work_queue *rq = &qp->wqp.qp.rq;
+	struct recv_wqe *wqe = wq_slot(rq, index);
+
+	if (unlikely(qp_state(&qp->wqp.qp) == DPV_QPS_RESET))
+		return fail(EINVAL, "the QP is in RESET, and receives need INIT or later");
+	if (check_sgl(wr->sg_list, wr->num_sge, qp->cap.max_recv_sge, "max_recv_sge"))
+		return -EINVAL;
+	if (unlikely(!wq_has_room(rq, index)))
+		return queue_is_full(rq, "receive");
 	wqe->length =
 		(uint32_t)RTE_MIN(sgl_length(wr->sg_list, wr->num_sge), (uint64_t)MAX_MESSAGE);
 	wqe->wr_id = wr->wr_id;
 	copy_sgl(wqe->sgl, wr->sg_list, wr->num_sge);
+	return 0;
 }
 
 static int post_receives(struct dpv_qp *qp, struct dpv_recv_wr **list)
 {
-	struct work_queue *rq = &qp->wqp.qp.rq;
-	uint32_t valid = 0, claimed, index;
+	uint32_t head = wq_open(&qp->wqp.qp.rq);
+	struct dpv_recv_wr *wr = *list;
 	int error = 0;
 
-	if (unlikely(qp_state(&qp->wqp.qp) == DPV_QPS_RESET))
-		return fail(EINVAL, "the QP is in RESET, and receives need INIT or later");
-	for (const struct dpv_recv_wr *wr = *list; wr && valid <= rq->depth;
-	     wr = wr->next, valid++) {
-		error = check_sgl(wr->sg_list, wr->num_sge, qp->cap.max_recv_sge, "max_recv_sge");
+	for (; wr; wr = wr->next, head++) {
+		error = add_receive(qp, wr, head);
 		if (unlikely(error))
 			break;
 	}
-	claimed = wq_claim(rq, valid, &index);
-	for (uint32_t end = index + claimed; *list && index != end;
-	     index++, *list = (*list)->next) {
-		struct recv_wqe *wqe = wq_slot(rq, index);
-
-		fill_recv(wqe, *list);
-		wq_publish(&wqe->stamp, index);
-	}
+	wq_close(&qp->wqp.qp.rq, head);
 	/* The worker needs telling only to flush. The fence pairs with its entering ERR. */
 	if (!qp->device->worker.alone)
 		atomic_thread_fence(memory_order_seq_cst);
 	if (unlikely(qp_state(&qp->wqp.qp) == DPV_QPS_ERR))
 		worker_ring(&qp->device->worker, &qp->wqp);
-	if (unlikely(claimed < valid))
-		return fail(ENOMEM, "the receive queue is full: its %u requests have not completed",
-			    rq->depth);
+	*list = wr;
 	return error;
 }
 
 int dpv_post_recv(struct dpv_qp *qp, struct dpv_recv_wr *wr, struct dpv_recv_wr **bad_wr)
 {
-	int error = MISSING(qp) || MISSING(wr) ? -EINVAL : post_receives(qp, &wr);
+	int error = MISSING(qp) || MISSING(wr) || is_inherited(qp->device) ? -errno
+									   : post_receives(qp, &wr);
 
 	if (unlikely(error) && bad_wr)
 		*bad_wr = wr;

@@ -50,42 +50,38 @@ static void free_qp(struct dpv_qp *qp)
 	free(qp);
 }
 
-static int make_queues(struct qp *qp, const struct dpv_qp_cap *cap, bool one_poster)
+static int make_queues(struct dpv_qp *qp, bool one_poster)
 {
-	size_t send_tail =
+	const struct dpv_qp_cap *cap = &qp->cap;
+	size_t send_size =
+		sizeof(struct send_wqe) +
 		RTE_MAX(cap->max_send_sge * sizeof(struct dpv_sge), (size_t)cap->max_inline_data);
-	size_t recv_tail = cap->max_recv_sge * sizeof(struct dpv_sge);
-	int error =
-		wq_init(&qp->sq, cap->max_send_wr, sizeof(struct send_wqe) + send_tail, one_poster);
+	size_t recv_size = sizeof(struct recv_wqe) + cap->max_recv_sge * sizeof(struct dpv_sge);
 
-	return error ? error
-		     : wq_init(&qp->rq, cap->max_recv_wr, sizeof(struct recv_wqe) + recv_tail,
-			       one_poster);
+	if (wq_init(&qp->wqp.qp.sq, &qp->send_cq->queue, cap->max_send_wr, send_size, one_poster))
+		return -ENOMEM;
+	return wq_init(&qp->wqp.qp.rq, &qp->recv_cq->queue, cap->max_recv_wr, recv_size,
+		       one_poster);
 }
 
 static struct dpv_qp *new_qp(struct dpv_pd *pd, const struct dpv_qp_init_attr *attr,
 			     const struct dpv_qp_cap *cap)
 {
 	struct dpv_qp *qp = aligned_alloc(alignof(struct dpv_qp), sizeof(*qp));
-	struct dpv_cq *recv_cq = attr->recv_cq ? attr->recv_cq : attr->send_cq;
 
 	if (!qp)
 		return NULL;
 	*qp = (struct dpv_qp){
-		.wqp.qp = {
-			.domain = { .keys = &pd->device->keys, .pd = pd },
-			.send_cq = &attr->send_cq->queue,
-			.recv_cq = &recv_cq->queue,
-		},
+		.wqp.qp.domain = { .keys = &pd->device->keys, .pd = pd },
 		.device = pd->device,
 		.pd = pd,
 		.send_cq = attr->send_cq,
-		.recv_cq = recv_cq,
+		.recv_cq = attr->recv_cq ? attr->recv_cq : attr->send_cq,
 		.cap = *cap,
 		.forced_flags = attr->sq_sig_all ? DPV_SEND_SIGNALED : 0,
 	};
-	if (make_queues(&qp->wqp.qp, cap,
-			pd->device->single_threaded || attr->flags & DPV_QP_SINGLE_THREADED) == 0)
+	if (make_queues(qp, pd->device->single_threaded || attr->flags & DPV_QP_SINGLE_THREADED) ==
+	    0)
 		return qp;
 	free_qp(qp);
 	return NULL;
@@ -121,7 +117,8 @@ struct dpv_qp *dpv_create_qp(struct dpv_pd *pd, const struct dpv_qp_init_attr *a
 	struct dpv_qp_cap cap;
 	struct dpv_qp *qp;
 
-	if (MISSING(pd) || MISSING(attr) || MISSING(attr->send_cq) || DIRTY(attr->reserved))
+	if (MISSING(pd) || MISSING(attr) || MISSING(attr->send_cq) || DIRTY(attr->reserved) ||
+	    is_inherited(pd->device))
 		return NULL;
 	cap = attr->cap;
 	if (check_init_attr(pd, attr) || !settle_cap(&cap))
@@ -142,6 +139,8 @@ int dpv_destroy_qp(struct dpv_qp *qp)
 
 	if (MISSING(qp))
 		return -EINVAL;
+	if (is_inherited(qp->device))
+		return 0;
 	device = qp->device;
 	pthread_mutex_lock(&device->lock);
 	worker_lock(&device->worker);

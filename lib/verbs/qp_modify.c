@@ -31,6 +31,21 @@ static void unlock(struct dpv_qp *qp)
 	errno = saved_errno;
 }
 
+/* A post sees the QP as it was before a change or after it, so none can outlive a RESET. */
+static void lock_with_queues(struct dpv_qp *qp)
+{
+	wq_open(&qp->wqp.qp.sq);
+	wq_open(&qp->wqp.qp.rq);
+	lock(qp);
+}
+
+static void unlock_with_queues(struct dpv_qp *qp)
+{
+	wq_close(&qp->wqp.qp.rq, qp->wqp.qp.rq.head);
+	wq_close(&qp->wqp.qp.sq, qp->wqp.qp.sq.head);
+	unlock(qp);
+}
+
 /* A random PSN keeps the packets of an earlier connection out of this one. */
 void qp_reset_attr(struct dpv_qp *qp)
 {
@@ -120,14 +135,14 @@ int dpv_modify_qp(struct dpv_qp *qp, const struct dpv_qp_attr *attr, unsigned in
 {
 	int error;
 
-	if (MISSING(qp) || MISSING(attr))
-		return -EINVAL;
+	if (MISSING(qp) || MISSING(attr) || is_inherited(qp->device))
+		return -errno;
 	error = qp_check_values(attr, mask, device_mtu(qp->device));
 	if (error)
 		return error;
-	lock(qp);
+	lock_with_queues(qp);
 	error = modify(qp, attr, mask);
-	unlock(qp);
+	unlock_with_queues(qp);
 	return error;
 }
 
@@ -175,17 +190,18 @@ int dpv_connect_qp(struct dpv_qp *qp, const struct dpv_endpoint *peer,
 {
 	int error;
 
-	if (MISSING(qp) || MISSING(peer) || (mask && MISSING(attr)) || DIRTY(peer->reserved))
-		return -EINVAL;
+	if (MISSING(qp) || MISSING(peer) || (mask && MISSING(attr)) || DIRTY(peer->reserved) ||
+	    is_inherited(qp->device))
+		return -errno;
 	if (mask & STATE_ATTRS)
 		return fail(EINVAL, "dpv_connect_qp always ends in RTS, so its mask takes no STATE "
 				    "or CUR_STATE");
 	if (peer->mtu > DPV_MTU_4096)
 		return fail(EINVAL, "the peer's mtu is %u, which is not an enum dpv_mtu",
 			    peer->mtu);
-	lock(qp);
+	lock_with_queues(qp);
 	error = connect_to(qp, peer, attr, mask);
-	unlock(qp);
+	unlock_with_queues(qp);
 	return error;
 }
 
@@ -193,8 +209,8 @@ int dpv_query_qp(struct dpv_qp *qp, struct dpv_qp_attr *attr)
 {
 	const struct connection *conn;
 
-	if (MISSING(qp) || MISSING(attr))
-		return -EINVAL;
+	if (MISSING(qp) || MISSING(attr) || is_inherited(qp->device))
+		return -errno;
 	conn = &qp->wqp.qp.conn;
 	lock(qp);
 	*attr = qp->attr;
@@ -210,8 +226,8 @@ int dpv_query_endpoint(struct dpv_qp *qp, struct dpv_endpoint *endpoint)
 {
 	bool connected;
 
-	if (MISSING(qp) || MISSING(endpoint))
-		return -EINVAL;
+	if (MISSING(qp) || MISSING(endpoint) || is_inherited(qp->device))
+		return -errno;
 	lock(qp);
 	connected = qp->attr.dest_qp_num;
 	*endpoint = (struct dpv_endpoint){

@@ -18,8 +18,8 @@ enum dpv_mtu device_mtu(const struct dpv_device *device)
 
 int dpv_query_device(struct dpv_device *device, struct dpv_device_info *info)
 {
-	if (MISSING(device) || MISSING(info))
-		return -EINVAL;
+	if (MISSING(device) || MISSING(info) || is_inherited(device))
+		return -errno;
 	*info = (struct dpv_device_info){
 		.max_qp = QP_NUMS - FIRST_QP_NUM,
 		.max_qp_wr = MAX_QP_WR,
@@ -43,8 +43,8 @@ int dpv_query_port(struct dpv_device *device, struct dpv_port_info *info)
 	const struct ip_config *ip;
 	const struct link_info *link;
 
-	if (MISSING(device) || MISSING(info))
-		return -EINVAL;
+	if (MISSING(device) || MISSING(info) || is_inherited(device))
+		return -errno;
 	ip = &device->worker.ip.config;
 	link = &device->link->info;
 	*info = (struct dpv_port_info){
@@ -67,8 +67,8 @@ int dpv_query_port(struct dpv_device *device, struct dpv_port_info *info)
 
 int dpv_query_counters(struct dpv_device *device, struct dpv_counter *counters, int max)
 {
-	if (MISSING(device) || (max > 0 && MISSING(counters)))
-		return -EINVAL;
+	if (MISSING(device) || (max > 0 && MISSING(counters)) || is_inherited(device))
+		return -errno;
 	if (max < 0)
 		return fail(EINVAL, "dpv_query_counters: max is negative");
 	worker_lock(&device->worker);

@@ -1,20 +1,18 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* How the application's threads share the role with each other and with the worker's thread. */
-#include <rte_pause.h>
-
+#include "util/spin.h"
 #include "worker/internal.h"
 
-/* Before yielding: about as long as a step takes, if its thread is running. */
-enum { LOCK_SPINS = 256 };
-
-static bool role_grab(struct worker *worker)
-{
-	return !atomic_load(&worker->role_taken) && !atomic_exchange(&worker->role_taken, true);
-}
+/* After this many steps for other threads' posts, the next poll or the background thread goes on.
+ */
+enum { MAX_FAVOURS = 16 };
 
 bool role_try(struct worker *worker)
 {
-	return !atomic_load(&worker->lock_waiters) && role_grab(worker);
+	if (likely(!atomic_load(&worker->lock_waiters)))
+		return spin_try(&worker->role_taken);
+	atomic_store_explicit(&worker->step_wanted, true, memory_order_relaxed);
+	return false;
 }
 
 /*
@@ -24,10 +22,12 @@ bool role_try(struct worker *worker)
 static void leave(struct worker *worker, bool changed)
 {
 	role_release(worker);
-	while (unlikely(atomic_load(&worker->doorbells)) && role_try(worker)) {
+	for (int favours = 0; unlikely(atomic_load(&worker->doorbells)); favours++) {
+		changed = true;
+		if (favours == MAX_FAVOURS || !role_try(worker))
+			break;
 		worker_step(worker);
 		role_release(worker);
-		changed = true;
 	}
 	if (changed && unlikely(atomic_load(&worker->asleep)) &&
 	    atomic_exchange(&worker->asleep, false))
@@ -40,7 +40,13 @@ bool worker_poll(struct worker *worker)
 
 	if (worker->alone)
 		return worker_step(worker);
-	if (worker->mode == DPV_PROGRESS_DEDICATED || !role_try(worker))
+	if (worker->mode == DPV_PROGRESS_DEDICATED)
+		return false;
+	/* A lost increment does not matter: the background thread only looks for a change. */
+	atomic_store_explicit(&worker->polls,
+			      atomic_load_explicit(&worker->polls, memory_order_relaxed) + 1,
+			      memory_order_relaxed);
+	if (!role_try(worker))
 		return false;
 	busy = worker_step(worker);
 	leave(worker, busy);
@@ -73,19 +79,18 @@ void worker_ring(struct worker *worker, struct worker_qp *wqp)
 void worker_lock(struct worker *worker)
 {
 	worker->lock_waiters++;
-	for (unsigned int spins = 0; !role_grab(worker); spins++) {
-		if (spins < LOCK_SPINS)
-			rte_pause();
-		else
-			sched_yield();
-	}
+	spin_take(&worker->role_taken);
 	worker->lock_waiters--;
 }
 
 void worker_unlock(struct worker *worker)
 {
+	/* Control goes first, so it owes a step to whoever it turned away: or it could starve them.
+	 */
+	bool busy = atomic_exchange(&worker->step_wanted, false) && worker_step(worker);
+
 	if (worker->mode == DPV_PROGRESS_DEDICATED)
 		role_release(worker);
 	else
-		leave(worker, !TAILQ_EMPTY(&worker->ready) || worker->ip.learned);
+		leave(worker, busy || !TAILQ_EMPTY(&worker->ready) || worker->ip.learned);
 }

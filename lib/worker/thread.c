@@ -42,7 +42,7 @@ static void *run_dedicated(void *arg)
 		}
 		do
 			idle_steps = worker_step(worker) ? 0 : idle_steps + 1;
-		while (idle_steps < IDLE_STEPS_PER_YIELD &&
+		while (idle_steps < IDLE_STEPS_PER_YIELD && !stopping(worker) &&
 		       !atomic_load_explicit(&worker->lock_waiters, memory_order_relaxed));
 		role_release(worker);
 		if (idle_steps >= IDLE_STEPS_PER_YIELD) {

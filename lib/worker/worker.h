@@ -57,6 +57,7 @@ struct worker {
 	alignas(RTE_CACHE_LINE_SIZE) atomic_bool role_taken;
 	atomic_bool asleep; /* The background thread is blocked, or about to be. */
 	atomic_bool stopping;
+	atomic_bool step_wanted; /* By a thread that gave way to a control operation. */
 	atomic_uint lock_waiters;
 	atomic_uint polls;                     /* Moves while the application does the work. */
 	_Atomic(struct worker_qp *) doorbells; /* A stack of the QPs that were posted to. */
@@ -103,13 +104,5 @@ void worker_ring(struct worker *worker, struct worker_qp *wqp);
 /* Wait for the end of any step in progress, and hold the role for a control operation. */
 void worker_lock(struct worker *worker);
 void worker_unlock(struct worker *worker);
-
-/* Tell the background thread that it is not needed. Lost increments do not matter. */
-static inline void worker_note_poll(struct worker *worker)
-{
-	atomic_store_explicit(&worker->polls,
-			      atomic_load_explicit(&worker->polls, memory_order_relaxed) + 1,
-			      memory_order_relaxed);
-}
 
 #endif

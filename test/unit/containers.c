@@ -95,21 +95,23 @@ Test(containers, queues_keep_their_depth_as_indexes_wrap)
 	struct completion_queue cq;
 	struct work_queue wq;
 	struct dpv_wc wc[4];
-	uint32_t first;
 
-	cr_assert(wq_init(&wq, 3, 8, false) == 0 && cq_init(&cq, 3, false) == 0);
+	cr_assert(cq_init(&cq, 3, false) == 0 && wq_init(&wq, &cq, 3, 8, false) == 0);
 	wq.head = wq.tail = cq.head = cq.tail = UINT32_MAX - 10;
 	for (int round = 0; round < 8; round++) {
-		cr_assert_eq(wq_claim(&wq, 4, &first), 3);
-		for (uint32_t i = first; i != first + 3; i++) {
-			cr_assert_null(wq_oldest(&wq));
-			wq_publish(wq_slot(&wq, i), i);
+		uint32_t first = wq_open(&wq), head = first;
+
+		while (wq_has_room(&wq, head))
+			head++;
+		cr_assert(head == first + 3 && !wq_oldest(&wq));
+		wq_close(&wq, head);
+		for (uint32_t i = first; i != head; i++) {
 			cr_assert_eq(wq_oldest(&wq), wq_slot(&wq, i));
-			wq_retire(&wq);
-			cq_add(&cq, &(struct dpv_wc){ .wr_id = i });
+			wq_retire(&wq, &(struct dpv_wc){ .wr_id = i });
 		}
+		cr_assert_not(wq_has_room(&wq, head));
 		cr_assert_eq(cq_take(&cq, 4, wc), 3);
-		cr_assert(wc[0].wr_id == first && wc[2].wr_id == first + 2 && !cq_overflowed(&cq));
+		cr_assert(wc[0].wr_id == first && wc[2].wr_id == head - 1 && !cq_overflowed(&cq));
 	}
 	wq_fini(&wq);
 	cq_fini(&cq);

@@ -6,6 +6,7 @@ unit_sources = files(
   'operations.c',
   'ports.c',
   'progress.c',
+  'races.c',
   'states.c',
 )
 

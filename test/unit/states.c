@@ -250,18 +250,36 @@ Test(states, reset_drops_work_without_completions)
 	cr_assert_eq(counter(pair.a.device, "tx_rnr_naks"), 0);
 }
 
-Test(states, a_message_whose_completion_is_lost_is_not_acknowledged)
+Test(states, a_request_keeps_its_place_until_its_completion_is_polled)
 {
-	struct dpv_wc wc[8];
-
-	ends_connect(&pair.a, &pair.b,
-		     &(struct setup){ .attr.timeout = 5, .mask = DPV_QP_TIMEOUT });
-	for (int i = 0; i < 7; i++) {
+	ends_connect(&pair.a, &pair.b, &(struct setup){ 0 });
+	for (int i = 0; i < 3; i++) {
 		assert_ok(post_receive(&pair.b, 0, 1));
 		assert_ok(post(&pair.a, &pair.b, DPV_WR_SEND, 0, 1));
-		expect_status(&pair.a, i < 6 ? DPV_WC_SUCCESS : DPV_WC_RETRY_EXC_ERR);
 	}
-	cr_assert(strstr(dpv_qp_error(pair.b.qp), "overflowed"));
-	cr_assert_eq(dpv_poll_cq(pair.b.cq, 8, wc), 6);
-	assert_fails(dpv_poll_cq(pair.b.cq, 8, wc), EOVERFLOW, "6 entries");
+	settle(pair.a.device);
+	assert_fails(post_receive(&pair.b, 0, 1), ENOMEM, "not been polled");
+	assert_fails(post(&pair.a, &pair.b, DPV_WR_SEND, 0, 1), ENOMEM, "not been polled");
+	expect_status(&pair.a, DPV_WC_SUCCESS);
+	expect_status(&pair.b, DPV_WC_SUCCESS);
+	assert_ok(post_receive(&pair.b, 0, 1));
+	assert_ok(post(&pair.a, &pair.b, DPV_WR_SEND, 0, 1));
+	assert_fails(post(&pair.a, &pair.b, DPV_WR_SEND, 0, 1), ENOMEM, "full");
+}
+
+Test(states, a_message_whose_completion_is_lost_is_not_acknowledged)
+{
+	struct pair small =
+		pair_open((struct setup){ .cq.cqe = 6, .attr.timeout = 5, .mask = DPV_QP_TIMEOUT });
+	struct dpv_wc wc[8];
+
+	for (int i = 0; i < 7; i++) {
+		assert_ok(post_receive(&small.b, 0, 1));
+		assert_ok(post(&small.a, &small.b, DPV_WR_SEND, 0, 1));
+		expect_status(&small.a, i < 6 ? DPV_WC_SUCCESS : DPV_WC_RETRY_EXC_ERR);
+	}
+	cr_assert(strstr(dpv_qp_error(small.b.qp), "overflowed"));
+	cr_assert_eq(dpv_poll_cq(small.b.cq, 8, wc), 6);
+	assert_fails(dpv_poll_cq(small.b.cq, 8, wc), EOVERFLOW, "6 entries");
+	pair_close(&small);
 }
