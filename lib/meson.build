@@ -65,6 +65,8 @@ core_dep = declare_dependency(link_with: core, include_directories: internal_inc
 version_script = meson.current_source_dir() / 'dpverbs.map'
 libdpverbs = shared_library('dpverbs',
   link_whole: core,
+  # This also reaches the pkg-config file for use from the build folder.
+  include_directories: public_include,
   dependencies: lib_deps,
   # EAL's threads outlive any device, so the library must never be unloaded.
   link_args: ['-Wl,--version-script=' + version_script, '-Wl,-z,nodelete'],

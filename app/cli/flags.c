@@ -25,25 +25,25 @@ static int parse_progress(const char *flag, const char *text, enum dpv_progress_
 	return 0;
 }
 
-static const char **text_setting(struct dpv_device_attr *attr, int flag)
+static const char **text_setting(struct dpv_device_config *config, int flag)
 {
 	switch (flag) {
 	case FLAG_PORT:
-		return &attr->port;
+		return &config->port;
 	case FLAG_IP:
-		return &attr->ip;
+		return &config->ip;
 	case FLAG_GATEWAY:
-		return &attr->gateway;
+		return &config->gateway;
 	case FLAG_CPUS:
-		return &attr->cpus;
+		return &config->cpus;
 	case FLAG_FAULTS:
-		return &attr->faults;
+		return &config->faults;
 	case FLAG_CAPTURE:
-		return &attr->capture;
+		return &config->capture;
 	case FLAG_EAL:
-		return &attr->eal;
+		return &config->eal;
 	case FLAG_LOG:
-		return &attr->log;
+		return &config->log;
 	default:
 		return NULL;
 	}
@@ -86,24 +86,24 @@ static void inherit(const char **setting, const char *variable)
 		*setting = value;
 }
 
-int device_attr_from_environment(struct dpv_device_attr *attr)
+int device_config_from_environment(struct dpv_device_config *config)
 {
 	const char *progress = NULL;
 
-	inherit(&attr->port, "DPV_PORT");
-	inherit(&attr->ip, "DPV_IP");
-	inherit(&attr->gateway, "DPV_GATEWAY");
-	inherit(&attr->cpus, "DPV_CPUS");
-	inherit(&attr->faults, "DPV_FAULTS");
+	inherit(&config->port, "DPV_PORT");
+	inherit(&config->ip, "DPV_IP");
+	inherit(&config->gateway, "DPV_GATEWAY");
+	inherit(&config->cpus, "DPV_CPUS");
+	inherit(&config->faults, "DPV_FAULTS");
 	inherit(&progress, "DPV_PROGRESS");
-	if (attr->progress)
+	if (config->progress)
 		return 0;
-	return parse_progress("DPV_PROGRESS", progress ? progress : "auto", &attr->progress);
+	return parse_progress("DPV_PROGRESS", progress ? progress : "auto", &config->progress);
 }
 
-struct dpv_device *open_device(const struct dpv_device_attr *attr)
+struct dpv_device *open_device(const struct dpv_device_config *config)
 {
-	struct dpv_device_attr own = *attr;
+	struct dpv_device_config own = *config;
 	struct dpv_device *device;
 
 	own.flags |= DPV_DEVICE_SINGLE_THREADED;

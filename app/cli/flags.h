@@ -40,7 +40,7 @@ enum common_flag {
 /* clang-format on */
 
 struct common_flags {
-	struct dpv_device_attr device;
+	struct dpv_device_config device;
 	bool json;
 	bool help;
 	bool version;
@@ -50,10 +50,10 @@ struct common_flags {
 int common_flag(struct common_flags *flags, int flag, char **argv);
 
 /* Fill in what no flag has set from the DPV_ variables, for commands that must see the result. */
-int device_attr_from_environment(struct dpv_device_attr *attr);
+int device_config_from_environment(struct dpv_device_config *config);
 
 /* dpv_open_device() for one thread's use, with a bad setting as a usage error. */
-struct dpv_device *open_device(const struct dpv_device_attr *attr);
+struct dpv_device *open_device(const struct dpv_device_config *config);
 
 const char *progress_name(enum dpv_progress_mode mode);
 void print_common_help(void);

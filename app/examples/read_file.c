@@ -54,7 +54,7 @@ static void open_end(struct end *end, const char *role, pid_t owner, const char 
 {
 	char port[80];
 	/* In auto mode the library serves READs while the program is blocked elsewhere. */
-	struct dpv_device_attr attr = { .port = port, .ip = ip, .progress = DPV_PROGRESS_AUTO };
+	struct dpv_device_config attr = { .port = port, .ip = ip, .progress = DPV_PROGRESS_AUTO };
 
 	snprintf(port, sizeof(port), "net_memif0,role=%s,socket=dpv-read-file-%d", role, owner);
 	CHECK(end->device = dpv_open_device(&attr));
@@ -67,7 +67,7 @@ static void open_end(struct end *end, const char *role, pid_t owner, const char 
 
 static void await_link(const struct end *end)
 {
-	struct dpv_port_info port;
+	struct dpv_port_attr port;
 
 	for (int waited = 0; waited < LINK_WAIT_MS; waited++) {
 		CHECK(!dpv_query_port(end->device, &port));

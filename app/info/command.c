@@ -19,8 +19,8 @@ static void print_help(void)
 static int show(struct common_flags *flags)
 {
 	struct facts facts;
-	int failed =
-		device_attr_from_environment(&flags->device) || facts_gather(flags->device, &facts);
+	int failed = device_config_from_environment(&flags->device) ||
+		     facts_gather(flags->device, &facts);
 
 	if (failure_status() == EXIT_USAGE)
 		return -1;

@@ -25,7 +25,7 @@ static int try_hugepages(struct dpv_device *device, struct facts *facts)
 
 static void format_addresses(struct facts *facts)
 {
-	const struct dpv_port_info *port = &facts->port;
+	const struct dpv_port_attr *port = &facts->port;
 	const uint8_t *mac = port->mac;
 	char text[DPV_GID_STRLEN];
 
@@ -48,7 +48,7 @@ static const char *hugepage_remedy(const struct facts *facts)
 	return "as root, 'sysctl vm.nr_hugepages=512'; ordinary pages work, a little slower";
 }
 
-static const char *port_remedy(const struct dpv_port_info *port)
+static const char *port_remedy(const struct dpv_port_attr *port)
 {
 	if (port->state == DPV_PORT_ACTIVE)
 		return NULL;
@@ -68,7 +68,7 @@ static int query(struct dpv_device *device, struct facts *facts)
 	return 0;
 }
 
-int facts_gather(struct dpv_device_attr attr, struct facts *facts)
+int facts_gather(struct dpv_device_config attr, struct facts *facts)
 {
 	enum dpv_progress_mode configured = attr.progress;
 	struct dpv_device *device;

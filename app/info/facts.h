@@ -8,8 +8,8 @@
 #include <dpverbs/verbs.h>
 
 struct facts {
-	struct dpv_device_info device;
-	struct dpv_port_info port;
+	struct dpv_device_attr device;
+	struct dpv_port_attr port;
 	char mac[18];
 	char ip[DPV_GID_STRLEN + 4];
 	char gateway[DPV_GID_STRLEN]; /* "" if there is none. */
@@ -19,7 +19,7 @@ struct facts {
 	const char *port_remedy, *hugepage_remedy;
 };
 
-int facts_gather(struct dpv_device_attr attr, struct facts *facts);
+int facts_gather(struct dpv_device_config attr, struct facts *facts);
 
 /* facts is NULL if the device could not be opened. */
 void facts_print(const struct facts *facts);

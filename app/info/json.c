@@ -8,7 +8,7 @@
 
 static void json_device_port(const struct facts *facts)
 {
-	const struct dpv_port_info *port = &facts->port;
+	const struct dpv_port_attr *port = &facts->port;
 
 	json_open("port", '{');
 	json_string("name", port->name);
@@ -24,7 +24,7 @@ static void json_device_port(const struct facts *facts)
 	json_close('}');
 }
 
-static void json_limits(const struct dpv_device_info *device)
+static void json_limits(const struct dpv_device_attr *device)
 {
 	json_open("limits", '{');
 	json_integer("max_qp", device->max_qp);

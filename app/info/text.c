@@ -16,7 +16,7 @@ static void print_remedy(const char *remedy)
 
 static void print_device(const struct facts *facts)
 {
-	const struct dpv_port_info *port = &facts->port;
+	const struct dpv_port_attr *port = &facts->port;
 
 	puts("\nDevice");
 	printf("  port           %s (driver %s), %s\n", port->name, port->driver,
@@ -37,7 +37,7 @@ static void print_device(const struct facts *facts)
 	print_remedy(facts->hugepage_remedy);
 }
 
-static void print_limits(const struct dpv_device_info *device)
+static void print_limits(const struct dpv_device_attr *device)
 {
 	puts("\nLimits");
 	printf("  queue pairs    %u, with %u work requests in each queue\n", device->max_qp,

@@ -11,8 +11,8 @@ struct end {
 	struct channel channel;
 	struct dpv_device *device;
 	struct dpv_pd *pd;
-	struct dpv_device_info limits;
-	struct dpv_port_info port;
+	struct dpv_device_attr limits;
+	struct dpv_port_attr port;
 };
 
 /* Open the device and wait for its link. end_close() is due even if this fails. */

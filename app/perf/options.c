@@ -217,7 +217,7 @@ int options_parse(struct options *options, enum test_kind kind, int argc, char *
 	if (optind < argc)
 		return fail_usage("unexpected '%s': " NO_TWO_HOSTS, argv[optind]);
 	if (check_combination(options) || choose_sizes(options) ||
-	    device_attr_from_environment(&options->common.device))
+	    device_config_from_environment(&options->common.device))
 		return -1;
 	options->test.lossy = options->common.device.faults != NULL;
 	return choose_link(options);

@@ -38,7 +38,7 @@ static uint64_t count_warm_up(const struct test *test, const struct plan *plan)
 	return test->nanoseconds ? messages : min(messages, test->iterations);
 }
 
-struct plan plan_test(const struct test *test, const struct dpv_device_info *limits)
+struct plan plan_test(const struct test *test, const struct dpv_device_attr *limits)
 {
 	struct plan plan = {
 		.stride = max((test->size + CACHE_LINE - 1) / CACHE_LINE, 1) * CACHE_LINE,

@@ -24,7 +24,7 @@ struct plan {
 	bool uses_notes; /* See verify.h. */
 };
 
-struct plan plan_test(const struct test *test, const struct dpv_device_info *limits);
+struct plan plan_test(const struct test *test, const struct dpv_device_attr *limits);
 
 static inline uint64_t slot_offset(const struct plan *plan, uint64_t message)
 {

@@ -8,7 +8,7 @@
 struct end_config {
 	enum side side;
 	enum link_kind link;
-	struct dpv_device_attr device; /* Points into the strings below. */
+	struct dpv_device_config device; /* Points into the strings below. */
 	union dpv_gid peer_gid;
 	int cpu;      /* For the thread that posts and polls. */
 	bool crowded; /* Another thread spins on that CPU. */

@@ -12,7 +12,9 @@
  * Fork:    Objects stay with the process that made them. In a child, destroying one succeeds and
  *          does nothing, and any other call that can fail gives ENODEV.
  * Structs: Zero a struct before filling it in. Zero means the default, and reserved fields must
- *          stay zero. The library keeps no pointer to a struct or string that it is passed.
+ *          stay zero. Those of work requests and of struct dpv_qp_attr are not checked, as only a
+ *          new opcode, flag or mask bit will ever give them a meaning. The library keeps no pointer
+ *          to a struct or string that it is passed.
  * Values:  Names and numbers are those of libibverbs, wherever it has them.
  */
 #ifndef DPVERBS_VERBS_H
@@ -86,7 +88,7 @@ enum dpv_progress_mode {
 	DPV_PROGRESS_DEDICATED = 3,
 };
 
-/** Bits of dpv_device_attr.flags. */
+/** Bits of dpv_device_config.flags. */
 enum dpv_device_flags {
 	/**
 	 * A promise that no two threads use the device or its objects at once. It implies the same
@@ -96,7 +98,7 @@ enum dpv_device_flags {
 };
 
 /** How to open a device. A field that is zero or "" takes its environment variable. */
-struct dpv_device_attr {
+struct dpv_device_config {
 	/**
 	 * DPV_PORT: a PCI address, a vdev with its arguments ("net_tap0,iface=dpv0"), a kernel
 	 * interface, or "host" (the default), on which this device's QPs reach only each other.
@@ -126,14 +128,14 @@ struct dpv_device_attr {
 };
 
 /**
- * Open a device. attr may be NULL. Naming a DPDK port starts EAL, unless it is running; the
+ * Open a device. config may be NULL. Naming a DPDK port starts EAL, unless it is running; the
  * caller's affinity, signals and stdout are left alone.
  *
  * EINVAL for a bad setting, ENODEV if there is no such port, EBUSY if it is taken, EPERM if it
  * needs privileges, EOPNOTSUPP for IPv6 or several addresses, ENOMEM, or the errno of a capture
  * file that cannot be created.
  */
-struct dpv_device *dpv_open_device(const struct dpv_device_attr *attr);
+struct dpv_device *dpv_open_device(const struct dpv_device_config *config);
 
 /**
  * Close a device. EBUSY while it has a PD or CQ. EIO if its capture file could not be written
@@ -148,7 +150,7 @@ int dpv_close_device(struct dpv_device *device);
 int dpv_progress(struct dpv_device *device);
 
 /** A device's limits and set-up. */
-struct dpv_device_info {
+struct dpv_device_attr {
 	uint32_t max_qp;
 	uint32_t max_qp_wr; /**< Work requests in one queue. */
 	uint32_t max_sge;   /**< Scatter/gather entries in one work request. */
@@ -166,8 +168,8 @@ struct dpv_device_info {
 	uint32_t reserved[32];
 };
 
-/** Fill in info. */
-int dpv_query_device(struct dpv_device *device, struct dpv_device_info *info);
+/** Fill in attr. */
+int dpv_query_device(struct dpv_device *device, struct dpv_device_attr *attr);
 
 /** Whether a port's link carries frames. */
 enum dpv_port_state {
@@ -176,28 +178,29 @@ enum dpv_port_state {
 };
 
 /** A device's one port, number 1. */
-struct dpv_port_info {
+struct dpv_port_attr {
 	char name[64];
 	char driver[32];
 	enum dpv_port_state state;
 	enum dpv_mtu active_mtu; /**< The largest path MTU that fits the link. */
 	uint32_t link_mtu;       /**< Bytes in the link's largest IP packet. */
 	int32_t numa_node;       /**< -1 if the port has none. */
-	union dpv_gid gid;
-	union dpv_gid gateway; /**< Zero if there is none. */
+	union dpv_gid gid;       /**< GID 0, to which gateway and prefix_len belong. */
+	union dpv_gid gateway;   /**< Zero if there is none. */
 	uint8_t mac[6];
 	uint8_t prefix_len;
 	uint8_t reserved[129];
 };
 
-/** Fill in info. */
-int dpv_query_port(struct dpv_device *device, struct dpv_port_info *info);
+/** Fill in attr. */
+int dpv_query_port(struct dpv_device *device, struct dpv_port_attr *attr);
 
 /** One of a device's counts since it was opened. The strings are static, and names are stable. */
 struct dpv_counter {
 	const char *name; /**< Such as "retransmits" or "rx_bad_icrc". */
 	const char *description;
 	uint64_t value;
+	uint64_t reserved;
 };
 
 /** Fill in at most max counters, all read at one instant, and return how many the device has. */
@@ -227,6 +230,7 @@ enum dpv_access_flags {
 	DPV_ACCESS_REMOTE_WRITE = 1 << 1,
 	DPV_ACCESS_REMOTE_READ = 1 << 2,
 	DPV_ACCESS_REMOTE_ATOMIC = 1 << 3,
+	DPV_ACCESS_RELAXED_ORDERING = 1 << 20, /**< Accepted, and has no effect. */
 };
 
 /**
@@ -363,6 +367,7 @@ struct dpv_qp_cap {
 	uint32_t max_send_sge;    /**< The default is 1. */
 	uint32_t max_recv_sge;    /**< The default is 1. */
 	uint32_t max_inline_data; /**< The default is 64. */
+	uint32_t reserved[4];
 };
 
 /** Bits of dpv_qp_init_attr.flags. */
@@ -379,7 +384,7 @@ struct dpv_qp_init_attr {
 	enum dpv_qp_type qp_type;
 	int sq_sig_all; /**< Treat every send as DPV_SEND_SIGNALED. */
 	uint32_t flags;
-	uint32_t reserved[28];
+	uint32_t reserved[24];
 };
 
 /**
@@ -464,7 +469,7 @@ struct dpv_qp_attr {
 	uint8_t timeout;       /**< Resend after 4.096 us * 2^timeout, for 1-31. 0 never does. */
 	uint8_t retry_cnt;     /**< Resends without progress before RETRY_EXC_ERR, 0-7. */
 	uint8_t rnr_retry;     /**< Resends for want of a receive, 0-6. 7 has no limit. */
-	uint8_t reserved[151];
+	uint8_t reserved[135];
 };
 
 /**
@@ -489,14 +494,18 @@ int dpv_modify_qp(struct dpv_qp *qp, const struct dpv_qp_attr *attr, unsigned in
 /** Fill in every attribute. sq_psn and rq_psn are the next new PSNs in each direction. */
 int dpv_query_qp(struct dpv_qp *qp, struct dpv_qp_attr *attr);
 
-/** What a peer must know to connect to a QP. Numbers are in host byte order. */
+/**
+ * What a peer must know to connect to a QP. Numbers are in host byte order. Its reserved field is
+ * ignored, so it may come from a later release.
+ */
 struct dpv_endpoint {
 	union dpv_gid gid;
 	uint32_t qp_num;
 	uint32_t psn;                /**< The first PSN that the QP sends. */
 	uint32_t mtu;                /**< Its largest enum dpv_mtu. 0 means the same as ours. */
 	uint32_t max_dest_rd_atomic; /**< Its room for READs and atomics. 0 means 16. */
-	uint32_t reserved[8];
+	uint64_t device_id;          /**< Tells devices with one address apart. 0 means unknown. */
+	uint32_t reserved[6];
 };
 
 /** Describe a QP for its peer's dpv_connect_qp(). The PSN is random, and new after each RESET. */
@@ -512,7 +521,7 @@ int dpv_query_endpoint(struct dpv_qp *qp, struct dpv_endpoint *endpoint);
  * it is 0, and an ah_attr may leave dgid zero. Replacing PATH_MTU, SQ_PSN or MAX_DEST_RD_ATOMIC
  * changes what dpv_query_endpoint() reports, and the peer must use the new value.
  *
- * Errors are those of dpv_modify_qp().
+ * EADDRINUSE if the peer is another device with our own address, and the errors of dpv_modify_qp().
  */
 int dpv_connect_qp(struct dpv_qp *qp, const struct dpv_endpoint *peer,
 		   const struct dpv_qp_attr *attr, unsigned int mask);

@@ -15,7 +15,7 @@ enum { MAX_SGE = 32 };
 
 /*
  * Find bytes offset to offset + length of a list that is at least that long. Each entry touched is
- * checked in full. Returns the number of spans, at most MAX_SGE, or -1 if a check fails.
+ * checked in full. Returns the number of spans, at most MAX_SGE, or a negated key_verdict.
  */
 static inline int sgl_resolve(const struct domain *domain, const struct dpv_sge *sgl,
 			      uint32_t access, uint32_t offset, uint32_t length, struct span *spans)
@@ -24,15 +24,16 @@ static inline int sgl_resolve(const struct domain *domain, const struct dpv_sge 
 
 	for (const struct dpv_sge *sge = sgl; length; sge++) {
 		uint32_t part = sge->length - offset;
+		enum key_verdict verdict;
 		uint8_t *memory;
 
 		if (offset >= sge->length) {
 			offset -= sge->length;
 			continue;
 		}
-		memory = key_resolve(domain, sge->lkey, access, sge->addr, sge->length);
-		if (unlikely(!memory))
-			return -1;
+		verdict = key_resolve(domain, sge->lkey, access, sge->addr, sge->length, &memory);
+		if (unlikely(verdict))
+			return -(int)verdict;
 		if (part > length)
 			part = length;
 		spans[count++] = (struct span){ memory + offset, part };
@@ -54,16 +55,16 @@ static inline void place(uint8_t *dst, const uint8_t *src, uint32_t length, bool
 }
 
 /* Write one packet's payload: all of it, or nothing if a check fails. */
-static inline bool sgl_scatter(const struct domain *domain, const struct dpv_sge *sgl,
-			       uint32_t offset, const uint8_t *payload, uint32_t length,
-			       bool ends_message)
+static inline enum key_verdict sgl_scatter(const struct domain *domain, const struct dpv_sge *sgl,
+					   uint32_t offset, const uint8_t *payload, uint32_t length,
+					   bool ends_message)
 {
 	struct span spans[MAX_SGE];
 	int count = sgl_resolve(domain, sgl, DPV_ACCESS_LOCAL_WRITE, offset, length, spans);
 
 	for (int i = 0; i < count; payload += spans[i++].len)
 		place(spans[i].data, payload, spans[i].len, ends_message && i == count - 1);
-	return count >= 0;
+	return count < 0 ? -count : KEY_GRANTED;
 }
 
 #endif

@@ -99,11 +99,11 @@ static void take_credits(struct requester *requester, const struct packet *packe
 static bool place_response(struct qp *qp, const struct send_wqe *wqe, uint32_t offset,
 			   const void *data, uint32_t length, bool last)
 {
-	if (likely(sgl_scatter(&qp->domain, wqe->sgl, offset, data, length, last)))
-		return true;
-	requester_fail(qp, DPV_WC_LOC_PROT_ERR,
-		       "a READ's or atomic's buffer was deregistered before the response came");
-	return false;
+	enum key_verdict verdict = sgl_scatter(&qp->domain, wqe->sgl, offset, data, length, last);
+
+	if (unlikely(verdict))
+		requester_fail_lkey(qp, verdict);
+	return !verdict;
 }
 
 static bool bad_response(struct qp *qp)

@@ -38,6 +38,9 @@ void requester_restart_timer(struct requester *requester, uint64_t now);
 void requester_fail(struct qp *qp, enum dpv_wc_status status, const char *why)
 	__attribute__((cold));
 
+/* requester_fail(), for a buffer of the oldest WQE. */
+void requester_fail_lkey(struct qp *qp, enum key_verdict verdict) __attribute__((cold));
+
 /* A response shows that something from the oldest unacknowledged PSN on was lost. */
 void requester_recover(struct qp *qp, uint64_t now);
 
@@ -56,7 +59,7 @@ struct fault {
 	const char *why;
 };
 
-extern const struct fault fault_rkey;
+extern const struct fault rkey_faults[KEY_VERDICTS];
 
 void responder_receive(struct qp *qp, const struct packet *packet);
 

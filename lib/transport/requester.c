@@ -19,35 +19,33 @@ static bool may_start(const struct qp *qp, const struct send_wqe *wqe)
 }
 
 /* A faulty WQE waits until it is the oldest, since earlier ones must complete first. */
-static bool reject(struct qp *qp)
+static bool reject(struct qp *qp, enum key_verdict verdict)
 {
 	if (qp->conn.requester.current == wq_tail(&qp->sq))
-		requester_fail(
-			qp, DPV_WC_LOC_PROT_ERR,
-			"a send request's buffer has a wrong L_Key, lies outside its region, "
-			"or is a READ's or atomic's and lacks LOCAL_WRITE");
+		requester_fail_lkey(qp, verdict);
 	return false;
 }
 
 /* Check every buffer first, so that the peer never sees part of a request that cannot finish. */
-static bool buffers_valid(const struct qp *qp, const struct send_wqe *wqe)
+static bool check_buffers(struct qp *qp, const struct send_wqe *wqe)
 {
 	uint32_t access = wqe_is(wqe, WR_RD_ATOMIC) ? DPV_ACCESS_LOCAL_WRITE : 0;
 	bool one_packet_checks_all = !access && wqe->length <= qp->conn.path.mtu;
 	struct span spans[MAX_SGE];
+	int span_count;
 
-	return one_packet_checks_all || wqe->flags & DPV_SEND_INLINE ||
-	       sgl_resolve(&qp->domain, wqe->sgl, access, 0, wqe->length, spans) >= 0;
+	if (one_packet_checks_all || wqe->flags & DPV_SEND_INLINE)
+		return true;
+	span_count = sgl_resolve(&qp->domain, wqe->sgl, access, 0, wqe->length, spans);
+	return likely(span_count >= 0) || reject(qp, -span_count);
 }
 
 static bool start(struct qp *qp, struct send_wqe *wqe)
 {
 	struct requester *requester = &qp->conn.requester;
 
-	if (!may_start(qp, wqe))
+	if (!may_start(qp, wqe) || !check_buffers(qp, wqe))
 		return false;
-	if (unlikely(!buffers_valid(qp, wqe)))
-		return reject(qp);
 	wqe->first_psn = requester->psn;
 	wqe->end_psn = requester->psn + path_packets(&qp->conn.path, wqe->length);
 	wqe->credit_index = requester->credits_started;
@@ -147,7 +145,7 @@ static bool send_data(struct qp *qp, struct send_wqe *wqe, struct frame_supply *
 		return false;
 	span_count = gather(qp, wqe, offset, packet.length, spans);
 	if (unlikely(span_count < 0))
-		return reject(qp);
+		return reject(qp, -span_count);
 	packet_build(supply_take(supply), &path->headers, &packet, spans, (unsigned int)span_count);
 	advance(qp, wqe, psn + 1);
 	return true;

@@ -21,10 +21,11 @@ static const struct fault fault_misaligned = {
 	NAK_INVALID_REQUEST, DPV_WC_REM_INV_REQ_ERR,
 	"the peer sent an atomic for an address that is not a multiple of 8"
 };
-const struct fault fault_rkey = {
-	NAK_REMOTE_ACCESS, DPV_WC_LOC_ACCESS_ERR,
-	"the peer used a wrong R_Key, a range outside its region, or a right that the region lacks"
-};
+#define RKEY_FAULT(why)                                       \
+	{                                                     \
+		NAK_REMOTE_ACCESS, DPV_WC_LOC_ACCESS_ERR, why \
+	}
+const struct fault rkey_faults[KEY_VERDICTS] = KEY_SENTENCES(RKEY_FAULT, "the peer's R_Key");
 static const struct fault fault_length = {
 	NAK_INVALID_REQUEST, DPV_WC_REM_INV_REQ_ERR,
 	"the peer sent a packet of the wrong length: do both ends use one path MTU?"
@@ -33,10 +34,12 @@ static const struct fault fault_too_long = {
 	NAK_INVALID_REQUEST, DPV_WC_LOC_LEN_ERR,
 	"the peer's SEND is longer than the receive posted for it"
 };
-static const struct fault fault_lkey = {
-	NAK_REMOTE_OPERATION, DPV_WC_LOC_PROT_ERR,
-	"a receive's buffer has a wrong L_Key, lies outside its region, or lacks LOCAL_WRITE"
-};
+#define LKEY_FAULT(why)                                        \
+	{                                                      \
+		NAK_REMOTE_OPERATION, DPV_WC_LOC_PROT_ERR, why \
+	}
+static const struct fault lkey_faults[KEY_VERDICTS] =
+	KEY_SENTENCES(LKEY_FAULT, "a receive's L_Key");
 /* Not a fault of the connection: the requester tries again. */
 static const struct fault not_ready;
 
@@ -84,6 +87,7 @@ static const struct fault *execute_send(struct qp *qp, const struct packet *pack
 {
 	uint32_t offset = qp->conn.responder.received;
 	const struct recv_wqe *wqe = wq_oldest(&qp->rq);
+	enum key_verdict verdict;
 
 	if (unlikely(!wqe))
 		return &not_ready;
@@ -91,11 +95,22 @@ static const struct fault *execute_send(struct qp *qp, const struct packet *pack
 		return &fault_length;
 	if (unlikely(packet->length > wqe->length - offset))
 		return &fault_too_long;
-	if (unlikely(!sgl_scatter(&qp->domain, wqe->sgl, offset, packet->payload, packet->length,
-				  packet->properties & IS_LAST)))
-		return &fault_lkey;
+	verdict = sgl_scatter(&qp->domain, wqe->sgl, offset, packet->payload, packet->length,
+			      packet->properties & IS_LAST);
+	if (unlikely(verdict))
+		return &lkey_faults[verdict];
 	accept_data(qp, packet, wqe);
 	return NULL;
+}
+
+/* An empty range needs no key, and leaves target as it is. */
+static const struct fault *resolve(const struct qp *qp, uint32_t rkey, uint32_t access, uint64_t va,
+				   uint32_t length, uint8_t **target)
+{
+	enum key_verdict verdict =
+		length ? key_resolve(&qp->domain, rkey, access, va, length, target) : KEY_GRANTED;
+
+	return unlikely(verdict) ? &rkey_faults[verdict] : NULL;
 }
 
 static const struct fault *execute_write(struct qp *qp, const struct packet *packet)
@@ -103,6 +118,7 @@ static const struct fault *execute_write(struct qp *qp, const struct packet *pac
 	struct responder *responder = &qp->conn.responder;
 	bool last = packet->properties & IS_LAST;
 	const struct recv_wqe *wqe = NULL;
+	const struct fault *fault;
 	uint8_t *target = NULL;
 	uint32_t left;
 
@@ -118,12 +134,10 @@ static const struct fault *execute_write(struct qp *qp, const struct packet *pac
 	}
 	/* All the rest of the message, for every packet: the key may be withdrawn at any time. */
 	left = responder->dma_length - responder->received;
-	if (likely(left)) {
-		target = key_resolve(&qp->domain, responder->rkey, DPV_ACCESS_REMOTE_WRITE,
-				     responder->va + responder->received, left);
-		if (unlikely(!target))
-			return &fault_rkey;
-	}
+	fault = resolve(qp, responder->rkey, DPV_ACCESS_REMOTE_WRITE,
+			responder->va + responder->received, left, &target);
+	if (unlikely(fault))
+		return fault;
 	if (unlikely(!length_suits_opcode(qp, packet) || left > MAX_MESSAGE ||
 		     (last ? packet->length != left : packet->length >= left)))
 		return &fault_length;
@@ -146,12 +160,15 @@ static void accept_rd_atomic(struct responder *responder, const struct packet *p
 
 static const struct fault *execute_read(struct qp *qp, const struct packet *packet)
 {
+	const struct fault *fault;
+	uint8_t *source;
+
 	if (unlikely(resources_full(&qp->conn.responder)))
 		return &fault_too_many;
-	if (unlikely(packet->dma_length &&
-		     !key_resolve(&qp->domain, packet->rkey, DPV_ACCESS_REMOTE_READ, packet->va,
-				  packet->dma_length)))
-		return &fault_rkey;
+	fault = resolve(qp, packet->rkey, DPV_ACCESS_REMOTE_READ, packet->va, packet->dma_length,
+			&source);
+	if (unlikely(fault))
+		return fault;
 	if (unlikely(packet->length || packet->dma_length > MAX_MESSAGE))
 		return &fault_length;
 	accept_rd_atomic(&qp->conn.responder, packet,
@@ -162,22 +179,24 @@ static const struct fault *execute_read(struct qp *qp, const struct packet *pack
 static const struct fault *execute_atomic(struct qp *qp, const struct packet *packet)
 {
 	uint64_t original = packet->compare;
-	uint64_t *target;
+	const struct fault *fault;
+	uint8_t *target;
 
 	if (unlikely(resources_full(&qp->conn.responder)))
 		return &fault_too_many;
-	if (unlikely(packet->va % sizeof(*target)))
+	if (unlikely(packet->va % sizeof(original)))
 		return &fault_misaligned;
-	target = (uint64_t *)key_resolve(&qp->domain, packet->rkey, DPV_ACCESS_REMOTE_ATOMIC,
-					 packet->va, sizeof(*target));
-	if (unlikely(!target))
-		return &fault_rkey;
+	fault = resolve(qp, packet->rkey, DPV_ACCESS_REMOTE_ATOMIC, packet->va, sizeof(original),
+			&target);
+	if (unlikely(fault))
+		return fault;
 	if (unlikely(packet->length))
 		return &fault_length;
 	if ((packet->opcode & ~SERVICE_MASK) == FETCH_ADD)
-		original = __atomic_fetch_add(target, packet->swap_add, __ATOMIC_SEQ_CST);
+		original =
+			__atomic_fetch_add((uint64_t *)target, packet->swap_add, __ATOMIC_SEQ_CST);
 	else
-		__atomic_compare_exchange_n(target, &original, packet->swap_add, false,
+		__atomic_compare_exchange_n((uint64_t *)target, &original, packet->swap_add, false,
 					    __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
 	accept_rd_atomic(&qp->conn.responder, packet, 1, original);
 	return NULL;

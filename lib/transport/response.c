@@ -108,7 +108,8 @@ static void send_atomic_result(struct qp *qp, struct resource *atomic, struct fr
 }
 
 /* The key was withdrawn after the READ was accepted. A mere replay draws no NAK. */
-static void abandon_read(struct qp *qp, struct resource *read, uint32_t psn)
+static void abandon_read(struct qp *qp, struct resource *read, uint32_t psn,
+			 enum key_verdict verdict)
 {
 	struct responder *responder = &qp->conn.responder;
 
@@ -117,7 +118,7 @@ static void abandon_read(struct qp *qp, struct resource *read, uint32_t psn)
 		qp_count(qp, COUNT_rx_stale);
 		return;
 	}
-	responder_owe_fatal_nak(responder, &fault_rkey, psn, false);
+	responder_owe_fatal_nak(responder, &rkey_faults[verdict], psn, false);
 	responder->resource_cursor = responder->resource_head;
 }
 
@@ -135,10 +136,12 @@ static void send_read_data(struct qp *qp, struct resource *read, struct frame_su
 	};
 
 	if (likely(data.len)) {
-		data.data = key_resolve(&qp->domain, read->rkey, DPV_ACCESS_REMOTE_READ,
-					read->va + read->offset, data.len);
-		if (unlikely(!data.data)) {
-			abandon_read(qp, read, packet.psn);
+		enum key_verdict verdict =
+			key_resolve(&qp->domain, read->rkey, DPV_ACCESS_REMOTE_READ,
+				    read->va + read->offset, data.len, &data.data);
+
+		if (unlikely(verdict)) {
+			abandon_read(qp, read, packet.psn, verdict);
 			return;
 		}
 	}

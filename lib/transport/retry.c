@@ -22,10 +22,27 @@ void requester_fail(struct qp *qp, enum dpv_wc_status status, const char *why)
 	qp_flush(qp);
 }
 
+void requester_fail_lkey(struct qp *qp, enum key_verdict verdict)
+{
+#define AS_IS(sentence) sentence
+	static const char *const why[KEY_VERDICTS] = KEY_SENTENCES(AS_IS, "a send request's L_Key");
+
+	requester_fail(qp, DPV_WC_LOC_PROT_ERR, why[verdict]);
+}
+
 static void go_back(struct qp *qp)
 {
 	qp->conn.requester.psn = qp->conn.requester.unacked;
 	qp->conn.requester.current = wq_tail(&qp->sq);
+}
+
+static const char *silence_cause(const struct path *path)
+{
+	if (!path->resolved)
+		return "the peer or gateway did not answer ARP within retry_cnt timeouts: it is "
+		       "absent, or the link is down";
+	return "the peer did not acknowledge a request within retry_cnt resends: it is gone or not "
+	       "connected to this QP, or the network drops frames of this size";
 }
 
 static void retry(struct qp *qp, uint64_t now)
@@ -33,15 +50,7 @@ static void retry(struct qp *qp, uint64_t now)
 	struct requester *requester = &qp->conn.requester;
 
 	if (requester->retries == requester->retry_cnt) {
-		requester_fail(
-			qp, DPV_WC_RETRY_EXC_ERR,
-			qp->conn.path.resolved
-				? "the peer did not acknowledge a request within retry_cnt "
-				  "resends: "
-				  "it is gone or not connected to this QP, or the network drops "
-				  "frames of this size"
-				: "the peer or gateway did not answer ARP within retry_cnt "
-				  "timeouts");
+		requester_fail(qp, DPV_WC_RETRY_EXC_ERR, silence_cause(&qp->conn.path));
 		return;
 	}
 	requester->retries++;

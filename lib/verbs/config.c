@@ -72,31 +72,33 @@ static int read_cpus(cpu_set_t *cpus, const char *list)
 	return 0;
 }
 
-int config_read(struct device_config *config, const struct dpv_device_attr *attr)
+int settings_read(struct device_settings *settings, const struct dpv_device_config *config)
 {
-	const char *cpus = setting(attr->cpus, "DPV_CPUS");
-	const char *faults = setting(attr->faults, "DPV_FAULTS");
-	const char *log = setting(attr->log, "DPV_LOG");
+	const char *cpus = setting(config->cpus, "DPV_CPUS");
+	const char *faults = setting(config->faults, "DPV_FAULTS");
+	const char *ip = setting(config->ip, "DPV_IP");
+	const char *log = setting(config->log, "DPV_LOG");
 	int error;
 
-	*config = (struct device_config){
-		.port = setting(attr->port, "DPV_PORT"),
-		.eal = setting(attr->eal, "DPV_EAL"),
-		.capture = setting(attr->capture, "DPV_CAPTURE"),
+	*settings = (struct device_settings){
+		.port = setting(config->port, "DPV_PORT"),
+		.eal = setting(config->eal, "DPV_EAL"),
+		.capture = setting(config->capture, "DPV_CAPTURE"),
+		.has_ip = ip,
 		.has_faults = faults,
-		.worker.one_caller = attr->flags & DPV_DEVICE_SINGLE_THREADED,
+		.worker.one_caller = config->flags & DPV_DEVICE_SINGLE_THREADED,
 	};
-	if (attr->flags & ~DPV_DEVICE_SINGLE_THREADED)
+	if (config->flags & ~DPV_DEVICE_SINGLE_THREADED)
 		return fail(EINVAL, "the device flags %#x are unknown",
-			    attr->flags & ~DPV_DEVICE_SINGLE_THREADED);
-	error = read_progress(&config->worker.mode, attr->progress);
+			    config->flags & ~DPV_DEVICE_SINGLE_THREADED);
+	error = read_progress(&settings->worker.mode, config->progress);
 	if (!error)
-		error = ip_config_parse(&config->worker.ip, setting(attr->ip, "DPV_IP"),
-					setting(attr->gateway, "DPV_GATEWAY"));
+		error = ip_config_parse(&settings->worker.ip, ip,
+					setting(config->gateway, "DPV_GATEWAY"));
 	if (!error && cpus)
-		error = read_cpus(&config->worker.cpus, cpus);
+		error = read_cpus(&settings->worker.cpus, cpus);
 	if (!error && faults)
-		error = faults_parse(faults, &config->faults);
+		error = faults_parse(faults, &settings->faults);
 	if (!error && log)
 		error = log_set_level(log);
 	return error;

@@ -7,16 +7,17 @@
 #include "worker/worker.h"
 
 /* Strings are NULL when unset, and belong to the caller or the environment. */
-struct device_config {
+struct device_settings {
 	const char *port;
 	const char *eal;
 	const char *capture;
+	bool has_ip;
 	bool has_faults;
 	struct faults faults;
 	struct worker_config worker;
 };
 
 /* Check all that can be checked without the port, and set the log level. Returns 0 or fail(). */
-int config_read(struct device_config *config, const struct dpv_device_attr *attr);
+int settings_read(struct device_settings *settings, const struct dpv_device_config *config);
 
 #endif

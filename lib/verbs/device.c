@@ -8,6 +8,7 @@
 #include <strings.h>
 
 #include "drivers.h"
+#include "util/log.h"
 #include "verbs/args.h"
 #include "verbs/config.h"
 
@@ -37,11 +38,11 @@ static bool wrap(struct link **link, struct link *wrapper)
 	return wrapper;
 }
 
-static bool add_wrappers(struct link **link, const struct device_config *config)
+static bool add_wrappers(struct link **link, const struct device_settings *settings)
 {
 	return ((*link)->info.loops_back || wrap(link, link_add_loopback(*link))) &&
-	       (!config->capture || wrap(link, link_add_capture(*link, config->capture))) &&
-	       (!config->has_faults || wrap(link, link_add_faults(*link, &config->faults)));
+	       (!settings->capture || wrap(link, link_add_capture(*link, settings->capture))) &&
+	       (!settings->has_faults || wrap(link, link_add_faults(*link, &settings->faults)));
 }
 
 static void count_fork(void)
@@ -62,7 +63,7 @@ static void free_device(struct dpv_device *device)
 	free(device);
 }
 
-static struct dpv_device *create_device(struct link *link, const struct device_config *config)
+static struct dpv_device *create_device(struct link *link, const struct device_settings *settings)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	struct dpv_device *device = aligned_alloc(alignof(struct dpv_device), sizeof(*device));
@@ -73,7 +74,7 @@ static struct dpv_device *create_device(struct link *link, const struct device_c
 	pthread_once(&once, watch_forks);
 	*device = (struct dpv_device){
 		.link = link,
-		.single_threaded = config->worker.one_caller,
+		.single_threaded = settings->worker.one_caller,
 		.fork_depth = fork_depth,
 		.id = (uint64_t)arc4random() << 32 | arc4random() | 1,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
@@ -82,7 +83,7 @@ static struct dpv_device *create_device(struct link *link, const struct device_c
 	if (key_table_init(&device->keys) || id_pool_init(&device->qp_nums, FIRST_QP_NUM, QP_NUMS))
 		error = fail(ENOMEM, "there is no memory for the device's tables");
 	else
-		error = worker_start(&device->worker, link, &config->worker);
+		error = worker_start(&device->worker, link, &settings->worker);
 	if (!error)
 		return device;
 	free_device(device);
@@ -90,49 +91,65 @@ static struct dpv_device *create_device(struct link *link, const struct device_c
 	return NULL;
 }
 
-static struct dpv_device *open_on(struct link *link, const struct device_config *config)
+static void announce(const struct link_info *link, const struct device_settings *settings)
+{
+	bool has_wire = link->wait_fd != LINK_SILENT && !link->loops_back;
+
+	log_line(LEVEL_INFO, "the port %s is open, with an MTU of %u", link->name, link->mtu);
+	if (has_wire && !settings->has_ip)
+		log_line(LEVEL_WARNING,
+			 "the port %s has no address, so its QPs reach only each other: "
+			 "set ip or DPV_IP",
+			 link->name);
+}
+
+static struct dpv_device *open_on(struct link *link, const struct device_settings *settings)
 {
 	struct dpv_device *device = NULL;
+
+	announce(&link->info, settings);
 
 	if (link->info.mtu < DPV_MTU_BYTES(DPV_MTU_256) + ROCE_OVERHEAD)
 		error_set(EINVAL, "the MTU of %s is %u, and RoCE needs at least %u",
 			  link->info.name, link->info.mtu,
 			  DPV_MTU_BYTES(DPV_MTU_256) + ROCE_OVERHEAD);
-	else if (add_wrappers(&link, config))
-		device = create_device(link, config);
+	else if (add_wrappers(&link, settings))
+		device = create_device(link, settings);
 	if (!device)
 		abandon_link(link);
 	return device;
 }
 
-struct dpv_device *device_open_link(struct link *link, const struct dpv_device_attr *attr,
+struct dpv_device *device_open_link(struct link *link, const struct dpv_device_config *config,
 				    const uint64_t *clock)
 {
-	struct device_config config;
+	struct device_settings settings;
 
-	if (config_read(&config, attr)) {
+	if (settings_read(&settings, config)) {
 		abandon_link(link);
 		return NULL;
 	}
-	config.worker.clock = clock;
-	return open_on(link, &config);
+	settings.worker.clock = clock;
+	return open_on(link, &settings);
 }
 
-struct dpv_device *dpv_open_device(const struct dpv_device_attr *attr)
+struct dpv_device *dpv_open_device(const struct dpv_device_config *config)
 {
-	static const struct dpv_device_attr defaults;
-	struct device_config config;
+	static const struct dpv_device_config defaults;
+	struct device_settings settings;
 	struct link *link;
 
-	if (!attr)
-		attr = &defaults;
-	if (DIRTY(attr->reserved) || config_read(&config, attr))
+	if (!config)
+		config = &defaults;
+	if (DIRTY(config->reserved) || settings_read(&settings, config))
 		return NULL;
-	if (!config.port || strcasecmp(config.port, "host") == 0)
+	if (settings.port && strncasecmp(settings.port, "host,", strlen("host,")) == 0)
+		return fail_null(EINVAL, "the port host takes no arguments");
+	if (!settings.port || strcasecmp(settings.port, "host") == 0)
 		link = host_open();
 	else
-		link = ethdev_open(config.port, config.eal);
-	return link ? open_on(link, &config) : NULL;
+		link = ethdev_open(settings.port, settings.eal);
+	return link ? open_on(link, &settings) : NULL;
 }
 
 int dpv_close_device(struct dpv_device *device)

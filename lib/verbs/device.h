@@ -60,7 +60,7 @@ struct dpv_qp {
  * Open a device on a link, which it owns from then on, even on failure. A clock that is not NULL
  * gives the worker virtual time, in nanoseconds.
  */
-struct dpv_device *device_open_link(struct link *link, const struct dpv_device_attr *attr,
+struct dpv_device *device_open_link(struct link *link, const struct dpv_device_config *config,
 				    const uint64_t *clock);
 
 /* How many forks this process is from the one that first opened a device. */

@@ -37,6 +37,7 @@ int dpv_dealloc_pd(struct dpv_pd *pd)
 
 static int check_access(unsigned int access)
 {
+	access &= ~DPV_ACCESS_RELAXED_ORDERING;
 	if (access & ~ANY_ACCESS)
 		return fail(EINVAL, "the access flags %#x are unknown", access & ~ANY_ACCESS);
 	if (access & (DPV_ACCESS_REMOTE_WRITE | DPV_ACCESS_REMOTE_ATOMIC) &&

@@ -118,7 +118,7 @@ struct dpv_qp *dpv_create_qp(struct dpv_pd *pd, const struct dpv_qp_init_attr *a
 	struct dpv_qp *qp;
 
 	if (MISSING(pd) || MISSING(attr) || MISSING(attr->send_cq) || DIRTY(attr->reserved) ||
-	    is_inherited(pd->device))
+	    DIRTY(attr->cap.reserved) || is_inherited(pd->device))
 		return NULL;
 	cap = attr->cap;
 	if (check_init_attr(pd, attr) || !settle_cap(&cap))

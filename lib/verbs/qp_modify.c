@@ -4,6 +4,7 @@
 
 #include <rte_common.h>
 
+#include "util/log.h"
 #include "verbs/args.h"
 #include "verbs/device.h"
 #include "verbs/qp_rules.h"
@@ -80,6 +81,8 @@ static int start_responder(struct dpv_qp *qp, const struct dpv_qp_attr *attr)
 		return fail(ENOMEM, "there is no memory for the QP's READ and atomic state");
 	}
 	worker_connect(worker, &qp->wqp, neighbour);
+	log_line(LEVEL_INFO, "QP %u is connected to QP %u at %s", route.source_qp, route.dest_qp,
+		 dpv_format_gid(&grh->dgid, (char[DPV_GID_STRLEN]){ 0 }));
 	return 0;
 }
 
@@ -185,17 +188,29 @@ static int connect_to(struct dpv_qp *qp, const struct dpv_endpoint *peer,
 	return error ? error : rise(qp, &merged, DPV_QPS_RTS);
 }
 
+/* What we sent it would turn around and reach our own QP of that number. */
+static bool is_a_twin(const struct dpv_device *device, const struct dpv_endpoint *peer)
+{
+	union dpv_gid ours = gid_from_ipv4(device->worker.ip.config.addr);
+
+	return peer->device_id && peer->device_id != device->id &&
+	       memcmp(peer->gid.raw, ours.raw, sizeof(ours.raw)) == 0;
+}
+
 int dpv_connect_qp(struct dpv_qp *qp, const struct dpv_endpoint *peer,
 		   const struct dpv_qp_attr *attr, unsigned int mask)
 {
 	int error;
 
-	if (MISSING(qp) || MISSING(peer) || (mask && MISSING(attr)) || DIRTY(peer->reserved) ||
-	    is_inherited(qp->device))
+	if (MISSING(qp) || MISSING(peer) || (mask && MISSING(attr)) || is_inherited(qp->device))
 		return -errno;
 	if (mask & STATE_ATTRS)
 		return fail(EINVAL, "dpv_connect_qp always ends in RTS, so its mask takes no STATE "
 				    "or CUR_STATE");
+	if (is_a_twin(qp->device, peer))
+		return fail(EADDRINUSE,
+			    "the peer is another device with this one's own address: give each "
+			    "its own ip, and a port that leads to the other");
 	if (peer->mtu > DPV_MTU_4096)
 		return fail(EINVAL, "the peer's mtu is %u, which is not an enum dpv_mtu",
 			    peer->mtu);
@@ -236,6 +251,7 @@ int dpv_query_endpoint(struct dpv_qp *qp, struct dpv_endpoint *endpoint)
 		.psn = qp->attr.sq_psn,
 		.mtu = connected ? qp->attr.path_mtu : device_mtu(qp->device),
 		.max_dest_rd_atomic = connected ? qp->attr.max_dest_rd_atomic : DEFAULT_RD_ATOMIC,
+		.device_id = qp->device->id,
 	};
 	unlock(qp);
 	return 0;

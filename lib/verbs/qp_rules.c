@@ -106,6 +106,11 @@ int qp_check_values(const struct dpv_qp_attr *attr, unsigned int mask, enum dpv_
 {
 	unsigned int unknown = mask;
 
+	if (mask & DPV_QP_PATH_MTU && attr->path_mtu > DPV_MTU_4096)
+		return fail(EINVAL,
+			    "path_mtu is %u, and must be a code from DPV_MTU_256 to DPV_MTU_4096",
+			    attr->path_mtu);
+
 	for (const struct attribute *a = attributes; a < attributes + RTE_DIM(attributes); a++) {
 		if (mask & a->bit & ~DPV_QP_AV &&
 		    check_range(a->field_name, value_of(a, attr), a->min, a->max))

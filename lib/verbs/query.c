@@ -16,11 +16,11 @@ enum dpv_mtu device_mtu(const struct dpv_device *device)
 	return mtu;
 }
 
-int dpv_query_device(struct dpv_device *device, struct dpv_device_info *info)
+int dpv_query_device(struct dpv_device *device, struct dpv_device_attr *attr)
 {
-	if (MISSING(device) || MISSING(info) || is_inherited(device))
+	if (MISSING(device) || MISSING(attr) || is_inherited(device))
 		return -errno;
-	*info = (struct dpv_device_info){
+	*attr = (struct dpv_device_attr){
 		.max_qp = QP_NUMS - FIRST_QP_NUM,
 		.max_qp_wr = MAX_QP_WR,
 		.max_sge = MAX_SGE,
@@ -34,33 +34,33 @@ int dpv_query_device(struct dpv_device *device, struct dpv_device_info *info)
 		.worker_cpu = device->worker.cpu,
 		.crc_kernel = icrc.name,
 	};
-	hugepages_query(&info->hugepage_size, &info->hugepages_free);
+	hugepages_query(&attr->hugepage_size, &attr->hugepages_free);
 	return 0;
 }
 
-int dpv_query_port(struct dpv_device *device, struct dpv_port_info *info)
+int dpv_query_port(struct dpv_device *device, struct dpv_port_attr *attr)
 {
 	const struct ip_config *ip;
 	const struct link_info *link;
 
-	if (MISSING(device) || MISSING(info) || is_inherited(device))
+	if (MISSING(device) || MISSING(attr) || is_inherited(device))
 		return -errno;
 	ip = &device->worker.ip.config;
 	link = &device->link->info;
-	*info = (struct dpv_port_info){
+	*attr = (struct dpv_port_attr){
 		.active_mtu = device_mtu(device),
 		.link_mtu = link->mtu,
 		.numa_node = link->numa_node,
 		.gid = gid_from_ipv4(ip->addr),
 		.prefix_len = ip->prefix_len,
 	};
-	snprintf(info->name, sizeof(info->name), "%s", link->name);
-	snprintf(info->driver, sizeof(info->driver), "%s", link->driver);
-	memcpy(info->mac, link->mac, MAC_LEN);
+	snprintf(attr->name, sizeof(attr->name), "%s", link->name);
+	snprintf(attr->driver, sizeof(attr->driver), "%s", link->driver);
+	memcpy(attr->mac, link->mac, MAC_LEN);
 	if (ip->gateway)
-		info->gateway = gid_from_ipv4(ip->gateway);
+		attr->gateway = gid_from_ipv4(ip->gateway);
 	worker_lock(&device->worker);
-	info->state = worker_link_is_up(&device->worker) ? DPV_PORT_ACTIVE : DPV_PORT_DOWN;
+	attr->state = worker_link_is_up(&device->worker) ? DPV_PORT_ACTIVE : DPV_PORT_DOWN;
 	worker_unlock(&device->worker);
 	return 0;
 }
@@ -73,9 +73,11 @@ int dpv_query_counters(struct dpv_device *device, struct dpv_counter *counters, 
 		return fail(EINVAL, "dpv_query_counters: max is negative");
 	worker_lock(&device->worker);
 	for (int i = 0; i < max && i < COUNTER_COUNT; i++)
-		counters[i] =
-			(struct dpv_counter){ counter_texts[i].name, counter_texts[i].description,
-					      device->worker.counters.value[i] };
+		counters[i] = (struct dpv_counter){
+			.name = counter_texts[i].name,
+			.description = counter_texts[i].description,
+			.value = device->worker.counters.value[i],
+		};
 	worker_unlock(&device->worker);
 	return COUNTER_COUNT;
 }

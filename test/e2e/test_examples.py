@@ -44,6 +44,15 @@ def test_hello_builds_against_an_installed_copy(tmp_path):
     assert run(prefix / "bin/dpv", "--version", env=env).stdout.startswith("dpv ")
 
 
+def test_the_readme_builds_hello_against_the_build_folder():
+    readme = (ROOT / "README.md").read_text()
+    script = re.search(r"^    export PKG_CONFIG_PATH.*\n.*", readme, re.M)[0]
+    script = re.sub(r"(\$PWD/)?build/", f"{BUILD}/", script)
+    if (sanitizers := build_option("b_sanitize")) != "none":
+        script = script.replace("    cc ", f"cc -fsanitize={sanitizers} ")
+    assert run("sh", "-ec", f"cd '{ROOT}'\n{script}").stdout == GREETINGS
+
+
 def test_the_readme_lists_hello():
     source = HELLO.read_text()
     listings = re.findall(r"^```c\n(.*?)^```$", (ROOT / "README.md").read_text(), re.M | re.S)

@@ -91,7 +91,7 @@ static int do_load(void)
 
 static int do_query_port(void)
 {
-	struct dpv_port_info info = { 0 };
+	struct dpv_port_attr info = { 0 };
 	int ret = dpv_query_port(device, &info);
 
 	put_bytes("mac", info.mac, sizeof(info.mac));

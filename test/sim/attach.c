@@ -10,7 +10,7 @@
 struct dpv_device *attach_device(struct link *link, const union dpv_gid *gid)
 {
 	char address[DPV_GID_STRLEN], ip[DPV_GID_STRLEN + 3];
-	const struct dpv_device_attr attr = {
+	const struct dpv_device_config attr = {
 		.ip = ip,
 		.log = "off",
 		.progress = DPV_PROGRESS_CALLER,

@@ -97,7 +97,8 @@ Test(containers, queues_keep_their_depth_as_indexes_wrap)
 	struct dpv_wc wc[4];
 
 	cr_assert(cq_init(&cq, 3, false) == 0 && wq_init(&wq, &cq, 3, 8, false) == 0);
-	wq.head = wq.tail = cq.head = cq.tail = UINT32_MAX - 10;
+	wq.head = wq.tail = UINT32_MAX - 10;
+	cq.head = cq.tail = UINT32_MAX - 10;
 	for (int round = 0; round < 8; round++) {
 		uint32_t first = wq_open(&wq), head = first;
 

@@ -7,10 +7,11 @@
 Test(device, bad_settings_name_their_cause)
 {
 	static const struct {
-		struct dpv_device_attr attr;
+		struct dpv_device_config attr;
 		int code;
 		const char *words;
 	} cases[] = {
+		{ { .port = "host,mtu=1500" }, EINVAL, "no arguments" },
 		{ { .ip = "192.0.2" }, EINVAL, "not an IPv4 address" },
 		{ { .ip = "192.168.100.2001/24" }, EINVAL, "not an IPv4 address" },
 		{ { .ip = "192.0.2.1/33" }, EINVAL, "prefix length" },
@@ -39,12 +40,12 @@ Test(device, bad_settings_name_their_cause)
 		assert_refused(dpv_open_device(&cases[i].attr), cases[i].code, cases[i].words);
 }
 
-static void expect_settings(const struct dpv_device_attr *attr, const char *ip, int prefix_len,
+static void expect_settings(const struct dpv_device_config *attr, const char *ip, int prefix_len,
 			    enum dpv_progress_mode progress)
 {
 	struct dpv_device *device = dpv_open_device(attr);
-	struct dpv_device_info info;
-	struct dpv_port_info port;
+	struct dpv_device_attr info;
+	struct dpv_port_attr port;
 	char text[DPV_GID_STRLEN];
 
 	assert_ok(dpv_query_device(device, &info));
@@ -63,10 +64,10 @@ Test(device, fields_outrank_variables_which_outrank_defaults)
 	setenv("DPV_IP", "192.0.2.7", 1);
 	setenv("DPV_PROGRESS", "Dedicated", 1);
 	setenv("DPV_PORT", "HOST", 1);
-	expect_settings(&(struct dpv_device_attr){ .ip = "" }, "192.0.2.7", 24,
+	expect_settings(&(struct dpv_device_config){ .ip = "" }, "192.0.2.7", 24,
 			DPV_PROGRESS_DEDICATED);
-	expect_settings(&(struct dpv_device_attr){ .ip = "198.51.100.0/31",
-						   .progress = DPV_PROGRESS_CALLER },
+	expect_settings(&(struct dpv_device_config){ .ip = "198.51.100.0/31",
+						     .progress = DPV_PROGRESS_CALLER },
 			"198.51.100.0", 31, DPV_PROGRESS_CALLER);
 	setenv("DPV_PROGRESS", "fast", 1);
 	assert_refused(dpv_open_device(NULL), EINVAL, "DPV_PROGRESS is 'fast'");
@@ -123,11 +124,11 @@ Test(device, limits_are_those_reported)
 	struct dpv_qp_init_attr init = { .send_cq = pair.a.cq };
 	uint32_t *sizes[] = { &init.cap.max_send_wr, &init.cap.max_recv_wr, &init.cap.max_send_sge,
 			      &init.cap.max_recv_sge, &init.cap.max_inline_data };
-	struct dpv_device_info info;
+	struct dpv_device_attr info;
 
 	assert_ok(dpv_query_device(pair.a.device, &info));
-	init.cap = (struct dpv_qp_cap){ info.max_qp_wr, info.max_qp_wr, info.max_sge, info.max_sge,
-					info.max_inline_data };
+	init.cap = (struct dpv_qp_cap){ info.max_qp_wr, info.max_qp_wr,       info.max_sge,
+					info.max_sge,   info.max_inline_data, { 0 } };
 	assert_ok(dpv_destroy_qp(dpv_create_qp(pair.a.pd, &init)));
 	for (int i = 0; i < 5; i++) {
 		++*sizes[i];
@@ -146,6 +147,21 @@ Test(device, limits_are_those_reported)
 	pair_close(&other);
 }
 
+Test(device, two_devices_with_one_address_cannot_connect)
+{
+	struct pair one = pair_open((struct setup){ .unconnected = true });
+	struct pair other = pair_open((struct setup){ .unconnected = true });
+	struct dpv_endpoint peer;
+
+	assert_ok(dpv_query_endpoint(other.a.qp, &peer));
+	assert_fails(dpv_connect_qp(one.a.qp, &peer, NULL, 0), EADDRINUSE, "own ip");
+	assert_ok(dpv_query_endpoint(one.b.qp, &peer));
+	peer.reserved[0] = 1;
+	assert_ok(dpv_connect_qp(one.a.qp, &peer, NULL, 0));
+	pair_close(&one);
+	pair_close(&other);
+}
+
 static int set_neighbour(struct dpv_device *device, const char *ip, const uint8_t *mac)
 {
 	union dpv_gid gid;
@@ -158,7 +174,7 @@ Test(device, static_neighbours_are_checked_and_bounded)
 {
 	static const uint8_t mac[6] = { 2, 0, 0, 0, 0, 9 }, multicast[6] = { 1 };
 	struct dpv_device *device = open_device(&(struct setup){ .device.ip = "198.18.0.1/15" });
-	struct dpv_device_info info;
+	struct dpv_device_attr info;
 	union dpv_gid gid;
 
 	assert_fails(set_neighbour(device, "198.18.0.2", multicast), EINVAL, "unicast");
@@ -184,10 +200,10 @@ Test(device, public_structs_keep_their_sizes)
 {
 	if (sizeof(void *) != 8)
 		cr_skip_test("the sizes are those of 64-bit machines");
-	cr_expect_eq(sizeof(struct dpv_device_attr), 192);
-	cr_expect_eq(sizeof(struct dpv_device_info), 200);
-	cr_expect_eq(sizeof(struct dpv_port_info), 280);
-	cr_expect_eq(sizeof(struct dpv_counter), 24);
+	cr_expect_eq(sizeof(struct dpv_device_config), 192);
+	cr_expect_eq(sizeof(struct dpv_device_attr), 200);
+	cr_expect_eq(sizeof(struct dpv_port_attr), 280);
+	cr_expect_eq(sizeof(struct dpv_counter), 32);
 	cr_expect_eq(sizeof(struct dpv_wc), 64);
 	cr_expect_eq(sizeof(struct dpv_cq_init_attr), 96);
 	cr_expect_eq(sizeof(struct dpv_qp_init_attr), 160);

@@ -16,7 +16,7 @@ void check_failure(int result, int code, const char *words, const char *call)
 
 struct dpv_device *open_device(const struct setup *setup)
 {
-	struct dpv_device_attr attr = setup->device;
+	struct dpv_device_config attr = setup->device;
 	struct dpv_device *device;
 
 	if (!attr.progress)

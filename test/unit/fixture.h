@@ -37,7 +37,7 @@ struct end {
 
 /* A zero field takes a default: caller mode, 64 KiB, and the library's own for the rest. */
 struct setup {
-	struct dpv_device_attr device;
+	struct dpv_device_config device;
 	struct dpv_cq_init_attr cq;
 	struct dpv_qp_init_attr qp;
 	struct dpv_qp_attr attr;

@@ -40,7 +40,7 @@ static FILE *reserve(long before)
 
 static uint64_t free_hugepages(struct dpv_device *device)
 {
-	struct dpv_device_info info;
+	struct dpv_device_attr info;
 
 	assert_ok(dpv_query_device(device, &info));
 	cr_assert_eq(info.hugepage_size, HUGEPAGE);

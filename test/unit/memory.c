@@ -55,7 +55,7 @@ Test(memory, any_memory_can_be_registered)
 	register_and_forget(global, sizeof(global), ALL_ACCESS);
 	register_and_forget(stack, sizeof(stack), ALL_ACCESS);
 	register_and_forget(heap + 1, 99999, ALL_ACCESS);
-	register_and_forget(NULL, 0, ALL_ACCESS);
+	register_and_forget(NULL, 0, ALL_ACCESS | DPV_ACCESS_RELAXED_ORDERING);
 	free(heap);
 }
 
@@ -161,7 +161,7 @@ Test(memory, a_key_is_reused_late_and_never_with_its_last_tag)
 }
 
 /* Try an operation on b's bytes 1000 to 1008, through a region that stands in for b's own. */
-static void expect_through(struct dpv_mr *mr, enum dpv_wr_opcode opcode, enum dpv_wc_status status)
+static void expect_through(struct dpv_mr *mr, enum dpv_wr_opcode opcode, const char *refusal)
 {
 	static const uint8_t zeros[2000];
 	struct end target = pair.b;
@@ -171,12 +171,12 @@ static void expect_through(struct dpv_mr *mr, enum dpv_wr_opcode opcode, enum dp
 	memset(pair.a.bytes, 0xaa, sizeof(zeros));
 	memset(pair.b.bytes, 0, sizeof(zeros));
 	assert_ok(post(&pair.a, &target, opcode, 1000, 8));
-	expect_status(&pair.a, status);
-	if (status != DPV_WC_SUCCESS) {
+	expect_status(&pair.a, refusal ? DPV_WC_REM_ACCESS_ERR : DPV_WC_SUCCESS);
+	if (refusal) {
 		cr_assert_arr_eq(pair.b.bytes, zeros, sizeof(zeros));
 		cr_assert_null(memchr(pair.a.bytes, 0, sizeof(zeros)));
 		cr_assert(strstr(dpv_qp_error(pair.a.qp), "R_Key") &&
-			  strstr(dpv_qp_error(pair.b.qp), "R_Key"));
+			  strstr(dpv_qp_error(pair.b.qp), refusal));
 	}
 	assert_ok(dpv_dereg_mr(mr));
 	pair_reconnect(&pair, &(struct setup){ 0 });
@@ -198,15 +198,14 @@ Test(memory, remote_access_is_checked_to_the_byte_by_right_and_by_domain)
 		enum dpv_wr_opcode opcode = cases[i].opcode;
 		unsigned int enough = cases[i].right | DPV_ACCESS_LOCAL_WRITE;
 
-		expect_through(dpv_reg_mr(pair.b.pd, at, 8, enough), opcode, DPV_WC_SUCCESS);
-		expect_through(dpv_reg_mr(pair.b.pd, at, 7, enough), opcode, DPV_WC_REM_ACCESS_ERR);
-		expect_through(dpv_reg_mr(pair.b.pd, at + 1, 99, enough), opcode,
-			       DPV_WC_REM_ACCESS_ERR);
-		expect_through(dpv_reg_mr(pair.b.pd, at - 99, 106, enough), opcode,
-			       DPV_WC_REM_ACCESS_ERR);
-		expect_through(dpv_reg_mr(pair.a.pd, at, 8, enough), opcode, DPV_WC_REM_ACCESS_ERR);
+		expect_through(dpv_reg_mr(pair.b.pd, at, 8, enough), opcode, NULL);
+		expect_through(dpv_reg_mr(pair.b.pd, at, 7, enough), opcode, "whole range");
+		expect_through(dpv_reg_mr(pair.b.pd, at + 1, 99, enough), opcode, "whole range");
+		expect_through(dpv_reg_mr(pair.b.pd, at - 99, 106, enough), opcode, "whole range");
+		expect_through(dpv_reg_mr(pair.a.pd, at, 8, enough), opcode,
+			       "another protection domain");
 		expect_through(dpv_reg_mr(pair.b.pd, at, 8, ALL_ACCESS & ~cases[i].right), opcode,
-			       DPV_WC_REM_ACCESS_ERR);
+			       "lacks the access flag");
 	}
 }
 

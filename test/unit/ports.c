@@ -62,9 +62,9 @@ Test(ports, a_devices_qps_reach_each_other_on_any_port)
 	for (int i = 0; i < 3; i++) {
 		for (enum dpv_progress_mode mode = DPV_PROGRESS_AUTO;
 		     mode <= DPV_PROGRESS_DEDICATED; mode++) {
-			struct pair pair = pair_open(
-				(struct setup){ .device = { .port = ports[i], .progress = mode },
-						.bytes = LENGTH });
+			struct pair pair = pair_open((struct setup){
+				.device = { .port = ports[i], .ip = "192.0.2.1", .progress = mode },
+				.bytes = LENGTH });
 
 			exchange(&pair);
 			pair_close(&pair);
@@ -138,7 +138,7 @@ struct greeting {
 static void serve(const char *port, int in, int out)
 {
 	struct dpv_device *device =
-		dpv_open_device(&(struct dpv_device_attr){ .port = port, .ip = "192.0.2.2" });
+		dpv_open_device(&(struct dpv_device_config){ .port = port, .ip = "192.0.2.2" });
 	struct dpv_pd *pd = dpv_alloc_pd(device);
 	struct dpv_qp *qp = dpv_create_qp(
 		pd, &(struct dpv_qp_init_attr){ .send_cq = dpv_create_cq(device, NULL) });

@@ -85,7 +85,7 @@ static double cpu_seconds(void)
 /* The bound only tells sleeping from spinning. */
 Test(progress, an_idle_device_sleeps)
 {
-	static const char *const ports[] = { "host", "net_null0" };
+	static const char *const ports[] = { "host", "net_ring0" };
 
 	for (int i = 0; i < 2; i++) {
 		struct pair pair = pair_open((struct setup){

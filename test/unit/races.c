@@ -65,7 +65,7 @@ static void wait_for_deliveries(void)
 
 Test(races, a_receive_that_is_posted_is_never_hidden_by_another_threads)
 {
-	pair = pair_open((struct setup){ .qp.cap = { 4096, 4096 },
+	pair = pair_open((struct setup){ .qp.cap = { .max_send_wr = 4096, .max_recv_wr = 4096 },
 					 .cq.cqe = 8192,
 					 .mask = DPV_QP_RNR_RETRY | DPV_QP_TIMEOUT });
 	run_threads(4, receive_then_send, wait_for_deliveries);
@@ -146,7 +146,7 @@ Test(races, a_dedicated_worker_stops_under_a_flood)
 	ops.receive = flood;
 	link->ops = &ops;
 	device = device_open_link(
-		link, &(struct dpv_device_attr){ .progress = DPV_PROGRESS_DEDICATED }, NULL);
+		link, &(struct dpv_device_config){ .progress = DPV_PROGRESS_DEDICATED }, NULL);
 	while (!counter(device, "rx_malformed"))
 		sched_yield();
 	alarm(PATIENCE_SECONDS);

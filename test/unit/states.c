@@ -112,7 +112,7 @@ Test(states, a_qp_connected_step_by_step_works_and_reports_its_attributes)
 	expect_status(&pair.a, DPV_WC_SUCCESS);
 	expected.cur_qp_state = DPV_QPS_RTS;
 	expected.sq_psn = 2;
-	expected.cap = (struct dpv_qp_cap){ 3, 3, 2, 1, 64 };
+	expected.cap = (struct dpv_qp_cap){ 3, 3, 2, 1, 64, { 0 } };
 	assert_ok(dpv_query_qp(pair.a.qp, &attr));
 	cr_assert_arr_eq(&attr, &expected, sizeof(attr));
 	assert_ok(dpv_query_qp(pair.b.qp, &attr));
