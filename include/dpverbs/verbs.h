@@ -30,7 +30,11 @@ extern "C" {
 struct dpv_device;
 struct dpv_pd;
 struct dpv_mr;
+struct dpv_mw;
+struct dpv_ah;
+struct dpv_comp_channel;
 struct dpv_cq;
+struct dpv_srq;
 struct dpv_qp;
 
 /** The library's version, such as "0.1.0". The string is static. */
@@ -82,7 +86,7 @@ enum dpv_progress_mode {
 	DPV_PROGRESS_DEFAULT = 0,
 	/** The application while it polls, and a background thread when it stops. */
 	DPV_PROGRESS_AUTO = 1,
-	/** Only dpv_poll_cq(), dpv_post_send() and dpv_progress(). Nothing moves in between. */
+	/** Only calls that poll, send or wait, and dpv_progress(). Nothing moves in between. */
 	DPV_PROGRESS_CALLER = 2,
 	/** A pinned thread that polls without pause. */
 	DPV_PROGRESS_DEDICATED = 3,
@@ -106,8 +110,7 @@ struct dpv_device_config {
 	 * device reconfigures it and has sole use of it, and leaves it stopped when it closes.
 	 */
 	const char *port;
-	/** DPV_IP: an IPv4 address, "192.0.2.2/24" (/24 if left out). The default is 127.0.0.1/8.
-	 */
+	/** DPV_IP: an IPv4 address, "192.0.2.2/24" (/24 if left out), or else 127.0.0.1/8. */
 	const char *ip;
 	/** DPV_GATEWAY: the router for addresses outside that subnet. */
 	const char *gateway;
@@ -138,8 +141,8 @@ struct dpv_device_config {
 struct dpv_device *dpv_open_device(const struct dpv_device_config *config);
 
 /**
- * Close a device. EBUSY while it has a PD or CQ. EIO if its capture file could not be written
- * in full; the device is closed all the same.
+ * Close a device. EBUSY while it has a PD, CQ or channel. EIO if its capture file could not be
+ * written in full; the device is closed all the same.
  */
 int dpv_close_device(struct dpv_device *device);
 
@@ -152,12 +155,12 @@ int dpv_progress(struct dpv_device *device);
 /** A device's limits and set-up. */
 struct dpv_device_attr {
 	uint32_t max_qp;
-	uint32_t max_qp_wr; /**< Work requests in one queue. */
+	uint32_t max_qp_wr; /**< Work requests in one queue, an SRQ included. */
 	uint32_t max_sge;   /**< Scatter/gather entries in one work request. */
 	uint32_t max_inline_data;
 	uint32_t max_qp_rd_atom; /**< Outstanding READs and atomics of a QP, in each direction. */
 	uint32_t max_cqe;
-	uint32_t max_mr;
+	uint32_t max_mr; /**< Regions and windows together. */
 	uint32_t max_neighbours;
 	uint64_t max_msg_sz;
 	enum dpv_progress_mode progress;
@@ -218,10 +221,10 @@ int dpv_set_neighbour(struct dpv_device *device, const union dpv_gid *gid, const
 
 /* Protection domains and memory regions */
 
-/** Make a protection domain: a QP can use only the regions of its own. ENOMEM. */
+/** Make a protection domain: a QP uses only the keys and address handles of its own. ENOMEM. */
 struct dpv_pd *dpv_alloc_pd(struct dpv_device *device);
 
-/** Destroy a protection domain. EBUSY while it has a region or QP. */
+/** Destroy a protection domain. EBUSY while any object belongs to it. */
 int dpv_dealloc_pd(struct dpv_pd *pd);
 
 /** Rights to a region, beyond local reading. REMOTE_WRITE and REMOTE_ATOMIC need LOCAL_WRITE. */
@@ -230,6 +233,10 @@ enum dpv_access_flags {
 	DPV_ACCESS_REMOTE_WRITE = 1 << 1,
 	DPV_ACCESS_REMOTE_READ = 1 << 2,
 	DPV_ACCESS_REMOTE_ATOMIC = 1 << 3,
+	DPV_ACCESS_MW_BIND = 1 << 4,           /**< Windows may be bound to it. */
+	DPV_ACCESS_ZERO_BASED = 1 << 5,        /**< Its base address is 0. */
+	DPV_ACCESS_FLUSH_GLOBAL = 1 << 8,      /**< A peer may FLUSH it to global visibility. */
+	DPV_ACCESS_FLUSH_PERSISTENT = 1 << 9,  /**< No memory is persistent here: EOPNOTSUPP. */
 	DPV_ACCESS_RELAXED_ORDERING = 1 << 20, /**< Accepted, and has no effect. */
 };
 
@@ -253,15 +260,42 @@ struct dpv_mr *dpv_alloc_mr(struct dpv_pd *pd, size_t length, unsigned int acces
 struct dpv_mr *dpv_reg_mr(struct dpv_pd *pd, void *addr, size_t length, unsigned int access);
 
 /**
+ * dpv_reg_mr(), with iova as the base address: the one by which work requests and peers name the
+ * first byte. EINVAL also if the range would pass 2^64, or if ZERO_BASED comes with another iova.
+ */
+struct dpv_mr *dpv_reg_mr_iova(struct dpv_pd *pd, void *addr, size_t length, uint64_t iova,
+			       unsigned int access);
+
+/** What dpv_rereg_mr() changes. */
+enum dpv_rereg_mr_flags {
+	DPV_REREG_MR_CHANGE_TRANSLATION = 1 << 0, /**< addr and length; addr becomes the base. */
+	DPV_REREG_MR_CHANGE_PD = 1 << 1,
+	DPV_REREG_MR_CHANGE_ACCESS = 1 << 2,
+};
+
+/**
+ * Change a region. It gets new keys, and on return the old ones are dead. No other call may use
+ * the region meanwhile. Its base address stays, unless the translation or ZERO_BASED changes.
+ *
+ * EBUSY while a window is bound to it, EINVAL for a PD of another device or for a new translation
+ * of memory from dpv_alloc_mr(), and the errors of dpv_reg_mr().
+ */
+int dpv_rereg_mr(struct dpv_mr *mr, unsigned int flags, struct dpv_pd *pd, void *addr,
+		 size_t length, unsigned int access);
+
+/**
  * Deregister a region, and free its memory if dpv_alloc_mr() made it. On return the device no
  * longer touches the memory, and work that still names it fails.
  *
- * EBUSY while another region is registered inside this one's own memory.
+ * EBUSY while a window is bound to it, or another region is registered inside its own memory.
  */
 int dpv_dereg_mr(struct dpv_mr *mr);
 
-/** A region's first byte, or NULL for a NULL region. Work requests and peers use this address. */
+/** A region's first byte, or NULL for a NULL region. */
 void *dpv_mr_addr(const struct dpv_mr *mr);
+
+/** A region's base address, which is dpv_mr_addr() unless another was chosen. 0 for NULL. */
+uint64_t dpv_mr_iova(const struct dpv_mr *mr);
 
 /** A region's length in bytes, or 0 for a NULL region. */
 size_t dpv_mr_length(const struct dpv_mr *mr);
@@ -275,14 +309,66 @@ uint32_t dpv_mr_rkey(const struct dpv_mr *mr);
 /** 1 if the region lies in hugepages from dpv_alloc_mr(), or else 0. */
 int dpv_mr_on_hugepages(const struct dpv_mr *mr);
 
+/* Memory windows */
+
+/** A window lends part of a region to peers, under a key that a work request can change. */
+enum dpv_mw_type {
+	/** Bound by dpv_bind_mw(), and reached through any QP of its PD. */
+	DPV_MW_TYPE_1 = 1,
+	/** Bound by DPV_WR_BIND_MW, and reached only through that QP, which it may outlive (2B). */
+	DPV_MW_TYPE_2 = 2,
+};
+
+/** Make an unbound window. EINVAL for another type, ENOMEM, ENOSPC beyond max_mr. */
+struct dpv_mw *dpv_alloc_mw(struct dpv_pd *pd, enum dpv_mw_type type);
+
+/** Destroy a window, bound or not. On return its key is dead. */
+int dpv_dealloc_mw(struct dpv_mw *mw);
+
+/** The R_Key of the latest bind posted, or before any the window's first key. 0 for NULL. */
+uint32_t dpv_mw_rkey(const struct dpv_mw *mw);
+
+/** The same key with the next tag, for binding a type 2 window. */
+#define DPV_INC_RKEY(rkey) (((rkey) & ~0xffU) | (((rkey) + 1) & 0xffU))
+
+/**
+ * What a window is to cover. The bind ends in MW_BIND_ERR unless QP, window and region share a PD;
+ * the region has MW_BIND, is not zero-based and holds the range; and it has LOCAL_WRITE if the
+ * window grants writing or atomics. A type 2 window must be unbound, and its length not 0.
+ */
+struct dpv_mw_bind_info {
+	struct dpv_mr *mr;            /**< May be NULL if length is 0. */
+	uint64_t addr;                /**< Counted as the region's own addresses are. */
+	uint64_t length;              /**< 0 unbinds a type 1 window. */
+	unsigned int mw_access_flags; /**< DPV_ACCESS_REMOTE_ flags, and for type 2 ZERO_BASED. */
+	uint32_t reserved;
+};
+
+/** A request to bind a type 1 window. */
+struct dpv_mw_bind {
+	uint64_t wr_id;
+	struct dpv_mw_bind_info bind_info;
+	unsigned int send_flags; /**< DPV_SEND_SIGNALED and DPV_SEND_FENCE. */
+	uint32_t reserved[5];
+};
+
+/**
+ * Post the bind of a type 1 window to an RC or UC QP. dpv_mw_rkey() has the new key on return, and
+ * a later SEND on that QP may carry it. The old key dies when the bind runs. Errors are those of
+ * dpv_post_send().
+ */
+int dpv_bind_mw(struct dpv_qp *qp, struct dpv_mw *mw, const struct dpv_mw_bind *bind);
+
 /* Completion queues */
 
-/** How a work request ended. Any status but SUCCESS means that its QP is in ERR. */
+/** How a work request ended. dpv_qp_error() says more about one that stopped its QP. */
 enum dpv_wc_status {
 	DPV_WC_SUCCESS = 0,
 	DPV_WC_LOC_LEN_ERR = 1,        /**< The data does not fit the local buffers. */
+	DPV_WC_LOC_QP_OP_ERR = 2,      /**< The address handle is of another PD. */
 	DPV_WC_LOC_PROT_ERR = 4,       /**< A scatter/gather entry breaks its L_Key's limits. */
-	DPV_WC_WR_FLUSH_ERR = 5,       /**< The QP was in ERR before this request finished. */
+	DPV_WC_WR_FLUSH_ERR = 5,       /**< The QP was in ERR or SQE before this finished. */
+	DPV_WC_MW_BIND_ERR = 6,        /**< A bind or an invalidation broke the rules. */
 	DPV_WC_BAD_RESP_ERR = 7,       /**< The peer gave the wrong kind of response. */
 	DPV_WC_LOC_ACCESS_ERR = 8,     /**< An inbound WRITE with immediate was refused. */
 	DPV_WC_REM_INV_REQ_ERR = 9,    /**< The responder found the request invalid. */
@@ -302,13 +388,19 @@ enum dpv_wc_opcode {
 	DPV_WC_RDMA_READ = 2,
 	DPV_WC_COMP_SWAP = 3,
 	DPV_WC_FETCH_ADD = 4,
+	DPV_WC_BIND_MW = 5,
+	DPV_WC_LOCAL_INV = 6,
+	DPV_WC_FLUSH = 8,
+	DPV_WC_ATOMIC_WRITE = 9,
 	DPV_WC_RECV = 128,
 	DPV_WC_RECV_RDMA_WITH_IMM = 129,
 };
 
 /** Bits of dpv_wc.wc_flags. */
 enum dpv_wc_flags {
+	DPV_WC_GRH = 1 << 0, /**< The buffer starts with a struct dpv_grh, and src_qp is valid. */
 	DPV_WC_WITH_IMM = 1 << 1, /**< imm_data is valid. */
+	DPV_WC_WITH_INV = 1 << 3, /**< invalidated_rkey is valid. */
 };
 
 /** A work completion. On failure only wr_id, status, qp_num and the DPV_WC_RECV bit are valid. */
@@ -316,11 +408,15 @@ struct dpv_wc {
 	uint64_t wr_id;
 	enum dpv_wc_status status;
 	enum dpv_wc_opcode opcode;
-	uint32_t byte_len; /**< The message's length. */
-	uint32_t imm_data; /**< The sender's four bytes, unchanged. */
+	uint32_t byte_len; /**< The message's length, with any struct dpv_grh. */
+	union {
+		uint32_t imm_data; /**< The sender's four bytes, unchanged. */
+		uint32_t invalidated_rkey;
+	};
 	uint32_t qp_num;
 	uint32_t wc_flags;
-	uint32_t reserved[8];
+	uint32_t src_qp;
+	uint32_t reserved[7];
 };
 
 /** Bits of dpv_cq_init_attr.flags. */
@@ -329,35 +425,191 @@ enum dpv_cq_flags {
 	DPV_CQ_SINGLE_THREADED = 1 << 0,
 };
 
-/** How to make a completion queue. */
+/**
+ * Make a channel, on which armed CQs announce their completions. ENOMEM, or EMFILE for want of a
+ * descriptor.
+ */
+struct dpv_comp_channel *dpv_create_comp_channel(struct dpv_device *device);
+
+/** Destroy a channel. EBUSY while a CQ uses it. */
+int dpv_destroy_comp_channel(struct dpv_comp_channel *channel);
+
+/**
+ * A descriptor for poll() or epoll, readable while a notification waits. It stays the channel's:
+ * do not read or close it. Under DPV_PROGRESS_CALLER, waiting on it runs no transport.
+ */
+int dpv_comp_channel_fd(const struct dpv_comp_channel *channel);
+
+/**
+ * Take a channel's oldest notification, and set *cq to its CQ. Waits up to timeout_ms, for ever if
+ * that is negative, and under DPV_PROGRESS_CALLER runs the transport meanwhile. Nothing needs
+ * acknowledging. EAGAIN if none came, EINTR if a signal did.
+ */
+int dpv_get_cq_event(struct dpv_comp_channel *channel, struct dpv_cq **cq, int timeout_ms);
+
+/**
+ * A CQ's notification as a call, on a thread of the library's. A device's callbacks run one at a
+ * time, and may call any verb but dpv_close_device().
+ */
+typedef void dpv_cq_callback(struct dpv_cq *cq, void *cq_context);
+
+/** How to make a completion queue. To be armed it needs a channel or a callback, not both. */
 struct dpv_cq_init_attr {
 	uint32_t cqe; /**< The completions that it holds. The default is 1024. */
 	uint32_t flags;
-	uint32_t reserved[22];
+	void *cq_context; /**< The caller's own. */
+	struct dpv_comp_channel *channel;
+	dpv_cq_callback *callback; /**< Not with DPV_DEVICE_SINGLE_THREADED. */
+	uint32_t reserved[16];
 };
 
-/** Make a completion queue. attr may be NULL. EINVAL beyond max_cqe, ENOMEM. */
+/**
+ * Make a completion queue. attr may be NULL. EINVAL beyond max_cqe or for a channel of another
+ * device, ENOMEM, EAGAIN if the callback thread cannot start.
+ */
 struct dpv_cq *dpv_create_cq(struct dpv_device *device, const struct dpv_cq_init_attr *attr);
 
-/** Destroy a completion queue, with whatever it holds. EBUSY while a QP uses it. */
+/**
+ * Destroy a completion queue, with whatever it holds and its untaken notifications and events. It
+ * waits for the CQ's callback to return, unless called from it. EBUSY while a QP uses it.
+ */
 int dpv_destroy_cq(struct dpv_cq *cq);
+
+/** Fill in attr as the CQ is now. */
+int dpv_query_cq(struct dpv_cq *cq, struct dpv_cq_init_attr *attr);
+
+/** A CQ's cq_context, or NULL for a NULL CQ. */
+void *dpv_cq_context(const struct dpv_cq *cq);
+
+/**
+ * Change how many completions a CQ holds, keeping those that it has. Traffic and polling may go on.
+ * EINVAL for 0, beyond max_cqe or below what it holds now, EOVERFLOW if it is broken, ENOMEM.
+ */
+int dpv_resize_cq(struct dpv_cq *cq, uint32_t cqe);
+
+/**
+ * Arm a CQ: its next completion gives one notification. With solicited_only, only a failure or a
+ * receive sent with DPV_SEND_SOLICITED does; arming for any completion outranks that. An overflow
+ * counts as a failure. Completions already there give none, so poll once more after arming.
+ *
+ * EINVAL if the CQ has neither a channel nor a callback.
+ */
+int dpv_req_notify_cq(struct dpv_cq *cq, int solicited_only);
 
 /**
  * Move at most max completions to wc, oldest first, and return how many. Never blocks. Unless the
  * device has a dedicated worker, this runs a step of the transport when the CQ is empty, and now
  * and then when it is not.
  *
- * A CQ as deep as all the queues that it serves never overflows. A completion that finds a
- * smaller one full breaks it for good: its QPs go to ERR as packets reach
- * them, and once the CQ is drained this call gives EOVERFLOW.
+ * A CQ as deep as all the queues that it serves never overflows, given that an SRQ is refilled only
+ * for completions polled. A completion that finds it full breaks it for good: DPV_EVENT_CQ_ERR is
+ * raised, its QPs go to ERR as they next work, and once it is drained this call gives EOVERFLOW.
  */
 int dpv_poll_cq(struct dpv_cq *cq, int max, struct dpv_wc *wc);
+
+/* Address handles */
+
+/** The IP header's fields on the way to a peer. */
+struct dpv_global_route {
+	union dpv_gid dgid;
+	uint32_t flow_label;   /**< Picks the UDP source port. 0 derives it from the QP numbers. */
+	uint8_t sgid_index;    /**< Must be 0. */
+	uint8_t hop_limit;     /**< The TTL. 0 means 64. */
+	uint8_t traffic_class; /**< DSCP in the high six bits. The low two are not sent. */
+	uint8_t reserved;
+};
+
+/** An address vector. */
+struct dpv_ah_attr {
+	struct dpv_global_route grh;
+	uint32_t reserved[6];
+};
+
+/**
+ * Make a destination for UD sends. It does not wait for ARP: a send does, for up to a second, and
+ * is then lost like any other datagram. Later sends of that QP wait behind it; other QPs do not.
+ *
+ * EINVAL for a bad field, ENETUNREACH if there is no route, EOPNOTSUPP for IPv6 or multicast,
+ * ENOSPC beyond max_neighbours, ENOMEM.
+ */
+struct dpv_ah *dpv_create_ah(struct dpv_pd *pd, const struct dpv_ah_attr *attr);
+
+/** Destroy an address handle. EBUSY while a send that names it has not left. */
+int dpv_destroy_ah(struct dpv_ah *ah);
+
+/** Fill in attr as it was given. */
+int dpv_query_ah(struct dpv_ah *ah, struct dpv_ah_attr *attr);
+
+/** The start of every UD receive buffer. Under IPv4 it holds 20 zeros and then the IP header. */
+struct dpv_grh {
+	uint8_t raw[40];
+};
+
+/**
+ * Fill in attr with the way back to a datagram's sender, from its completion and the start of its
+ * buffer. EINVAL if wc is not a UD receive that succeeded, or grh holds no header for this device.
+ */
+int dpv_init_ah_from_wc(struct dpv_device *device, const struct dpv_wc *wc,
+			const struct dpv_grh *grh, struct dpv_ah_attr *attr);
+
+/** dpv_init_ah_from_wc() and then dpv_create_ah(), with the errors of both. */
+struct dpv_ah *dpv_create_ah_from_wc(struct dpv_pd *pd, const struct dpv_wc *wc,
+				     const struct dpv_grh *grh);
+
+/* Shared receive queues */
+
+/** An SRQ's sizes and limit. */
+struct dpv_srq_attr {
+	uint32_t max_wr;  /**< The default is 128. */
+	uint32_t max_sge; /**< The default is 1. */
+	/**
+	 * When a message takes a receive and leaves fewer than this, DPV_EVENT_SRQ_LIMIT_REACHED is
+	 * raised and the limit becomes 0, which is none.
+	 */
+	uint32_t srq_limit;
+	uint32_t reserved[5];
+};
+
+/** How to make a shared receive queue. */
+struct dpv_srq_init_attr {
+	void *srq_context; /**< The caller's own. */
+	struct dpv_srq_attr attr;
+	uint32_t reserved[22];
+};
+
+/**
+ * Make a receive queue that any QPs of the device may share. Its buffers are checked against its
+ * own PD. attr may be NULL. EINVAL beyond the device's limits or for a limit above max_wr, ENOMEM.
+ */
+struct dpv_srq *dpv_create_srq(struct dpv_pd *pd, const struct dpv_srq_init_attr *attr);
+
+/** Destroy an SRQ, and drop its receives without completions. EBUSY while a QP uses it. */
+int dpv_destroy_srq(struct dpv_srq *srq);
+
+/** Which fields of a struct dpv_srq_attr count. */
+enum dpv_srq_attr_mask {
+	DPV_SRQ_MAX_WR = 1 << 0, /**< An SRQ cannot be resized: EOPNOTSUPP. */
+	DPV_SRQ_LIMIT = 1 << 1,
+};
+
+/** Change an SRQ. EINVAL for an unknown bit, or a limit above max_wr. */
+int dpv_modify_srq(struct dpv_srq *srq, const struct dpv_srq_attr *attr, unsigned int mask);
+
+/** Fill in attr. */
+int dpv_query_srq(struct dpv_srq *srq, struct dpv_srq_attr *attr);
+
+/** An SRQ's srq_context, or NULL for a NULL SRQ. */
+void *dpv_srq_context(const struct dpv_srq *srq);
 
 /* Queue pairs */
 
 /** Transport services. */
 enum dpv_qp_type {
 	DPV_QPT_RC = 2, /**< Reliable Connection, the default. */
+	/** Unreliable Connection: SEND and WRITE. A lost packet loses its message and no other. */
+	DPV_QPT_UC = 3,
+	/** Unreliable Datagram: SENDs of up to the port's active_mtu, each to its own peer. */
+	DPV_QPT_UD = 4,
 };
 
 /** The sizes of a QP's queues. */
@@ -384,25 +636,32 @@ struct dpv_qp_init_attr {
 	enum dpv_qp_type qp_type;
 	int sq_sig_all; /**< Treat every send as DPV_SEND_SIGNALED. */
 	uint32_t flags;
-	uint32_t reserved[24];
+	struct dpv_srq
+		*srq;     /**< Takes the place of the QP's receive queue, whose sizes are then 0. */
+	void *qp_context; /**< The caller's own. */
+	uint32_t reserved[20];
 };
 
 /**
- * Make a queue pair, in RESET. EINVAL for a size beyond the device's limits or a CQ of another
- * device, EOPNOTSUPP for another type, ENOMEM, ENOSPC beyond max_qp.
+ * Make a queue pair, in RESET. EINVAL for a size beyond the device's limits or a CQ or SRQ of
+ * another device, EOPNOTSUPP for another type, ENOMEM, ENOSPC beyond max_qp.
  */
 struct dpv_qp *dpv_create_qp(struct dpv_pd *pd, const struct dpv_qp_init_attr *attr);
 
 /**
  * Destroy a queue pair in any state. Unfinished work is dropped without completions, and its
- * buffers are the caller's again. Completions already in a CQ stay there.
+ * buffers are the caller's again. Completions already in a CQ stay there. A receive that it has
+ * begun to fill from an SRQ is dropped too: to get that back, move the QP to ERR first.
  */
 int dpv_destroy_qp(struct dpv_qp *qp);
 
 /** A QP's 24-bit number, or 0 for a NULL QP. */
 uint32_t dpv_qp_num(const struct dpv_qp *qp);
 
-/** One static sentence on why a QP is in ERR, or NULL if it is not. */
+/** A QP's qp_context, or NULL for a NULL QP. */
+void *dpv_qp_context(const struct dpv_qp *qp);
+
+/** One static sentence on why a QP is in ERR or SQE, or NULL if it is in neither. */
 const char *dpv_qp_error(const struct dpv_qp *qp);
 
 /** Queue pair states. */
@@ -411,32 +670,20 @@ enum dpv_qp_state {
 	DPV_QPS_INIT = 1,  /**< Receives may be posted. */
 	DPV_QPS_RTR = 2,   /**< Ready to receive: the peer's requests are served. */
 	DPV_QPS_RTS = 3,   /**< Ready to send. */
+	DPV_QPS_SQD = 4,   /**< Sends that have started finish, and the rest wait. */
+	DPV_QPS_SQE = 5,   /**< A UC or UD send failed: sends are flushed, and receives go on. */
 	DPV_QPS_ERR = 6,   /**< All work completes with WR_FLUSH_ERR. */
-};
-
-/** The IP header's fields on the way to a peer. */
-struct dpv_global_route {
-	union dpv_gid dgid;
-	uint32_t flow_label;   /**< Picks the UDP source port. 0 derives it from the QP numbers. */
-	uint8_t sgid_index;    /**< Must be 0. */
-	uint8_t hop_limit;     /**< The TTL. 0 means 64. */
-	uint8_t traffic_class; /**< DSCP in the high six bits. The low two are not sent. */
-	uint8_t reserved;
-};
-
-/** An address vector. */
-struct dpv_ah_attr {
-	struct dpv_global_route grh;
-	uint32_t reserved[6];
 };
 
 /** Which fields of a struct dpv_qp_attr count. */
 enum dpv_qp_attr_mask {
 	DPV_QP_STATE = 1 << 0,
 	DPV_QP_CUR_STATE = 1 << 1,
+	DPV_QP_EN_SQD_ASYNC_NOTIFY = 1 << 2,
 	DPV_QP_ACCESS_FLAGS = 1 << 3,
 	DPV_QP_PKEY_INDEX = 1 << 4,
 	DPV_QP_PORT = 1 << 5,
+	DPV_QP_QKEY = 1 << 6,
 	DPV_QP_AV = 1 << 7,
 	DPV_QP_PATH_MTU = 1 << 8,
 	DPV_QP_TIMEOUT = 1 << 9,
@@ -458,7 +705,7 @@ struct dpv_qp_attr {
 	uint32_t rq_psn;                /**< The first PSN that the peer sends. */
 	uint32_t sq_psn;                /**< The first PSN that this QP sends. */
 	uint32_t dest_qp_num;
-	uint32_t qp_access_flags; /**< The DPV_ACCESS_REMOTE_ operations that the peer may use. */
+	uint32_t qp_access_flags; /**< The REMOTE_ and FLUSH_ operations that the peer may use. */
 	struct dpv_qp_cap cap;    /**< Filled in by dpv_query_qp() only. */
 	struct dpv_ah_attr ah_attr;
 	uint16_t pkey_index;        /**< Must be 0, for P_Key 0xFFFF. */
@@ -469,22 +716,37 @@ struct dpv_qp_attr {
 	uint8_t timeout;       /**< Resend after 4.096 us * 2^timeout, for 1-31. 0 never does. */
 	uint8_t retry_cnt;     /**< Resends without progress before RETRY_EXC_ERR, 0-7. */
 	uint8_t rnr_retry;     /**< Resends for want of a receive, 0-6. 7 has no limit. */
-	uint8_t reserved[135];
+	uint8_t en_sqd_async_notify; /**< 1 asks for DPV_EVENT_SQ_DRAINED. */
+	uint8_t sq_draining; /**< In SQD with sends unfinished. Filled in by dpv_query_qp() only. */
+	uint8_t reserved0;
+	uint32_t qkey; /**< A datagram must bring this, or be dropped. */
+	uint8_t reserved[128];
 };
 
 /**
  * Change a QP's state or attributes. Each transition needs these bits, and allows those in ().
+ * RC adds its column to UC's. Every transition to RTS also allows CUR_STATE.
  *
- *   RESET to INIT  PKEY_INDEX PORT ACCESS_FLAGS
- *   INIT to INIT   (PKEY_INDEX PORT ACCESS_FLAGS)
- *   INIT to RTR    AV PATH_MTU DEST_QPN RQ_PSN MAX_DEST_RD_ATOMIC MIN_RNR_TIMER
- *                  (ACCESS_FLAGS PKEY_INDEX)
- *   RTR to RTS     SQ_PSN TIMEOUT RETRY_CNT RNR_RETRY MAX_QP_RD_ATOMIC
- *                  (CUR_STATE ACCESS_FLAGS MIN_RNR_TIMER)
- *   RTS to RTS     (CUR_STATE ACCESS_FLAGS MIN_RNR_TIMER)
+ *                  UD                    UC                              RC
+ *   RESET to INIT  PKEY_INDEX PORT QKEY  PKEY_INDEX PORT ACCESS_FLAGS
+ *   INIT to INIT   (the same)            (the same)
+ *   INIT to RTR    (PKEY_INDEX QKEY)     AV PATH_MTU DEST_QPN RQ_PSN     MAX_DEST_RD_ATOMIC
+ *                                        (ACCESS_FLAGS PKEY_INDEX)       MIN_RNR_TIMER
+ *   RTR to RTS     SQ_PSN (QKEY)         SQ_PSN (ACCESS_FLAGS)           TIMEOUT RETRY_CNT
+ *                                                                        RNR_RETRY MAX_QP_RD_ATOMIC
+ *                                                                        (MIN_RNR_TIMER)
+ *   RTS to RTS     (QKEY)                (ACCESS_FLAGS)                  (MIN_RNR_TIMER)
+ *   RTS to SQD     (EN_SQD_ASYNC_NOTIFY) (EN_SQD_ASYNC_NOTIFY)
+ *   SQD to SQD     (PKEY_INDEX QKEY)     (AV ACCESS_FLAGS PKEY_INDEX)    (PORT, and all the above)
+ *   SQD to RTS     (QKEY)                (ACCESS_FLAGS)                  (MIN_RNR_TIMER)
+ *   SQE to RTS     (QKEY)                (ACCESS_FLAGS)                  never in SQE
  *   any to RESET, and any but RESET to ERR
  *
- * It does not wait for ARP: a peer that never answers gives RETRY_EXC_ERR on the first send.
+ * Until SQD has drained, it can neither go to RTS nor change the path, timeout, retries or READ
+ * depths: EBUSY.
+ *
+ * It does not wait for ARP: a peer that never answers gives RETRY_EXC_ERR on RC's first send, and
+ * UC's sends are lost after a second.
  *
  * EINVAL for a bad transition, mask or value, ENETUNREACH if there is no route to the peer,
  * EOPNOTSUPP for an IPv6 peer, ENOSPC beyond max_neighbours, ENOMEM.
@@ -493,6 +755,9 @@ int dpv_modify_qp(struct dpv_qp *qp, const struct dpv_qp_attr *attr, unsigned in
 
 /** Fill in every attribute. sq_psn and rq_psn are the next new PSNs in each direction. */
 int dpv_query_qp(struct dpv_qp *qp, struct dpv_qp_attr *attr);
+
+/** Fill in attr with what the QP was made from, its defaults settled. */
+int dpv_query_qp_init_attr(struct dpv_qp *qp, struct dpv_qp_init_attr *attr);
 
 /**
  * What a peer must know to connect to a QP. Numbers are in host byte order. Its reserved field is
@@ -521,6 +786,9 @@ int dpv_query_endpoint(struct dpv_qp *qp, struct dpv_endpoint *endpoint);
  * it is 0, and an ah_attr may leave dgid zero. Replacing PATH_MTU, SQ_PSN or MAX_DEST_RD_ATOMIC
  * changes what dpv_query_endpoint() reports, and the peer must use the new value.
  *
+ * UC takes only the bits that dpv_modify_qp() lists for it. So does UD, whose peer must be NULL and
+ * whose Q_Key is 0 (from INIT, the one already set) unless mask has QKEY.
+ *
  * EADDRINUSE if the peer is another device with our own address, and the errors of dpv_modify_qp().
  */
 int dpv_connect_qp(struct dpv_qp *qp, const struct dpv_endpoint *peer,
@@ -535,7 +803,10 @@ struct dpv_sge {
 	uint32_t lkey;
 };
 
-/** Send queue operations. */
+/**
+ * Send queue operations. UD has the two plain SENDs. UC adds the WRITEs, BIND_MW and LOCAL_INV. RC
+ * has them all. A bind or LOCAL_INV runs once all earlier requests have completed.
+ */
 enum dpv_wr_opcode {
 	DPV_WR_RDMA_WRITE = 0,
 	DPV_WR_RDMA_WRITE_WITH_IMM = 1, /**< Also completes one of the peer's receives. */
@@ -544,6 +815,14 @@ enum dpv_wr_opcode {
 	DPV_WR_RDMA_READ = 4,
 	DPV_WR_ATOMIC_CMP_AND_SWP = 5,
 	DPV_WR_ATOMIC_FETCH_AND_ADD = 6,
+	DPV_WR_LOCAL_INV = 7, /**< Unbinds the type 2 window that invalidate_rkey names. */
+	DPV_WR_BIND_MW = 8,   /**< Binds a type 2 window. */
+	DPV_WR_SEND_WITH_INV =
+		9, /**< Also unbinds one of the peer's, before its receive completes. */
+	/** Completes when earlier WRITEs to a range are placed as asked. Counts as a READ does. */
+	DPV_WR_FLUSH = 14,
+	/** Stores wr.atomic.swap's bytes at once, after earlier WRITEs. Counts as a READ does. */
+	DPV_WR_ATOMIC_WRITE = 15,
 };
 
 /** Bits of dpv_send_wr.send_flags. */
@@ -558,7 +837,22 @@ enum dpv_send_flags {
 	DPV_SEND_INLINE = 1 << 3,
 };
 
-/** A send work request. Its entries add up to at most 2^31 bytes, and to 8 for an atomic. */
+/** Bits of a FLUSH's type. Each needs its DPV_ACCESS_FLUSH_ flag on the peer's QP and region. */
+enum dpv_placement_type {
+	DPV_FLUSH_GLOBAL = 1 << 0,
+	DPV_FLUSH_PERSISTENT = 1 << 1,
+};
+
+/** What a FLUSH covers. */
+enum dpv_selectivity_level {
+	DPV_FLUSH_RANGE = 0,
+	DPV_FLUSH_MR = 1, /**< All of the region that rkey names. */
+};
+
+/**
+ * A send work request. Its entries add up to at most 2^31 bytes, and to 8 for compare-and-swap and
+ * fetch-and-add. LOCAL_INV, BIND_MW, FLUSH and ATOMIC_WRITE take none.
+ */
 struct dpv_send_wr {
 	uint64_t wr_id; /**< Returned in the completion. */
 	struct dpv_send_wr *next;
@@ -566,21 +860,45 @@ struct dpv_send_wr {
 	int num_sge;
 	enum dpv_wr_opcode opcode;
 	unsigned int send_flags;
-	uint32_t imm_data; /**< Sent as it lies in memory; by convention in network byte order. */
 	union {
+		/** Sent as it lies in memory; by convention in network byte order. */
+		uint32_t imm_data;
+		uint32_t invalidate_rkey;
+	};
+	struct {
+		union {
+			struct {
+				uint64_t remote_addr;
+				uint32_t rkey;
+			} rdma;
+			/** Acts on an aligned 64-bit host-order integer. */
+			struct {
+				uint64_t remote_addr;
+				uint64_t compare_add;
+				uint64_t swap;
+				uint32_t rkey;
+			} atomic;
+			struct {
+				uint64_t remote_addr;
+				uint32_t rkey;
+				uint32_t length;
+				uint8_t type;  /**< enum dpv_placement_type */
+				uint8_t level; /**< enum dpv_selectivity_level */
+			} flush;
+			struct {
+				struct dpv_mw *mw;
+				uint32_t rkey; /**< Its new key. Only the low 8 bits count. */
+				struct dpv_mw_bind_info bind_info;
+			} bind_mw;
+		};
+		/** Where a datagram goes. */
 		struct {
-			uint64_t remote_addr;
-			uint32_t rkey;
-		} rdma;
-		/** Acts on an aligned 64-bit host-order integer, and returns its old value. */
-		struct {
-			uint64_t remote_addr;
-			uint64_t compare_add;
-			uint64_t swap;
-			uint32_t rkey;
-		} atomic;
+			struct dpv_ah *ah;
+			uint32_t remote_qpn;
+			uint32_t remote_qkey; /**< With bit 31 set, the QP's own is sent instead. */
+		} ud;
 	} wr;
-	uint64_t reserved[7];
+	uint64_t reserved[3];
 };
 
 /** A receive work request. */
@@ -593,8 +911,9 @@ struct dpv_recv_wr {
 };
 
 /**
- * Post a list of sends to a QP in RTS, or in ERR to have them flushed. They start and complete
- * in order, and a list is much cheaper than single posts. The list is free on return; the data
+ * Post a list of sends to a QP in RTS or SQD, or in ERR or SQE to have them flushed. They start
+ * and complete in order, on UC and UD as soon as they leave,
+ * and a list is much cheaper than single posts. The list is free on return; the data
  * buffers are the device's until this request or a later one completes. Keys and ranges are
  * checked when the request runs, and reported in its completion.
  *
@@ -605,11 +924,60 @@ struct dpv_recv_wr {
 int dpv_post_send(struct dpv_qp *qp, struct dpv_send_wr *wr, struct dpv_send_wr **bad_wr);
 
 /**
- * Post a list of receives to a QP in any state but RESET. Each inbound SEND or WRITE with
- * immediate takes the oldest. Buffers need DPV_ACCESS_LOCAL_WRITE. Ownership and errors are as
- * for dpv_post_send().
+ * Post a list of receives to a QP that has no SRQ, in any state but RESET. Each inbound SEND or
+ * WRITE with immediate takes the oldest. Buffers need DPV_ACCESS_LOCAL_WRITE, and on UD room for a
+ * struct dpv_grh. UC and UD drop and count a message that finds no receive, or one too short.
+ * Ownership and errors are as for dpv_post_send().
  */
 int dpv_post_recv(struct dpv_qp *qp, struct dpv_recv_wr *wr, struct dpv_recv_wr **bad_wr);
+
+/**
+ * dpv_post_recv() for an SRQ. A receive completes on the CQ of the QP that took it, and its place
+ * is free from the moment it is taken. One that a UC message breaks off in ends in REM_INV_REQ_ERR,
+ * and the QP goes on.
+ */
+int dpv_post_srq_recv(struct dpv_srq *srq, struct dpv_recv_wr *wr, struct dpv_recv_wr **bad_wr);
+
+/* Asynchronous events */
+
+/** What no completion can report. */
+enum dpv_event_type {
+	DPV_EVENT_CQ_ERR = 0,        /**< cq overflowed. */
+	DPV_EVENT_QP_FATAL = 1,      /**< qp went to ERR because a CQ of its overflowed. */
+	DPV_EVENT_QP_REQ_ERR = 2,    /**< qp went to ERR for a request that it could not take. */
+	DPV_EVENT_QP_ACCESS_ERR = 3, /**< qp went to ERR for a key, length or limit broken. */
+	DPV_EVENT_COMM_EST = 4,      /**< An RC or UC qp got its first request while in RTR. */
+	DPV_EVENT_SQ_DRAINED = 5,    /**< qp is in SQD, and no send is in progress. */
+	DPV_EVENT_PORT_ACTIVE = 9,
+	DPV_EVENT_PORT_ERR = 10, /**< The link went down. */
+	DPV_EVENT_SRQ_LIMIT_REACHED = 15,
+	DPV_EVENT_QP_LAST_WQE_REACHED = 16, /**< qp is in ERR, and takes no more from its SRQ. */
+};
+
+/** An event's name, such as "CQ_ERR", or "UNKNOWN". The string is static. */
+const char *dpv_event_type_str(enum dpv_event_type type);
+
+/** An event, and the object that it is about. */
+struct dpv_async_event {
+	union {
+		struct dpv_cq *cq;
+		struct dpv_qp *qp;
+		struct dpv_srq *srq;
+		int port_num;
+	} element;
+	enum dpv_event_type event_type;
+	uint32_t reserved[13];
+};
+
+/** dpv_comp_channel_fd() for a device's events. */
+int dpv_async_fd(struct dpv_device *device);
+
+/**
+ * Take an event, waiting and failing as dpv_get_cq_event() does. An event that is raised again
+ * before it is taken comes once, and destroying an object withdraws its untaken events. Of the
+ * port's, the last one taken tells its state.
+ */
+int dpv_get_async_event(struct dpv_device *device, struct dpv_async_event *event, int timeout_ms);
 
 #ifdef __cplusplus
 }

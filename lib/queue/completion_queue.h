@@ -48,9 +48,11 @@ static inline bool cq_overflowed(const struct completion_queue *cq)
 	return atomic_load_explicit(&cq->overflowed, memory_order_acquire);
 }
 
-static inline void cq_add(struct completion_queue *cq, const struct dpv_wc *wc)
+static inline void cq_add(struct completion_queue *cq, const struct dpv_wc *wc, bool solicited)
 {
 	uint64_t head = cq_head(cq);
+
+	(void)solicited;
 
 	if (unlikely(head - cq_tail(cq) == cq->depth || cq_overflowed(cq))) {
 		atomic_store(&cq->overflowed, true);

@@ -96,7 +96,7 @@ static inline void wq_retire(struct work_queue *wq, const struct dpv_wc *wc)
 	wq->held_until[tail & wq->mask] = wc ? cq_head(wq->cq) + 1 : 0;
 	atomic_store_explicit(&wq->tail, tail + 1, memory_order_release);
 	if (wc)
-		cq_add(wq->cq, wc);
+		cq_add(wq->cq, wc, false);
 }
 
 #endif

@@ -5,7 +5,7 @@
 #include <rte_common.h>
 
 #include "verbs/args.h"
-#include "verbs/device.h"
+#include "verbs/cq.h"
 
 enum { DEFAULT_CQE = 1024, COMPLETIONS_PER_STEP = 32 };
 
@@ -89,7 +89,8 @@ const char *dpv_wc_status_str(enum dpv_wc_status status)
 		NAME(SUCCESS),         NAME(LOC_LEN_ERR),       NAME(LOC_PROT_ERR),
 		NAME(WR_FLUSH_ERR),    NAME(BAD_RESP_ERR),      NAME(LOC_ACCESS_ERR),
 		NAME(REM_INV_REQ_ERR), NAME(REM_ACCESS_ERR),    NAME(REM_OP_ERR),
-		NAME(RETRY_EXC_ERR),   NAME(RNR_RETRY_EXC_ERR),
+		NAME(RETRY_EXC_ERR),   NAME(RNR_RETRY_EXC_ERR), NAME(LOC_QP_OP_ERR),
+		NAME(MW_BIND_ERR),
 	};
 #undef NAME
 

@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The objects behind the API's handles. */
+/* What is behind a device's handle. */
 #ifndef DPV_VERBS_DEVICE_H
 #define DPV_VERBS_DEVICE_H
 
 #include <errno.h>
 
-#include "memory/pages.h"
 #include "util/error.h"
 #include "worker/worker.h"
 
@@ -24,36 +23,6 @@ struct dpv_device {
 	struct id_pool qp_nums;
 	void *allocations; /* A tree of the regions that own their memory. */
 	struct entropy entropy;
-};
-
-struct dpv_pd {
-	struct dpv_device *device;
-	uint32_t users;
-};
-
-struct dpv_mr {
-	struct region region;
-	struct dpv_pd *pd;
-	struct pages pages;    /* Zero unless it owns its memory. */
-	struct dpv_mr *parent; /* The region that does, if one of ours does. */
-	uint32_t users;
-};
-
-struct dpv_cq {
-	struct completion_queue queue;
-	struct dpv_device *device;
-	uint32_t users;
-};
-
-struct dpv_qp {
-	struct worker_qp wqp;
-	struct dpv_device *device;
-	struct dpv_pd *pd;
-	struct dpv_cq *send_cq;
-	struct dpv_cq *recv_cq;
-	struct dpv_qp_cap cap;
-	unsigned int forced_flags; /* DPV_SEND_SIGNALED, under sq_sig_all. */
-	struct dpv_qp_attr attr;   /* As last set. The role guards it. */
 };
 
 /*
@@ -85,8 +54,5 @@ void device_add_user(struct dpv_device *device);
 uint32_t device_remove_user(struct dpv_device *device, const uint32_t *its_users);
 
 enum dpv_mtu device_mtu(const struct dpv_device *device);
-
-/* Make a QP's attributes those of a new one. Needs the device's lock and the role. */
-void qp_reset_attr(struct dpv_qp *qp);
 
 #endif

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "verbs/args.h"
-#include "verbs/device.h"
+#include "verbs/objects.h"
 
 struct dpv_pd *dpv_alloc_pd(struct dpv_device *device)
 {

@@ -6,7 +6,7 @@
 #include <rte_common.h>
 
 #include "verbs/args.h"
-#include "verbs/device.h"
+#include "verbs/objects.h"
 #include "verbs/qp_rules.h"
 
 enum { SEND_FLAGS = DPV_SEND_FENCE | DPV_SEND_SIGNALED | DPV_SEND_SOLICITED | DPV_SEND_INLINE };

@@ -6,7 +6,7 @@
 
 #include "memory/sgl.h"
 #include "verbs/args.h"
-#include "verbs/device.h"
+#include "verbs/objects.h"
 
 enum { DEFAULT_WR = 128, DEFAULT_SGE = 1, DEFAULT_INLINE = 64 };
 

@@ -6,7 +6,7 @@
 
 #include "util/log.h"
 #include "verbs/args.h"
-#include "verbs/device.h"
+#include "verbs/objects.h"
 #include "verbs/qp_rules.h"
 
 enum {

@@ -2,6 +2,7 @@
 /* What a device can tell about itself. */
 #include <stdio.h>
 
+#include "memory/pages.h"
 #include "memory/sgl.h"
 #include "verbs/args.h"
 #include "verbs/device.h"

@@ -8,32 +8,10 @@
 
 #include <pthread.h>
 #include <sched.h>
-#include <sys/queue.h>
 
-#include "ip/ip.h"
-#include "transport/qp.h"
+#include "queue/notifier.h"
 #include "worker/outbox.h"
-#include "worker/timers.h"
-
-/* The top six bits of a QP number are left for a process's slot on a shared device. */
-enum { FIRST_QP_NUM = 2, QP_NUMS = 1 << 18 };
-
-TAILQ_HEAD(qp_list, worker_qp);
-
-/* A QP with what its worker needs to schedule it. */
-struct worker_qp {
-	struct qp qp;
-	struct qp_list *list; /* The ready list, the parked list or NULL. */
-	TAILQ_ENTRY(worker_qp) entry;
-	struct timer
-		timer; /* At or before the QP's deadline: it is moved back only when it fires. */
-	struct neighbour *neighbour;
-	uint32_t neighbour_version; /* That of the MAC in the QP's header template. */
-
-	/* Written by posters. */
-	alignas(RTE_CACHE_LINE_SIZE) atomic_bool rung;
-	struct worker_qp *next_rung;
-};
+#include "worker/qp.h"
 
 struct worker_config {
 	enum dpv_progress_mode mode;
@@ -74,20 +52,14 @@ struct worker {
 	struct outbox outbox;
 	struct ip_host ip;
 	struct counters counters;
+	struct notifier notifier;
 };
 
-/* worker.c: its life, and that of its QPs. */
+/* worker.c: its life. */
 
 /* Returns 0 or fail(). The link stays the caller's to close, after worker_stop(). */
 int worker_start(struct worker *worker, struct link *link, const struct worker_config *config);
 void worker_stop(struct worker *worker);
-
-/* These need worker_lock(). */
-void worker_attach(struct worker *worker, struct worker_qp *wqp);
-void worker_detach(struct worker *worker, struct worker_qp *wqp);
-/* Take over a held neighbour as the QP's next hop, and start ARP if need be. */
-void worker_connect(struct worker *worker, struct worker_qp *wqp, struct neighbour *neighbour);
-void worker_reset(struct worker *worker, struct worker_qp *wqp);
 
 /* step.c: this needs worker_lock() too. */
 

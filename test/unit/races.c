@@ -7,7 +7,7 @@
 
 #include "drivers.h"
 #include "fixture.h"
-#include "verbs/device.h"
+#include "verbs/objects.h"
 
 static struct pair pair;
 static atomic_bool done;

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The parts of a step that deal with QPs. They need the role. */
+#ifndef DPV_WORKER_SCHEDULE_H
+#define DPV_WORKER_SCHEDULE_H
+
+#include "worker/worker.h"
+
+/* receive.c */
+
+/* Take in a burst of frames, answer it and release it. */
+void worker_receive(struct worker *worker, const struct frame *frames, unsigned int received);
+
+/* schedule.c */
+
+/* Acknowledge what a QP has received, and schedule what follows from it. */
+void worker_answer(struct worker *worker, struct worker_qp *wqp);
+
+/* Build one burst, from the ready QPs in turn. */
+void worker_run_ready(struct worker *worker);
+
+/* Let the QPs that wait for ARP look again. */
+void worker_unpark(struct worker *worker);
+
+void worker_fire_timers(struct worker *worker, uint64_t until);
+
+#endif
