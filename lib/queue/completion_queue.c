@@ -6,20 +6,76 @@
 
 #include <rte_common.h>
 
-int cq_init(struct completion_queue *cq, uint32_t depth, bool one_poller)
+static struct cq_ring *ring_new(uint32_t depth, struct cq_ring *outgrown)
 {
 	size_t slots = rte_align32pow2(depth);
+	struct cq_ring *ring = aligned_alloc(alignof(struct cq_ring),
+					     sizeof(*ring) + slots * sizeof(struct cq_entry));
 
-	*cq = (struct completion_queue){ .mask = slots - 1,
+	if (ring) {
+		ring->mask = slots - 1;
+		ring->outgrown = outgrown;
+	}
+	return ring;
+}
+
+static void entry_load(const struct cq_entry *entry, struct dpv_wc *wc)
+{
+	memset(wc->reserved, 0, sizeof(wc->reserved));
+#pragma GCC unroll 8
+	for (size_t i = 0; i < CQ_ENTRY_WORDS; i++) {
+		uint64_t word = atomic_load_explicit(&entry->words[i], memory_order_relaxed);
+
+		memcpy((char *)wc + i * sizeof(word), &word, sizeof(word));
+	}
+}
+
+int cq_init(struct completion_queue *cq, uint32_t depth, bool one_poller)
+{
+	*cq = (struct completion_queue){ .ring = ring_new(depth, NULL),
 					 .depth = depth,
 					 .one_poller = one_poller };
-	cq->entries = aligned_alloc(sizeof(struct dpv_wc), slots * sizeof(struct dpv_wc));
-	return cq->entries ? 0 : -ENOMEM;
+	return cq->ring ? 0 : -ENOMEM;
 }
 
 void cq_fini(struct completion_queue *cq)
 {
-	free(cq->entries);
+	struct cq_ring *ring = cq->ring;
+
+	while (ring) {
+		struct cq_ring *outgrown = ring->outgrown;
+
+		free(ring);
+		ring = outgrown;
+	}
+}
+
+int cq_resize(struct completion_queue *cq, uint32_t depth)
+{
+	struct cq_ring *old = cq->ring, *ring;
+	struct dpv_wc wc;
+
+	if (depth > old->mask + 1) {
+		ring = ring_new(depth, old);
+		if (!ring)
+			return -ENOMEM;
+		for (uint64_t i = cq_tail(cq); i != cq_head(cq); i++) {
+			entry_load(&old->entries[i & old->mask], &wc);
+			cq_entry_store(&ring->entries[i & ring->mask], &wc);
+		}
+		cq->ring = ring;
+	}
+	cq->depth = depth;
+	return 0;
+}
+
+void cq_overflow(struct completion_queue *cq)
+{
+	if (!atomic_exchange(&cq->overflowed, true))
+		event_raise(&cq->events, DPV_EVENT_CQ_ERR);
+	/* The head stays, and the loss must count as a failure beyond it. */
+	if (cq->trigger.mailbox)
+		trigger_note(&cq->trigger, cq_head(cq) + 1, true);
 }
 
 /*
@@ -29,14 +85,17 @@ void cq_fini(struct completion_queue *cq)
 uint32_t cq_take(struct completion_queue *cq, uint32_t max, struct dpv_wc *wc)
 {
 	uint64_t tail = cq_tail(cq);
+	const struct cq_ring *ring;
 	uint32_t count;
 
 	do {
 		count = RTE_MIN(atomic_load_explicit(&cq->head, memory_order_acquire) - tail, max);
 		if (!count)
 			break;
+		/* Read after the head, so that it has every unclaimed entry below that. */
+		ring = atomic_load_explicit(&cq->ring, memory_order_acquire);
 		for (uint32_t i = 0; i < count; i++)
-			wc[i] = cq->entries[(tail + i) & cq->mask];
+			entry_load(&ring->entries[(tail + i) & ring->mask], &wc[i]);
 		if (cq->one_poller) {
 			atomic_store_explicit(&cq->tail, tail + count, memory_order_release);
 			break;

@@ -6,17 +6,58 @@
 #ifndef DPV_QUEUE_NOTIFIER_H
 #define DPV_QUEUE_NOTIFIER_H
 
+#include <rte_branch_prediction.h>
+
 #include <dpverbs/verbs.h>
 
-struct notifier {
-	int unused;
+#include "queue/trigger.h"
+
+/* Event types, oldest first. None is there twice, so there is room for all. */
+struct event_list {
+	uint8_t count;
+	uint8_t types[15];
 };
 
 /* Part of an object that has asynchronous events. */
 struct event_source {
 	struct notifier *notifier;
-	void *object; /* Its public handle. */
+	void *object; /* Its public handle, or NULL for the port. */
+
+	/* The role holder's. */
+	struct event_list noted;
+	TAILQ_ENTRY(event_source) entry;
+
+	/* Under the mailbox's lock. */
+	struct event_list untaken;
+	struct notice notice;
 };
+
+struct notifier {
+	/* The role holder's notes. Both lists are empty whenever the role is free. */
+	struct trigger *triggers;
+	TAILQ_HEAD(, event_source) sources;
+
+	struct mailbox events;
+};
+
+/* Returns 0 or fail(). */
+int notifier_init(struct notifier *notifier);
+void notifier_fini(struct notifier *notifier);
+
+/* Take an event, if there is one. For any thread. */
+bool notifier_take_event(struct notifier *notifier, struct dpv_async_event *event);
+
+void notifier_publish_events(struct notifier *notifier) __attribute__((cold));
+
+/* Needs the role. */
+static inline void notifier_publish(struct notifier *notifier)
+{
+	/* Events go first, so that whoever is woken for a failed completion finds its event. */
+	if (unlikely(!TAILQ_EMPTY(&notifier->sources)))
+		notifier_publish_events(notifier);
+	if (notifier->triggers)
+		triggers_publish(&notifier->triggers);
+}
 
 void event_source_init(struct event_source *source, struct notifier *notifier, void *object);
 

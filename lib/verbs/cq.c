@@ -9,6 +9,40 @@
 
 enum { DEFAULT_CQE = 1024, COMPLETIONS_PER_STEP = 32 };
 
+static int check_attr(const struct dpv_device *device, const struct dpv_cq_init_attr *attr)
+{
+	if (attr->cqe > MAX_CQE)
+		return fail(EINVAL, "cqe is %u, and the limit is %d", attr->cqe, MAX_CQE);
+	if (attr->flags & ~DPV_CQ_SINGLE_THREADED)
+		return fail(EINVAL, "the CQ flags %#x are unknown",
+			    attr->flags & ~DPV_CQ_SINGLE_THREADED);
+	if (attr->channel && attr->callback)
+		return fail(EINVAL, "a CQ may have a channel or a callback, but not both");
+	if (attr->channel && attr->channel->device != device)
+		return fail(EINVAL, "the channel belongs to another device");
+	if (attr->callback && device->single_threaded)
+		return fail(EINVAL, "a callback runs on a thread of its own, and the device is "
+				    "single-threaded");
+	return 0;
+}
+
+static struct mailbox *mailbox_of(struct dpv_cq *cq)
+{
+	if (cq->attr.callback)
+		return &cq->device->callbacks.mailbox;
+	return cq->attr.channel ? &cq->attr.channel->mailbox : NULL;
+}
+
+/* Count a CQ as a user of its device and its channel, or with -1 uncount it. */
+static void count_cq(const struct dpv_cq *cq, int change)
+{
+	pthread_mutex_lock(&cq->device->lock);
+	cq->device->users += change;
+	if (cq->attr.channel)
+		cq->attr.channel->users += change;
+	pthread_mutex_unlock(&cq->device->lock);
+}
+
 struct dpv_cq *dpv_create_cq(struct dpv_device *device, const struct dpv_cq_init_attr *attr)
 {
 	static const struct dpv_cq_init_attr defaults;
@@ -16,13 +50,9 @@ struct dpv_cq *dpv_create_cq(struct dpv_device *device, const struct dpv_cq_init
 
 	if (!attr)
 		attr = &defaults;
-	if (MISSING(device) || DIRTY(attr->reserved) || is_inherited(device))
+	if (MISSING(device) || DIRTY(attr->reserved) || is_inherited(device) ||
+	    check_attr(device, attr) || (attr->callback && callbacks_start(device)))
 		return NULL;
-	if (attr->cqe > MAX_CQE)
-		return fail_null(EINVAL, "cqe is %u, and the limit is %d", attr->cqe, MAX_CQE);
-	if (attr->flags & ~DPV_CQ_SINGLE_THREADED)
-		return fail_null(EINVAL, "the CQ flags %#x are unknown",
-				 attr->flags & ~DPV_CQ_SINGLE_THREADED);
 	cq = aligned_alloc(alignof(struct dpv_cq), sizeof(*cq));
 	if (!cq || cq_init(&cq->queue, attr->cqe ? attr->cqe : DEFAULT_CQE,
 			   device->single_threaded || attr->flags & DPV_CQ_SINGLE_THREADED)) {
@@ -31,8 +61,28 @@ struct dpv_cq *dpv_create_cq(struct dpv_device *device, const struct dpv_cq_init
 	}
 	cq->device = device;
 	cq->users = 0;
-	device_add_user(device);
+	cq->attr = *attr;
+	trigger_init(&cq->queue.trigger, &device->worker.notifier.triggers, mailbox_of(cq));
+	event_source_init(&cq->queue.events, &device->worker.notifier, cq);
+	count_cq(cq, 1);
 	return cq;
+}
+
+/* With no QP left, nothing fires or raises any more once the role has been free. */
+static void silence(struct dpv_cq *cq)
+{
+	struct trigger *trigger = &cq->queue.trigger;
+
+	worker_lock(&cq->device->worker);
+	event_source_fini(&cq->queue.events);
+	worker_unlock(&cq->device->worker);
+	if (!trigger->mailbox)
+		return;
+	pthread_mutex_lock(&trigger->mailbox->lock);
+	trigger_withdraw(trigger);
+	if (cq->attr.callback)
+		callbacks_await(&cq->device->callbacks, trigger);
+	pthread_mutex_unlock(&trigger->mailbox->lock);
 }
 
 int dpv_destroy_cq(struct dpv_cq *cq)
@@ -43,12 +93,71 @@ int dpv_destroy_cq(struct dpv_cq *cq)
 		return -EINVAL;
 	if (is_inherited(cq->device))
 		return 0;
-	users = device_remove_user(cq->device, &cq->users);
+	pthread_mutex_lock(&cq->device->lock);
+	users = cq->users;
+	pthread_mutex_unlock(&cq->device->lock);
 	if (users)
 		return fail(EBUSY, "the completion queue still serves %u send and receive queues",
 			    users);
+	silence(cq);
+	count_cq(cq, -1);
 	cq_fini(&cq->queue);
 	free(cq);
+	return 0;
+}
+
+int dpv_query_cq(struct dpv_cq *cq, struct dpv_cq_init_attr *attr)
+{
+	if (MISSING(cq) || MISSING(attr) || is_inherited(cq->device))
+		return -errno;
+	*attr = cq->attr;
+	worker_lock(&cq->device->worker);
+	attr->cqe = cq->queue.depth;
+	worker_unlock(&cq->device->worker);
+	return 0;
+}
+
+void *dpv_cq_context(const struct dpv_cq *cq)
+{
+	return cq ? cq->attr.cq_context : NULL;
+}
+
+static int resize(struct completion_queue *queue, uint32_t cqe)
+{
+	uint32_t held = (uint32_t)(cq_head(queue) - cq_tail(queue));
+
+	if (cq_overflowed(queue))
+		return fail(EOVERFLOW, "the completion queue has overflowed, which is for good");
+	if (cqe < held)
+		return fail(EINVAL, "cqe is %u, and the queue holds %u completions", cqe, held);
+	if (cq_resize(queue, cqe))
+		return fail(ENOMEM, "there is no memory for %u completions", cqe);
+	return 0;
+}
+
+int dpv_resize_cq(struct dpv_cq *cq, uint32_t cqe)
+{
+	int error;
+
+	if (MISSING(cq) || is_inherited(cq->device))
+		return -errno;
+	if (!cqe || cqe > MAX_CQE)
+		return fail(EINVAL, "cqe is %u, and must be from 1 to %d", cqe, MAX_CQE);
+	worker_lock(&cq->device->worker);
+	error = resize(&cq->queue, cqe);
+	worker_unlock(&cq->device->worker);
+	return error;
+}
+
+int dpv_req_notify_cq(struct dpv_cq *cq, int solicited_only)
+{
+	if (MISSING(cq) || is_inherited(cq->device))
+		return -errno;
+	if (!cq->queue.trigger.mailbox)
+		return fail(EINVAL, "the completion queue has neither a channel nor a callback");
+	trigger_arm(&cq->queue.trigger, solicited_only ? URGENT_COMPLETION : ANY_COMPLETION,
+		    cq_head(&cq->queue));
+	worker_summon(&cq->device->worker);
 	return 0;
 }
 

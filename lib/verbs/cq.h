@@ -1,14 +1,28 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What is behind a CQ's handle. */
+/* What is behind the handles of a CQ and a completion channel. */
 #ifndef DPV_VERBS_CQ_H
 #define DPV_VERBS_CQ_H
 
+#include <rte_common.h>
+
 #include "verbs/device.h"
+
+struct dpv_comp_channel {
+	struct dpv_device *device;
+	struct mailbox mailbox;
+	uint32_t users;
+};
 
 struct dpv_cq {
 	struct completion_queue queue;
 	struct dpv_device *device;
 	uint32_t users;
+	struct dpv_cq_init_attr attr; /* As it was made. */
 };
+
+static inline struct dpv_cq *cq_of_trigger(struct trigger *trigger)
+{
+	return container_of(trigger, struct dpv_cq, queue.trigger);
+}
 
 #endif

@@ -155,20 +155,26 @@ struct dpv_device *dpv_open_device(const struct dpv_device_config *config)
 int dpv_close_device(struct dpv_device *device)
 {
 	struct link *link;
-	uint32_t users;
+	uint32_t users, channels;
 
 	if (MISSING(device))
 		return -EINVAL;
 	if (is_inherited(device))
 		return 0;
+	if (callbacks_are_calling(&device->callbacks))
+		return fail(EDEADLK, "a callback cannot close its own device");
 	pthread_mutex_lock(&device->lock);
 	users = device->users;
+	channels = device->channels;
 	pthread_mutex_unlock(&device->lock);
 	if (users)
 		return fail(EBUSY,
 			    "the device still has %u protection domains and completion queues",
 			    users);
+	if (channels)
+		return fail(EBUSY, "the device still has %u completion channels", channels);
 	link = device->link;
+	callbacks_stop(&device->callbacks);
 	worker_stop(&device->worker);
 	free_device(device);
 	return link_close(link);

@@ -6,12 +6,14 @@
 #include <errno.h>
 
 #include "util/error.h"
+#include "verbs/callbacks.h"
 #include "worker/worker.h"
 
 struct dpv_device {
 	struct worker worker;
 	struct link *link;
 	struct key_table keys;
+	struct callbacks callbacks;
 	bool single_threaded;
 	unsigned int fork_depth; /* Of the process that opened it. */
 	uint64_t id;             /* Random, and never 0. */
@@ -20,6 +22,7 @@ struct dpv_device {
 	 * role. */
 	pthread_mutex_t lock;
 	uint32_t users;
+	uint32_t channels;
 	struct id_pool qp_nums;
 	void *allocations; /* A tree of the regions that own their memory. */
 	struct entropy entropy;
@@ -47,7 +50,7 @@ static inline bool is_inherited(const struct dpv_device *device)
 	return true;
 }
 
-/* Count a new PD or CQ. */
+/* Count a new PD. */
 void device_add_user(struct dpv_device *device);
 
 /* Uncount one, unless it has users of its own: their number is the result. */

@@ -3,6 +3,9 @@
 #ifndef DPV_WORKER_INTERNAL_H
 #define DPV_WORKER_INTERNAL_H
 
+#include <poll.h>
+#include <signal.h>
+
 #include "worker/worker.h"
 
 /* step.c: these need the role. */
@@ -43,11 +46,26 @@ static inline void role_release(struct worker *worker)
 	atomic_store(&worker->role_taken, false);
 }
 
+/* sleep.c */
+
+/* Whether steps have found no work for long enough. Needs the role. */
+bool worker_may_sleep(const struct worker *worker);
+
+/*
+ * Give up the role, and sleep until a step is needed, fd is readable or the limit has passed.
+ * Returns 0, or the negative errno of ppoll(), whose signal mask is the last argument.
+ */
+int worker_sleep(struct worker *worker, int fd, uint64_t limit, const sigset_t *signals);
+
+void worker_wake(struct worker *worker);
+
+/* ppoll() for a time that may be NEVER. It fails with a negative errno. */
+int poll_for(struct pollfd *fds, nfds_t count, uint64_t time, const sigset_t *signals);
+
 /* thread.c */
 
 /* Start the thread that the mode needs, if any. Returns 0 or fail(). */
 int worker_thread_start(struct worker *worker, const cpu_set_t *cpus);
 void worker_thread_stop(struct worker *worker);
-void worker_thread_wake(struct worker *worker);
 
 #endif

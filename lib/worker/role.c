@@ -17,7 +17,7 @@ bool role_try(struct worker *worker)
 
 /*
  * Give up the role, and serve any post that was left to us while we held it. If we changed what
- * the background thread went to sleep on, it must look again.
+ * another thread went to sleep on, it must look again.
  */
 static void leave(struct worker *worker, bool changed)
 {
@@ -31,7 +31,7 @@ static void leave(struct worker *worker, bool changed)
 	}
 	if (changed && unlikely(atomic_load(&worker->asleep)) &&
 	    atomic_exchange(&worker->asleep, false))
-		worker_thread_wake(worker);
+		worker_wake(worker);
 }
 
 bool worker_poll(struct worker *worker)
@@ -89,6 +89,7 @@ void worker_unlock(struct worker *worker)
 	 */
 	bool busy = atomic_exchange(&worker->step_wanted, false) && worker_step(worker);
 
+	notifier_publish(&worker->notifier);
 	if (worker->mode == DPV_PROGRESS_DEDICATED)
 		role_release(worker);
 	else

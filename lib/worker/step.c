@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The step: receive a burst, acknowledge it, run ready QPs, fire timers and flush. */
+/* The step: receive a burst, acknowledge it, run ready QPs, fire timers, flush and notify. */
 #include <rte_common.h>
 
 #include "worker/internal.h"
@@ -10,6 +10,8 @@ enum { MAX_TIMER_DELAYS = 64 };
 
 /* How soon to offer frames again to a link that was full, or to ask again for buffers. */
 #define OUTBOX_RETRY (20 * USEC)
+/* Between looks at the link's state, each of which may be a system call. */
+#define LINK_CHECK (100 * MSEC)
 
 void worker_take_doorbells(struct worker *worker)
 {
@@ -36,12 +38,24 @@ static void maintain_link(struct worker *worker)
 		worker->maintain_at = link_maintain(worker->link, worker->now);
 }
 
+static void check_link(struct worker *worker)
+{
+	bool up = link_is_up(worker->link);
+
+	if (up != worker->link_was_up)
+		event_raise(&worker->port_events, up ? DPV_EVENT_PORT_ACTIVE : DPV_EVENT_PORT_ERR);
+	worker->link_was_up = up;
+	if (worker->check_link_at != NEVER)
+		worker->check_link_at = worker->now + LINK_CHECK;
+}
+
 /* A caller that only waits for the link takes no steps, and the link may need help to connect. */
 bool worker_link_is_up(struct worker *worker)
 {
 	read_clock(worker);
 	maintain_link(worker);
-	return link_is_up(worker->link);
+	check_link(worker);
+	return worker->link_was_up;
 }
 
 /*
@@ -74,6 +88,11 @@ bool worker_step(struct worker *worker)
 	if (outbox_needs_flush(&worker->outbox))
 		outbox_flush(&worker->outbox, worker->link, &worker->counters, worker->now);
 	maintain_link(worker);
+	if (unlikely(worker->check_link_at <= worker->now))
+		check_link(worker);
+	notifier_publish(&worker->notifier);
+	if (busy)
+		worker->busy_at = worker->now;
 	return busy;
 }
 
@@ -81,6 +100,7 @@ uint64_t worker_next_deadline(const struct worker *worker)
 {
 	uint64_t deadline = RTE_MIN(worker->unpark_at, worker->maintain_at);
 
+	deadline = RTE_MIN(deadline, worker->check_link_at);
 	if (outbox_needs_flush(&worker->outbox))
 		deadline = RTE_MIN(deadline, worker->now + OUTBOX_RETRY);
 	return RTE_MIN(deadline, timers_next(&worker->timers));

@@ -17,13 +17,12 @@
 /* Between looks at a polling application. It may stop just after one, so two must fit in 1 ms. */
 #define MIN_WATCH (20 * USEC)
 #define MAX_WATCH (450 * USEC)
-/* How long to keep polling after the last work, since more tends to follow. */
-#define LINGER (100 * USEC)
-/* The longest sleep on a link that cannot wake us. */
-#define MAX_NAP (900 * USEC)
 
 /* Nearly free on a core of its own, and it keeps a shared one usable. */
 enum { IDLE_STEPS_PER_YIELD = 64 };
+
+/* After arming a CQ a program polls it, and perhaps a few others, before it sleeps. */
+enum { POLLS_BEFORE_SLEEP = 8 };
 
 static bool stopping(const struct worker *worker)
 {
@@ -53,60 +52,52 @@ static void *run_dedicated(void *arg)
 	return NULL;
 }
 
-/* Naps grow with the idle time, so a short pause in traffic costs only a short delay. */
-static uint64_t sleep_time(const struct worker *worker, uint64_t idle)
+static bool summoned(const struct worker *worker)
 {
-	uint64_t deadline = worker_next_deadline(worker);
-	uint64_t time = deadline == NEVER ? NEVER : deadline - RTE_MIN(deadline, worker->now);
-	uint64_t nap = RTE_MIN(idle / 4, MAX_NAP);
-
-	return worker->link->info.wait_fd == LINK_POLL_ONLY ? RTE_MIN(time, nap) : time;
+	return worker->excused - worker->polls - 1 < POLLS_BEFORE_SLEEP;
 }
 
-/* Called with the role, which it gives up. */
-static void sleep_until_needed(struct worker *worker, uint64_t idle)
+void worker_summon(struct worker *worker)
 {
-	struct pollfd fds[] = { { .fd = worker->wake_fd, .events = POLLIN },
-				{ .fd = worker->link->info.wait_fd, .events = POLLIN } };
-	uint64_t time = sleep_time(worker, idle);
-	struct timespec timeout = clock_timespec(time);
+	if (worker->mode != DPV_PROGRESS_AUTO)
+		return;
+	worker->excused = worker->polls + POLLS_BEFORE_SLEEP;
+	if (worker->watching && atomic_exchange(&worker->watching, false))
+		worker_wake(worker);
+}
+
+static void pause_unless_summoned(struct worker *worker, uint64_t time)
+{
+	struct pollfd wake = { .fd = worker->wake_fd, .events = POLLIN };
 	eventfd_t ignored;
 
-	worker->asleep = true;
-	role_release(worker);
-	if (!atomic_load(&worker->doorbells) &&
-	    ppoll(fds, RTE_DIM(fds), time == NEVER ? NULL : &timeout, NULL) > 0) {
-		if (fds[0].revents)
-			eventfd_read(worker->wake_fd, &ignored);
-		/* A descriptor in error is always ready, and must not make us spin. */
-		else if (!(fds[1].revents & POLLIN))
-			usleep(MAX_NAP / USEC);
-	}
-	worker->asleep = false;
+	worker->watching = true;
+	if (summoned(worker))
+		sched_yield(); /* To whoever kept the role from us. */
+	else if (poll_for(&wake, 1, time, NULL) > 0)
+		eventfd_read(worker->wake_fd, &ignored);
+	worker->watching = false;
 }
 
 /* Do the work until the application polls again. Returns whether there was any. */
 static bool stand_in(struct worker *worker, unsigned int polls)
 {
-	uint64_t last_work = 0;
-	uint64_t since = clock_now();
+	bool needed = false;
 
-	while (!stopping(worker) && worker->polls == polls && role_try(worker)) {
+	while (!stopping(worker) && (worker->polls == polls || summoned(worker)) &&
+	       role_try(worker)) {
 		bool busy = worker_step(worker);
-		uint64_t idle;
 
-		if (busy)
-			last_work = since = worker->now;
-		idle = worker->now - RTE_MIN(since, worker->now);
-		if (idle > LINGER) {
-			sleep_until_needed(worker, idle);
+		needed |= busy;
+		if (worker_may_sleep(worker)) {
+			worker_sleep(worker, -1, NEVER, NULL);
 			continue;
 		}
 		role_release(worker);
 		if (!busy)
 			sched_yield();
 	}
-	return last_work;
+	return needed;
 }
 
 /* Looks grow rarer while the application polls, and frequent again once it leaves us work. */
@@ -118,9 +109,8 @@ static void *run_background(void *arg)
 	prctl(PR_SET_TIMERSLACK, USEC);
 	while (!stopping(worker)) {
 		unsigned int polls = worker->polls;
-		struct timespec pause = clock_timespec(watch);
 
-		nanosleep(&pause, NULL);
+		pause_unless_summoned(worker, watch);
 		watch = stand_in(worker, polls) ? MIN_WATCH : RTE_MIN(2 * watch, MAX_WATCH);
 	}
 	return NULL;
@@ -156,41 +146,30 @@ static int start_dedicated(struct worker *worker, const cpu_set_t *cpus)
 	return thread_start(&worker->thread, "dpv-worker", &set, run_dedicated, worker);
 }
 
-static int start_background(struct worker *worker, const cpu_set_t *cpus)
+int worker_thread_start(struct worker *worker, const cpu_set_t *cpus)
 {
-	int error;
+	int error = 0;
 
+	worker->cpu = -1;
 	worker->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (worker->wake_fd < 0)
 		return fail(errno, "cannot make the worker's eventfd: %s", strerror(errno));
-	error = thread_start(&worker->thread, "dpv-worker", CPU_COUNT(cpus) ? cpus : NULL,
-			     run_background, worker);
+	if (worker->mode == DPV_PROGRESS_DEDICATED)
+		error = start_dedicated(worker, cpus);
+	else if (worker->mode == DPV_PROGRESS_AUTO)
+		error = thread_start(&worker->thread, "dpv-worker", CPU_COUNT(cpus) ? cpus : NULL,
+				     run_background, worker);
 	if (error)
 		close(worker->wake_fd);
 	return error;
 }
 
-int worker_thread_start(struct worker *worker, const cpu_set_t *cpus)
-{
-	worker->cpu = -1;
-	if (worker->mode == DPV_PROGRESS_DEDICATED)
-		return start_dedicated(worker, cpus);
-	return worker->mode == DPV_PROGRESS_AUTO ? start_background(worker, cpus) : 0;
-}
-
-void worker_thread_wake(struct worker *worker)
-{
-	eventfd_write(worker->wake_fd, 1);
-}
-
 void worker_thread_stop(struct worker *worker)
 {
-	if (worker->mode == DPV_PROGRESS_CALLER)
-		return;
-	worker->stopping = true;
-	if (worker->mode == DPV_PROGRESS_AUTO)
-		worker_thread_wake(worker);
-	pthread_join(worker->thread, NULL);
-	if (worker->mode == DPV_PROGRESS_AUTO)
-		close(worker->wake_fd);
+	if (worker->mode != DPV_PROGRESS_CALLER) {
+		worker->stopping = true;
+		worker_wake(worker);
+		pthread_join(worker->thread, NULL);
+	}
+	close(worker->wake_fd);
 }

@@ -9,6 +9,7 @@
 
 static void free_state(struct worker *worker)
 {
+	notifier_fini(&worker->notifier);
 	outbox_fini(&worker->outbox, worker->link);
 	ip_host_fini(&worker->ip);
 	timers_fini(&worker->timers);
@@ -26,9 +27,16 @@ int worker_start(struct worker *worker, struct link *link, const struct worker_c
 		.alone = config->one_caller && config->mode == DPV_PROGRESS_CALLER,
 		.link = link,
 		.clock = config->clock,
-		.qps = calloc(QP_NUMS, sizeof(struct worker_qp *)),
 		.unpark_at = NEVER,
+		/* A link with no outside has no state to watch. */
+		.check_link_at = link->info.wait_fd == LINK_SILENT ? NEVER : 0,
+		.link_was_up = link_is_up(link),
 	};
+	error = notifier_init(&worker->notifier);
+	if (error)
+		return error;
+	event_source_init(&worker->port_events, &worker->notifier, NULL);
+	worker->qps = calloc(QP_NUMS, sizeof(struct worker_qp *));
 	TAILQ_INIT(&worker->ready);
 	TAILQ_INIT(&worker->parked);
 	outbox_init(&worker->outbox, link);

@@ -33,26 +33,33 @@ struct worker {
 
 	/* Shared among threads. */
 	alignas(RTE_CACHE_LINE_SIZE) atomic_bool role_taken;
-	atomic_bool asleep; /* The background thread is blocked, or about to be. */
+	atomic_bool asleep;   /* A thread is in worker_sleep(), or about to be. */
+	atomic_bool watching; /* The background thread pauses between looks at the polls. */
 	atomic_bool stopping;
 	atomic_bool step_wanted; /* By a thread that gave way to a control operation. */
 	atomic_uint lock_waiters;
-	atomic_uint polls;                     /* Moves while the application does the work. */
+	atomic_uint waiters; /* The application's threads that wait by running the transport. */
+	atomic_uint excused; /* Polls up to this count come just before the application sleeps. */
+	atomic_uint polls;   /* Moves while the application does the work. */
 	_Atomic(struct worker_qp *) doorbells; /* A stack of the QPs that were posted to. */
 
 	/* The role holder's. */
 	alignas(RTE_CACHE_LINE_SIZE) uint64_t now;
+	uint64_t busy_at;       /* When a step last found work. */
 	struct worker_qp **qps; /* By number. */
 	struct qp_list ready;   /* They may have something to send. */
 	struct qp_list parked;  /* They wait for ARP. */
 	uint64_t unpark_at;
 	uint64_t maintain_at;
+	uint64_t check_link_at;
+	bool link_was_up;
 	uint32_t timer_delays;
 	struct timers timers;
 	struct outbox outbox;
 	struct ip_host ip;
 	struct counters counters;
 	struct notifier notifier;
+	struct event_source port_events;
 };
 
 /* worker.c: its life. */
@@ -63,6 +70,7 @@ void worker_stop(struct worker *worker);
 
 /* step.c: this needs worker_lock() too. */
 
+/* Ask the link, and raise an event if the answer has changed. */
 bool worker_link_is_up(struct worker *worker);
 
 /* role.c: for any thread. */
@@ -76,5 +84,16 @@ void worker_ring(struct worker *worker, struct worker_qp *wqp);
 /* Wait for the end of any step in progress, and hold the role for a control operation. */
 void worker_lock(struct worker *worker);
 void worker_unlock(struct worker *worker);
+
+/* thread.c and wait.c: for any thread, without the role. */
+
+/* The application is about to sleep, so any background thread must take over now. */
+void worker_summon(struct worker *worker);
+
+/*
+ * Wait for a mailbox to have mail, and run the transport meanwhile if no other thread would.
+ * Returns 0, -EAGAIN at the deadline, or the negative errno of ppoll().
+ */
+int worker_wait(struct worker *worker, struct mailbox *mailbox, uint64_t deadline);
 
 #endif

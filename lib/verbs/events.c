@@ -1,0 +1,138 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Completion channels and asynchronous events: what a program can wait for. */
+#include <stdlib.h>
+#include <string.h>
+
+#include <rte_common.h>
+
+#include "verbs/args.h"
+#include "verbs/cq.h"
+
+static uint64_t deadline_after(int timeout_ms)
+{
+	return timeout_ms < 0 ? NEVER : clock_now() + (uint64_t)timeout_ms * MSEC;
+}
+
+static int wait_failed(int error, const char *what)
+{
+	if (error == -EAGAIN)
+		return fail(EAGAIN, "no %s came in time", what);
+	if (error == -EINTR)
+		return fail(EINTR, "a signal came before any %s", what);
+	return fail(-error, "cannot wait for the next %s: %s", what, strerror(-error));
+}
+
+struct dpv_comp_channel *dpv_create_comp_channel(struct dpv_device *device)
+{
+	struct dpv_comp_channel *channel;
+
+	if (MISSING(device) || is_inherited(device))
+		return NULL;
+	channel = calloc(1, sizeof(*channel));
+	if (!channel)
+		return fail_null(ENOMEM, "there is no memory for a completion channel");
+	if (mailbox_init(&channel->mailbox)) {
+		free(channel);
+		return NULL;
+	}
+	channel->device = device;
+	pthread_mutex_lock(&device->lock);
+	device->channels++;
+	pthread_mutex_unlock(&device->lock);
+	return channel;
+}
+
+int dpv_destroy_comp_channel(struct dpv_comp_channel *channel)
+{
+	struct dpv_device *device;
+	uint32_t users;
+
+	if (MISSING(channel))
+		return -EINVAL;
+	device = channel->device;
+	if (is_inherited(device))
+		return 0;
+	pthread_mutex_lock(&device->lock);
+	users = channel->users;
+	if (!users)
+		device->channels--;
+	pthread_mutex_unlock(&device->lock);
+	if (users)
+		return fail(EBUSY, "the channel still serves %u completion queues", users);
+	mailbox_fini(&channel->mailbox);
+	free(channel);
+	return 0;
+}
+
+int dpv_comp_channel_fd(const struct dpv_comp_channel *channel)
+{
+	if (MISSING(channel) || is_inherited(channel->device))
+		return -errno;
+	return channel->mailbox.fd;
+}
+
+int dpv_get_cq_event(struct dpv_comp_channel *channel, struct dpv_cq **cq, int timeout_ms)
+{
+	struct trigger *trigger;
+	uint64_t deadline;
+
+	if (MISSING(channel) || MISSING(cq) || is_inherited(channel->device))
+		return -errno;
+	deadline = deadline_after(timeout_ms);
+	do {
+		int error = worker_wait(&channel->device->worker, &channel->mailbox, deadline);
+
+		if (error)
+			return wait_failed(error, "notification");
+		pthread_mutex_lock(&channel->mailbox.lock);
+		trigger = trigger_take(&channel->mailbox);
+		pthread_mutex_unlock(&channel->mailbox.lock);
+	} while (!trigger);
+	*cq = cq_of_trigger(trigger);
+	return 0;
+}
+
+int dpv_async_fd(struct dpv_device *device)
+{
+	if (MISSING(device) || is_inherited(device))
+		return -errno;
+	return device->worker.notifier.events.fd;
+}
+
+int dpv_get_async_event(struct dpv_device *device, struct dpv_async_event *event, int timeout_ms)
+{
+	struct notifier *notifier;
+	uint64_t deadline;
+
+	if (MISSING(device) || MISSING(event) || is_inherited(device))
+		return -errno;
+	notifier = &device->worker.notifier;
+	deadline = deadline_after(timeout_ms);
+	do {
+		int error = worker_wait(&device->worker, &notifier->events, deadline);
+
+		if (error)
+			return wait_failed(error, "event");
+	} while (!notifier_take_event(notifier, event));
+	return 0;
+}
+
+const char *dpv_event_type_str(enum dpv_event_type type)
+{
+#define NAME(type) [DPV_EVENT_##type] = #type
+	static const char *const names[] = {
+		NAME(CQ_ERR),
+		NAME(QP_FATAL),
+		NAME(QP_REQ_ERR),
+		NAME(QP_ACCESS_ERR),
+		NAME(COMM_EST),
+		NAME(SQ_DRAINED),
+		NAME(PORT_ACTIVE),
+		NAME(PORT_ERR),
+		NAME(SRQ_LIMIT_REACHED),
+		NAME(QP_LAST_WQE_REACHED),
+	};
+#undef NAME
+
+	return (size_t)type < RTE_DIM(names) && names[type] ? names[type] : "UNKNOWN";
+}

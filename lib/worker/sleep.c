@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* How a thread that runs the transport sleeps until there is more to do, and how it is woken. */
+#include <errno.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include <rte_common.h>
+
+#include "worker/internal.h"
+
+/* How long to keep polling after the last work, since more tends to follow. */
+#define LINGER (100 * USEC)
+/* The longest sleep on a link that cannot wake us. */
+#define MAX_NAP (900 * USEC)
+
+static uint64_t idle_time(const struct worker *worker)
+{
+	return worker->now - RTE_MIN(worker->busy_at, worker->now);
+}
+
+bool worker_may_sleep(const struct worker *worker)
+{
+	return idle_time(worker) > LINGER;
+}
+
+/* Naps grow with the idle time, so a short pause in traffic costs only a short delay. */
+static uint64_t sleep_time(const struct worker *worker)
+{
+	uint64_t deadline = worker_next_deadline(worker);
+	uint64_t time = deadline == NEVER ? NEVER : deadline - RTE_MIN(deadline, worker->now);
+	uint64_t nap = RTE_MIN(idle_time(worker) / 4, MAX_NAP);
+
+	return worker->link->info.wait_fd == LINK_POLL_ONLY ? RTE_MIN(time, nap) : time;
+}
+
+int poll_for(struct pollfd *fds, nfds_t count, uint64_t time, const sigset_t *signals)
+{
+	struct timespec timeout = clock_timespec(time);
+	int ready = ppoll(fds, count, time == NEVER ? NULL : &timeout, signals);
+
+	return ready < 0 ? -errno : ready;
+}
+
+int worker_sleep(struct worker *worker, int fd, uint64_t limit, const sigset_t *signals)
+{
+	struct pollfd fds[] = { { .fd = worker->wake_fd, .events = POLLIN },
+				{ .fd = worker->link->info.wait_fd, .events = POLLIN },
+				{ .fd = fd, .events = POLLIN } };
+	uint64_t time = RTE_MIN(sleep_time(worker), limit);
+	eventfd_t ignored;
+	int ready = 0;
+
+	worker->asleep = true;
+	role_release(worker);
+	if (!atomic_load(&worker->doorbells))
+		ready = poll_for(fds, RTE_DIM(fds), time, signals);
+	if (fds[0].revents)
+		eventfd_read(worker->wake_fd, &ignored);
+	/* A descriptor in error is always ready, and must not make us spin. */
+	else if (ready == 1 && fds[1].revents && !(fds[1].revents & POLLIN))
+		usleep(MAX_NAP / USEC);
+	worker->asleep = false;
+	return RTE_MIN(ready, 0);
+}
+
+void worker_wake(struct worker *worker)
+{
+	eventfd_write(worker->wake_fd, 1);
+}
