@@ -364,17 +364,17 @@ int dpv_bind_mw(struct dpv_qp *qp, struct dpv_mw *mw, const struct dpv_mw_bind *
 /** How a work request ended. dpv_qp_error() says more about one that stopped its QP. */
 enum dpv_wc_status {
 	DPV_WC_SUCCESS = 0,
-	DPV_WC_LOC_LEN_ERR = 1,        /**< The data does not fit the local buffers. */
-	DPV_WC_LOC_QP_OP_ERR = 2,      /**< The address handle is of another PD. */
-	DPV_WC_LOC_PROT_ERR = 4,       /**< A scatter/gather entry breaks its L_Key's limits. */
-	DPV_WC_WR_FLUSH_ERR = 5,       /**< The QP was in ERR or SQE before this finished. */
-	DPV_WC_MW_BIND_ERR = 6,        /**< A bind or an invalidation broke the rules. */
-	DPV_WC_BAD_RESP_ERR = 7,       /**< The peer gave the wrong kind of response. */
-	DPV_WC_LOC_ACCESS_ERR = 8,     /**< An inbound WRITE with immediate was refused. */
-	DPV_WC_REM_INV_REQ_ERR = 9,    /**< The responder found the request invalid. */
-	DPV_WC_REM_ACCESS_ERR = 10,    /**< The responder refused the R_Key, range or right. */
-	DPV_WC_REM_OP_ERR = 11,        /**< The responder's receive was faulty. */
-	DPV_WC_RETRY_EXC_ERR = 12,     /**< The peer did not answer. */
+	DPV_WC_LOC_LEN_ERR = 1,     /**< The data does not fit the local buffers. */
+	DPV_WC_LOC_QP_OP_ERR = 2,   /**< Its address handle is of another PD, or it cannot run. */
+	DPV_WC_LOC_PROT_ERR = 4,    /**< A scatter/gather entry breaks its L_Key's limits. */
+	DPV_WC_WR_FLUSH_ERR = 5,    /**< The QP was in ERR or SQE before this finished. */
+	DPV_WC_MW_BIND_ERR = 6,     /**< A bind or an invalidation broke the rules. */
+	DPV_WC_BAD_RESP_ERR = 7,    /**< The peer gave the wrong kind of response. */
+	DPV_WC_LOC_ACCESS_ERR = 8,  /**< An inbound WRITE with immediate was refused. */
+	DPV_WC_REM_INV_REQ_ERR = 9, /**< The responder found the request invalid. */
+	DPV_WC_REM_ACCESS_ERR = 10, /**< The responder refused the R_Key, range or right. */
+	DPV_WC_REM_OP_ERR = 11,     /**< The responder's receive was faulty. */
+	DPV_WC_RETRY_EXC_ERR = 12,  /**< The peer did not answer. */
 	DPV_WC_RNR_RETRY_EXC_ERR = 13, /**< The peer posted no receive. */
 };
 
@@ -780,10 +780,10 @@ int dpv_query_endpoint(struct dpv_qp *qp, struct dpv_endpoint *endpoint);
  * Take a QP from RESET or INIT to RTS, connected to a peer. The peer must do the same, and gets
  * requests only once it has: those that come earlier are dropped and resent.
  *
- * The defaults are the smaller MTU of the two ends, every remote access flag (from INIT, the flags
- * already set), 16 READs and atomics each way, timeout 14 (67 ms), retry_cnt 7, rnr_retry 7 and
- * min_rnr_timer 6 (80 us). mask names the fields of attr that replace them; attr may be NULL if
- * it is 0, and an ah_attr may leave dgid zero. Replacing PATH_MTU, SQ_PSN or MAX_DEST_RD_ATOMIC
+ * The defaults are the smaller MTU of the two ends, the three REMOTE_ access flags (from INIT,
+ * the flags already set), 16 READs and atomics each way, timeout 14 (67 ms), retry_cnt 7, rnr_retry
+ * 7 and min_rnr_timer 6 (80 us). mask names the fields of attr that replace them; attr may be NULL
+ * if it is 0, and an ah_attr may leave dgid zero. Replacing PATH_MTU, SQ_PSN or MAX_DEST_RD_ATOMIC
  * changes what dpv_query_endpoint() reports, and the peer must use the new value.
  *
  * UC takes only the bits that dpv_modify_qp() lists for it. So does UD, whose peer must be NULL and

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* ARP (RFC 826). */
 #include <rte_arp.h>
+#include <rte_common.h>
 
 #include "ip/ip.h"
 #include "util/clock.h"
@@ -10,7 +11,11 @@ enum { ARP_FRAME_LEN = ETHER_LEN + sizeof(struct rte_arp_hdr) };
 
 /* Far sooner than a kernel asks again, because a QP's whole retry budget may be under a second. */
 #define FIRST_INTERVAL (2 * MSEC)
-enum { MAX_DOUBLINGS = 6 };
+enum { MAX_DOUBLINGS = 6, REQUESTS_IN_A_SECOND = 14 };
+
+/* After a pause this long, earlier silence says nothing. */
+#define FORGET_AFTER  (1000 * MSEC)
+#define REFRESH_AFTER (10000 * MSEC)
 
 static void build(const struct ip_host *host, struct frame *frame, uint16_t opcode,
 		  const uint8_t *dest_mac, uint32_t dest_ip)
@@ -41,9 +46,24 @@ void arp_solicit(struct ip_host *host, struct neighbour *neighbour, struct frame
 		return;
 	build(host, supply_take(supply), RTE_ARP_OP_REQUEST, broadcast, neighbour->addr);
 	host->counters->value[COUNT_tx_arp_requests]++;
-	neighbour->next_request = now + (FIRST_INTERVAL << neighbour->unanswered);
-	if (neighbour->unanswered < MAX_DOUBLINGS)
+	if (now - neighbour->next_request > FORGET_AFTER)
+		neighbour->unanswered = 0;
+	neighbour->next_request =
+		now + (FIRST_INTERVAL << RTE_MIN(neighbour->unanswered, MAX_DOUBLINGS));
+	if (!arp_has_failed(neighbour))
 		neighbour->unanswered++;
+}
+
+void arp_refresh(struct ip_host *host, struct neighbour *neighbour, struct frame_supply *supply,
+		 uint64_t now)
+{
+	if (unlikely(now >= neighbour->next_request + REFRESH_AFTER))
+		arp_solicit(host, neighbour, supply, now);
+}
+
+bool arp_has_failed(const struct neighbour *neighbour)
+{
+	return neighbour->unanswered == REQUESTS_IN_A_SECOND;
 }
 
 static bool is_well_formed(const struct frame *frame, const struct rte_arp_hdr *arp)

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* As much of an IPv4 host as RoCE needs: a next hop, ARP and ICMP echo. Addresses are big-endian.
- */
+/* What RoCE needs of an IPv4 host: a next hop, ARP and ICMP echo. Addresses are big-endian. */
 #ifndef DPV_IP_IP_H
 #define DPV_IP_IP_H
 
@@ -69,10 +68,17 @@ void neighbour_learn(struct ip_host *host, uint32_t addr, const uint8_t *mac);
 
 /* arp.c */
 
-/* Ask for a neighbour's MAC, if it is time to. neighbour->next_request then says when it next is.
- */
+/* Ask for a neighbour's MAC, if it is time to. Its next_request then says when it next is. */
 void arp_solicit(struct ip_host *host, struct neighbour *neighbour, struct frame_supply *supply,
 		 uint64_t now);
+
+/* Ask again now and then for a MAC that is known, for senders that would never notice a change. */
+void arp_refresh(struct ip_host *host, struct neighbour *neighbour, struct frame_supply *supply,
+		 uint64_t now);
+
+/* Whether a second of steady asking has brought no answer. */
+bool arp_has_failed(const struct neighbour *neighbour);
+
 void arp_receive(struct ip_host *host, const struct frame *frame, struct frame_supply *supply);
 
 /* icmp.c */

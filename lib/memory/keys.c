@@ -22,27 +22,37 @@ void key_table_fini(struct key_table *table)
 	free(table->last_tags);
 }
 
-int key_publish(struct key_table *table, struct region *region, struct entropy *entropy)
+uint32_t key_retag(uint32_t key, struct entropy *entropy)
+{
+	uint8_t change;
+
+	do
+		change = entropy_take(entropy, sizeof(change));
+	while (!change);
+	return key ^ change;
+}
+
+uint32_t key_reserve(struct key_table *table, struct entropy *entropy)
 {
 	uint32_t index = id_pool_take(&table->indexes);
-	uint8_t tag;
 
-	if (!index)
-		return fail(ENOSPC, "the device already has %d regions, which is its limit",
-			    KEY_INDEXES - 1);
-	do
-		tag = entropy_take(entropy, sizeof(tag));
-	while (tag == table->last_tags[index]);
-	table->last_tags[index] = tag;
-	region->key = index << KEY_TAG_BITS | tag;
-	atomic_store_explicit(&table->regions[index], region, memory_order_release);
+	if (index)
+		return key_retag(index << KEY_TAG_BITS | table->last_tags[index], entropy);
+	error_set(ENOSPC, "the device already has %d regions and windows, which is its limit",
+		  KEY_INDEXES - 1);
 	return 0;
 }
 
-void key_withdraw(struct key_table *table, const struct region *region)
+void key_publish(struct key_table *table, uint32_t key, struct region *region)
 {
-	uint32_t index = region->key >> KEY_TAG_BITS;
+	atomic_store_explicit(&table->regions[key >> KEY_TAG_BITS], region, memory_order_release);
+}
+
+void key_withdraw(struct key_table *table, uint32_t key)
+{
+	uint32_t index = key >> KEY_TAG_BITS;
 
 	atomic_store(&table->regions[index], NULL);
+	table->last_tags[index] = key & KEY_TAG_MASK;
 	id_pool_return(&table->indexes, index);
 }

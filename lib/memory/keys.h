@@ -13,20 +13,27 @@
 #include "util/id_pool.h"
 
 /* A key is an index and then an 8-bit tag. Index 0 is never used. */
-enum { KEY_TAG_BITS = 8, KEY_INDEXES = 1 << 20 };
+enum { KEY_TAG_BITS = 8, KEY_TAG_MASK = 0xff, KEY_INDEXES = 1 << 20 };
 
-/* Unchanging while its key is published. */
+/* A right beside the public ones: the key is an L_Key too. Every region has it, and no window. */
+enum { ACCESS_LOCAL = 1 << 30 };
+
+/* What a key grants: a region's or a window's. Once published, only the role's holder changes it.
+ */
 struct region {
-	uint64_t addr;
+	uint64_t addr; /* What requests call its first byte. */
 	uint64_t length;
+	uint8_t *memory;
 	const void *pd;
-	uint32_t key;
+	uint64_t only_qp; /* The one domain.qp that may use it, or 0 for all. */
+	uint32_t key;     /* 0 in a window that is not bound. */
 	uint32_t access;
+	uint32_t windows; /* Bound to it. */
 };
 
 /* Workers read it without a lock. Writers must exclude each other. */
 struct key_table {
-	_Atomic(const struct region *) *regions;
+	_Atomic(struct region *) *regions;
 	uint8_t *last_tags;
 	struct id_pool indexes;
 };
@@ -35,59 +42,87 @@ struct key_table {
 struct domain {
 	const struct key_table *keys;
 	const void *pd;
+	uint64_t qp; /* Unlike a QP number, it is never reused. */
 };
 
 /* Returns 0 or -ENOMEM. Either way key_table_fini() may follow. */
 int key_table_init(struct key_table *table);
 void key_table_fini(struct key_table *table);
 
-/* Give a region its key and let workers find it. Returns 0 or fail(). */
-int key_publish(struct key_table *table, struct region *region, struct entropy *entropy);
+/* A key with an index of its own. Returns 0, with the error set, if none is left. */
+uint32_t key_reserve(struct key_table *table, struct entropy *entropy);
 
-/* A worker's current step may still use the region: wait that out before freeing it. */
-void key_withdraw(struct key_table *table, const struct region *region);
+/* The same index under another tag, which a peer cannot predict. */
+uint32_t key_retag(uint32_t key, struct entropy *entropy);
+
+/* Let workers find a region at a reserved key's index. */
+void key_publish(struct key_table *table, uint32_t key, struct region *region);
+
+/* Free an index, given its latest key. Needs the role, so that no step still has the region. */
+void key_withdraw(struct key_table *table, uint32_t key);
 
 enum key_verdict {
 	KEY_GRANTED,
 	KEY_UNKNOWN,
 	KEY_WRONG_PD,
+	KEY_WRONG_QP,
 	KEY_LACKS_RIGHT,
 	KEY_OUT_OF_RANGE,
 	KEY_VERDICTS
 };
 
 /* An initialiser that gives each refusal a sentence, by way of ENTRY(sentence). */
-#define KEY_SENTENCES(ENTRY, key)                                                                \
-	{                                                                                        \
-		[KEY_UNKNOWN] = ENTRY(key " names no region: it is wrong, or was deregistered"), \
-		[KEY_WRONG_PD] = ENTRY(key " names a region of another protection domain"),      \
-		[KEY_LACKS_RIGHT] =                                                              \
-			ENTRY(key " names a region that lacks the access flag needed"),          \
-		[KEY_OUT_OF_RANGE] =                                                             \
-			ENTRY(key " names a region that does not hold the whole range"),         \
+#define KEY_SENTENCES(ENTRY, key)                                                             \
+	{                                                                                     \
+		[KEY_UNKNOWN] = ENTRY(                                                        \
+			key " names no region: it is wrong, or was revoked or deregistered"), \
+		[KEY_WRONG_PD] = ENTRY(key " names a region of another protection domain"),   \
+		[KEY_WRONG_QP] = ENTRY(key " names a window that is bound to another QP"),    \
+		[KEY_LACKS_RIGHT] =                                                           \
+			ENTRY(key " names a region that lacks the access flag needed"),       \
+		[KEY_OUT_OF_RANGE] =                                                          \
+			ENTRY(key " names a region that does not hold the whole range"),      \
 	}
 
-/* Find the memory behind a range. It is set only if the key grants all of access to all of it. */
-static inline enum key_verdict key_resolve(const struct domain *domain, uint32_t key,
-					   uint32_t access, uint64_t addr, uint64_t length,
-					   uint8_t **memory)
+/* Whatever is at a key's index, whichever tag it has. */
+static inline struct region *key_occupant(const struct key_table *table, uint32_t key)
 {
 	uint32_t index = key >> KEY_TAG_BITS;
-	const struct region *region;
 
 	if (unlikely(index >= KEY_INDEXES))
-		return KEY_UNKNOWN;
-	region = atomic_load_explicit(&domain->keys->regions[index], memory_order_acquire);
+		return NULL;
+	return atomic_load_explicit(&table->regions[index], memory_order_acquire);
+}
+
+/* Whether a key grants all of access, given the occupant of its index. */
+static inline enum key_verdict key_check(const struct domain *domain, const struct region *region,
+					 uint32_t key, uint32_t access)
+{
 	if (unlikely(!region || region->key != key))
 		return KEY_UNKNOWN;
 	if (unlikely(region->pd != domain->pd))
 		return KEY_WRONG_PD;
 	if (unlikely((region->access & access) != access))
 		return KEY_LACKS_RIGHT;
+	if (unlikely(region->only_qp) && region->only_qp != domain->qp)
+		return KEY_WRONG_QP;
+	return KEY_GRANTED;
+}
+
+/* Find the memory behind a range. It is set only if the key grants all of access to all of it. */
+static inline enum key_verdict key_resolve(const struct domain *domain, uint32_t key,
+					   uint32_t access, uint64_t addr, uint64_t length,
+					   uint8_t **memory)
+{
+	const struct region *region = key_occupant(domain->keys, key);
+	enum key_verdict verdict = key_check(domain, region, key, access);
+
+	if (unlikely(verdict))
+		return verdict;
 	/* An address below the region wraps to a huge offset. */
 	if (unlikely(length > region->length || addr - region->addr > region->length - length))
 		return KEY_OUT_OF_RANGE;
-	*memory = (uint8_t *)(uintptr_t)addr;
+	*memory = region->memory + (addr - region->addr);
 	return KEY_GRANTED;
 }
 

@@ -31,7 +31,8 @@ static inline int sgl_resolve(const struct domain *domain, const struct dpv_sge 
 			offset -= sge->length;
 			continue;
 		}
-		verdict = key_resolve(domain, sge->lkey, access, sge->addr, sge->length, &memory);
+		verdict = key_resolve(domain, sge->lkey, access | ACCESS_LOCAL, sge->addr,
+				      sge->length, &memory);
 		if (unlikely(verdict))
 			return -(int)verdict;
 		if (part > length)

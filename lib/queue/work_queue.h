@@ -22,7 +22,7 @@ struct work_queue {
 	 * cannot overflow. For each slot, this is the tail that the CQ must reach first.
 	 */
 	uint64_t *held_until;
-	struct completion_queue *cq;
+	struct completion_queue *cq; /* NULL in an SRQ, which holds no slot. */
 	uint32_t stride;
 	uint32_t mask;
 	uint32_t depth;
@@ -53,8 +53,12 @@ static inline uint32_t wq_open(struct work_queue *wq)
 /* Poster: whether the slot at an index from the head on is free, given that those before it are. */
 static inline bool wq_has_room(const struct work_queue *wq, uint32_t index)
 {
-	return index - atomic_load_explicit(&wq->tail, memory_order_acquire) < wq->depth &&
-	       wq->held_until[(index - wq->depth) & wq->mask] <= cq_tail(wq->cq);
+	uint64_t held_until;
+
+	if (index - atomic_load_explicit(&wq->tail, memory_order_acquire) >= wq->depth)
+		return false;
+	held_until = wq->held_until[(index - wq->depth) & wq->mask];
+	return !held_until || held_until <= cq_tail(wq->cq);
 }
 
 /* Poster: publish the slots up to head, and give up the turn. */
@@ -88,15 +92,25 @@ static inline uint32_t wq_count(const struct work_queue *wq)
 	return atomic_load_explicit(&wq->head, memory_order_relaxed) - wq_tail(wq);
 }
 
-/* Be done with the oldest WQE, with a completion or NULL. Whoever polls it can then post again. */
-static inline void wq_retire(struct work_queue *wq, const struct dpv_wc *wc)
+static inline void wq_free_oldest(struct work_queue *wq, uint64_t held_until)
 {
 	uint32_t tail = wq_tail(wq);
 
-	wq->held_until[tail & wq->mask] = wc ? cq_head(wq->cq) + 1 : 0;
+	wq->held_until[tail & wq->mask] = held_until;
 	atomic_store_explicit(&wq->tail, tail + 1, memory_order_release);
-	if (wc)
-		cq_add(wq->cq, wc, false);
+}
+
+/* Be done with the oldest WQE, with no completion. */
+static inline void wq_drop(struct work_queue *wq)
+{
+	wq_free_oldest(wq, 0);
+}
+
+/* Be done with the oldest WQE. Whoever polls its completion can then post again. */
+static inline void wq_complete(struct work_queue *wq, const struct dpv_wc *wc, bool solicited)
+{
+	wq_free_oldest(wq, cq_head(wq->cq) + 1);
+	cq_add(wq->cq, wc, solicited);
 }
 
 #endif

@@ -9,6 +9,8 @@
 
 enum { MAX_QP_WR = 1 << 16, MAX_INLINE = 1024 };
 
+struct path;
+
 struct send_wqe {
 	uint8_t opcode; /* enum dpv_wr_opcode */
 	uint8_t flags;  /* enum dpv_send_flags */
@@ -16,15 +18,35 @@ struct send_wqe {
 	uint64_t wr_id;
 	uint64_t remote_addr;
 	uint32_t rkey;
-	uint32_t imm;
+	uint32_t imm; /* Or the key to invalidate. */
 
 	/* The requester sets these when it starts the WQE. */
 	uint32_t first_psn;
 	uint32_t end_psn;      /* One past its last. */
 	uint32_t credit_index; /* How many earlier messages took one of the peer's receives. */
 
-	uint64_t swap_add;
-	uint64_t compare;
+	union {
+		struct {
+			uint64_t swap_add;
+			uint64_t compare;
+		} atomic;
+		struct {
+			uint32_t length;
+			uint8_t placement;
+			uint8_t selectivity;
+		} flush;
+		/* With remote_addr, and the window's new key in rkey. */
+		struct {
+			uint64_t length;
+			uint32_t lkey;
+			uint32_t access;
+		} bind;
+		struct {
+			struct path *path; /* NULL if the address handle is of another PD. */
+			uint32_t dest_qp;
+			uint32_t qkey;
+		} ud;
+	};
 	struct dpv_sge sgl[]; /* Or the data itself, with DPV_SEND_INLINE. */
 };
 
@@ -34,21 +56,32 @@ struct recv_wqe {
 	struct dpv_sge sgl[];
 };
 
+static inline size_t recv_wqe_size(uint32_t max_sge)
+{
+	return sizeof(struct recv_wqe) + max_sge * sizeof(struct dpv_sge);
+}
+
 enum wr_property {
-	/* Brings data back, so it has a response of its own. */
+	/* Has a response of its own, and so counts against max_rd_atomic. */
 	WR_RD_ATOMIC = 1 << 0,
-	WR_ATOMIC = 1 << 1,
+	WR_ATOMIC = 1 << 1, /* That response is an atomic acknowledge. */
 	WR_TAKES_RECEIVE = 1 << 2,
 	WR_HAS_IMM = 1 << 3,
+	WR_LOCAL = 1 << 4, /* Sends no packet. */
+	WR_NO_BUFFER = 1 << 5,
 };
+
+/* A set of enum dpv_qp_type. */
+#define QP_TYPE_BIT(type) (1U << (type))
 
 struct wr_info {
 	uint8_t properties;
 	uint8_t operation; /* Of its first packet, were there several. */
 	uint8_t wc_opcode;
+	uint8_t qp_types; /* Those that have it. */
 };
 
-enum { WR_OPCODES = DPV_WR_ATOMIC_FETCH_AND_ADD + 1 };
+enum { WR_OPCODES = DPV_WR_ATOMIC_WRITE + 1 };
 
 extern const struct wr_info wr_table[WR_OPCODES];
 

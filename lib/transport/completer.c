@@ -120,7 +120,7 @@ static bool take_read_data(struct qp *qp, const struct send_wqe *wqe, const stru
 	uint32_t offset = (psn - wqe->first_psn) << qp->conn.path.mtu_shift;
 	bool last = psn + 1 == wqe->end_psn;
 
-	if (unlikely(wqe->opcode != DPV_WR_RDMA_READ))
+	if (unlikely(!wqe_is(wqe, WR_RD_ATOMIC) || wqe_is(wqe, WR_ATOMIC)))
 		return bad_response(qp);
 	if (unlikely(packet->length != (last ? wqe->length - offset : qp->conn.path.mtu))) {
 		requester_fail(

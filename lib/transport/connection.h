@@ -33,6 +33,14 @@ struct path {
 	bool resolved; /* The template has the next hop's MAC. */
 };
 
+/* Aim a path along a route. Its MAC is then unknown. */
+static inline void path_set_route(struct path *path, const struct route *route)
+{
+	template_init(&path->headers, route);
+	path->peer_ip = route->dest_ip;
+	path->resolved = false;
+}
+
 /* The PSNs that a message takes. An empty one still takes a packet. */
 static inline uint32_t path_packets(const struct path *path, uint32_t length)
 {
@@ -67,7 +75,7 @@ struct requester {
 	uint8_t rnr_retry;
 };
 
-/* A READ or atomic that the responder has accepted, kept for answering and for replay. */
+/* A request with a response of its own, which the responder keeps for answering and for replay. */
 struct resource {
 	uint64_t va;
 	uint64_t original; /* An atomic's result. */
@@ -79,7 +87,7 @@ struct resource {
 	uint32_t start;
 	uint32_t offset;
 	uint32_t end;
-	bool is_atomic;
+	uint32_t kind; /* Its MESSAGE_KIND. */
 	bool pending;  /* A response is owed. */
 	bool answered; /* One was sent to its end, so the requester may be done with it. */
 };
@@ -97,7 +105,7 @@ struct responder {
 	uint32_t ack_msn;
 
 	/* The message in progress: IS_SEND, IS_WRITE, or 0 between messages. */
-	uint16_t kind;
+	uint32_t kind;
 	uint32_t received;
 	uint32_t dma_length;
 	uint32_t rkey;

@@ -17,24 +17,56 @@ static inline void qp_count(const struct qp *qp, enum counter counter)
 
 /* Enter ERR without flushing, so that the WQE at fault can complete first, with ERR in view. */
 void qp_fail(struct qp *qp, const char *why) __attribute__((cold));
+
+/* qp_fail() for a send's fault, which on an unreliable QP leads only to SQE. */
+void qp_fail_send(struct qp *qp, const char *why) __attribute__((cold));
+
+/* Flush the send queue and, in ERR, the receive queue. */
 void qp_flush(struct qp *qp);
 
 /* Retire the oldest send WQE, with a completion if it failed or is signalled. */
 void sq_complete(struct qp *qp, const struct send_wqe *wqe, enum dpv_wc_status status);
 
-/* Retire the oldest receive WQE, with a completion of which wr_id and qp_num are filled in here. */
-void rq_complete(struct qp *qp, const struct recv_wqe *wqe, struct dpv_wc wc);
+/* receives.c: the receive queue, be it the QP's own or shared. */
+
+/* The WQE for the message in progress or the next one, or NULL. Looking does not take it. */
+static inline const struct recv_wqe *rq_peek(const struct qp *qp)
+{
+	const struct recv_wqe *wqe = wq_oldest(&qp->rq);
+
+	return wqe || !qp->srq ? wqe : wq_oldest(&qp->srq->wq);
+}
+
+/* Keep that WQE from other QPs, beyond the current packet. */
+void rq_hold(struct qp *qp);
+
+/* Retire that WQE as the message that ends with packet, and is length bytes long in all. */
+void rq_complete(struct qp *qp, const struct recv_wqe *wqe, const struct packet *packet,
+		 uint32_t length);
+
+/* Retire that WQE in error. */
+void rq_fail(struct qp *qp, enum dpv_wc_status status) __attribute__((cold));
 
 /* requester.c: sends requests. */
 
 void requester_transmit(struct qp *qp, struct frame_supply *supply, uint64_t now);
 bool requester_has_work(const struct qp *qp);
 
+/* Find part of a SEND's or WRITE's data, as sgl_resolve() does. */
+static inline int wqe_gather(const struct qp *qp, struct send_wqe *wqe, uint32_t offset,
+			     uint32_t length, struct span *spans)
+{
+	if (!(wqe->flags & DPV_SEND_INLINE))
+		return sgl_resolve(&qp->domain, wqe->sgl, 0, offset, length, spans);
+	spans[0] = (struct span){ (uint8_t *)wqe->sgl + offset, length };
+	return length != 0;
+}
+
 /* retry.c: timers, and going back. */
 
 void requester_restart_timer(struct requester *requester, uint64_t now);
 
-/* The oldest WQE ends with status, and the QP with it. */
+/* The oldest WQE ends with status, and the QP, or its send queue, with it. */
 void requester_fail(struct qp *qp, enum dpv_wc_status status, const char *why)
 	__attribute__((cold));
 
@@ -56,12 +88,33 @@ void completer_receive(struct qp *qp, const struct packet *packet, uint64_t now)
 struct fault {
 	uint8_t syndrome;
 	enum dpv_wc_status status; /* Of the receive WQE, if the message was using one. */
+	enum dpv_event_type event; /* If it was not. */
 	const char *why;
 };
 
-extern const struct fault rkey_faults[KEY_VERDICTS];
+extern const struct fault rkey_faults[KEY_VERDICTS], lkey_faults[KEY_VERDICTS];
 
+/* No receive is posted, which ends no connection. */
+extern const struct fault not_ready;
+
+/* Check the packet at the expected PSN, and execute it unless it has a fault. */
+const struct fault *responder_execute(struct qp *qp, const struct packet *packet);
+
+/* Enter ERR, and report a fault by the receive WQE or else by its event. */
+void responder_fail(struct qp *qp, const struct fault *fault, bool fails_receive)
+	__attribute__((cold));
+
+/* RC's sequence rules. */
 void responder_receive(struct qp *qp, const struct packet *packet);
+
+/* unreliable.c: UC's. */
+
+void unreliable_receive(struct qp *qp, const struct packet *packet);
+
+/* datagram.c: UD, which has none. */
+
+void datagram_receive(struct qp *qp, const struct packet *packet);
+void datagram_transmit(struct qp *qp, struct frame_supply *supply);
 
 /* response.c: answers them, in PSN order. */
 

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A QP's life, and the way in to its requester and responder. */
-#include <errno.h>
 #include <stdlib.h>
 
 #include <rte_common.h>
@@ -12,7 +11,7 @@ void sq_complete(struct qp *qp, const struct send_wqe *wqe, enum dpv_wc_status s
 	struct dpv_wc wc;
 
 	if (status == DPV_WC_SUCCESS && !(wqe->flags & DPV_SEND_SIGNALED)) {
-		wq_retire(&qp->sq, NULL);
+		wq_drop(&qp->sq);
 		return;
 	}
 	wc = (struct dpv_wc){
@@ -22,27 +21,17 @@ void sq_complete(struct qp *qp, const struct send_wqe *wqe, enum dpv_wc_status s
 		.byte_len = wqe->length,
 		.qp_num = qp->num,
 	};
-	wq_retire(&qp->sq, &wc);
-}
-
-void rq_complete(struct qp *qp, const struct recv_wqe *wqe, struct dpv_wc wc)
-{
-	wc.wr_id = wqe->wr_id;
-	wc.qp_num = qp->num;
-	wq_retire(&qp->rq, &wc);
+	wq_complete(&qp->sq, &wc, false);
 }
 
 void qp_flush(struct qp *qp)
 {
 	const struct send_wqe *send;
-	const struct recv_wqe *recv;
 
 	while ((send = wq_oldest(&qp->sq)))
 		sq_complete(qp, send, DPV_WC_WR_FLUSH_ERR);
-	while ((recv = wq_oldest(&qp->rq)))
-		rq_complete(
-			qp, recv,
-			(struct dpv_wc){ .status = DPV_WC_WR_FLUSH_ERR, .opcode = DPV_WC_RECV });
+	while (qp_state(qp) == DPV_QPS_ERR && wq_oldest(&qp->rq))
+		rq_fail(qp, DPV_WC_WR_FLUSH_ERR);
 }
 
 static void set_error_state(struct qp *qp, const char *why)
@@ -52,6 +41,8 @@ static void set_error_state(struct qp *qp, const char *why)
 	qp->state = DPV_QPS_ERR;
 	/* Pairs with dpv_post_recv(): either we see its WQE or it sees this state. */
 	atomic_thread_fence(memory_order_seq_cst);
+	if (qp->srq)
+		event_raise(&qp->events, DPV_EVENT_QP_LAST_WQE_REACHED);
 }
 
 void qp_enter_error(struct qp *qp, const char *why)
@@ -67,40 +58,39 @@ void qp_fail(struct qp *qp, const char *why)
 	set_error_state(qp, why);
 }
 
+void qp_fail_send(struct qp *qp, const char *why)
+{
+	if (qp_is_reliable(qp)) {
+		qp_fail(qp, why);
+		return;
+	}
+	qp->error = why;
+	qp->state = DPV_QPS_SQE;
+}
+
 void qp_reset(struct qp *qp)
 {
 	qp->state = DPV_QPS_RESET;
 	qp->error = NULL;
 	while (wq_oldest(&qp->sq))
-		wq_retire(&qp->sq, NULL);
+		wq_drop(&qp->sq);
 	while (wq_oldest(&qp->rq))
-		wq_retire(&qp->rq, NULL);
+		wq_drop(&qp->rq);
 	free(qp->conn.responder.resources);
 	qp->conn = (struct connection){ .requester.deadline = NEVER };
 	qp->access = 0;
+	qp->established = false;
+	qp->owes_drained = false;
 }
 
-int qp_start_responder(struct qp *qp, const struct route *route, enum dpv_mtu mtu, uint32_t psn,
-		       uint8_t max_rd_atomic)
+void qp_start_responder(struct qp *qp, enum dpv_mtu mtu, uint32_t psn)
 {
-	/* Soft-RoCE rounds up what it may have in flight, so we round up our room. */
-	uint32_t count = rte_align32pow2(max_rd_atomic);
-	struct resource *resources = count ? calloc(count, sizeof(*resources)) : NULL;
-	struct path *path = &qp->conn.path;
+	struct connection *conn = &qp->conn;
 
-	if (count && !resources)
-		return -ENOMEM;
-	qp->conn.responder = (struct responder){
-		.expected_psn = psn,
-		.ack_psn = psn - 1,
-		.resources = resources,
-		.resource_count = count,
-	};
-	template_init(&path->headers, route);
-	path->peer_ip = route->dest_ip;
-	path->mtu = DPV_MTU_BYTES(mtu);
-	path->mtu_shift = (uint8_t)rte_bsf32(path->mtu);
-	return 0;
+	conn->responder.expected_psn = psn;
+	conn->responder.ack_psn = psn - 1;
+	conn->path.mtu = DPV_MTU_BYTES(mtu);
+	conn->path.mtu_shift = (uint8_t)rte_bsf32(conn->path.mtu);
 }
 
 void qp_start_requester(struct qp *qp, uint32_t psn)
@@ -111,11 +101,46 @@ void qp_start_requester(struct qp *qp, uint32_t psn)
 	requester->current = requester->unstarted = wq_tail(&qp->sq);
 }
 
-static bool is_connected(const struct qp *qp)
+void qp_restart_requester(struct qp *qp)
+{
+	qp_flush(qp);
+	qp_start_requester(qp, qp->conn.requester.high);
+	qp->error = NULL;
+}
+
+static bool is_receiving(const struct qp *qp)
 {
 	enum dpv_qp_state state = qp_state(qp);
 
-	return state == DPV_QPS_RTS || state == DPV_QPS_RTR;
+	return state >= DPV_QPS_RTR && state <= DPV_QPS_SQE;
+}
+
+static bool is_requesting(const struct qp *qp)
+{
+	enum dpv_qp_state state = qp_state(qp);
+
+	return state == DPV_QPS_RTS || state == DPV_QPS_SQD;
+}
+
+/* Draw the consequences of the latest completions. */
+static void settle(struct qp *qp)
+{
+	if (unlikely(cq_overflowed(qp->sq.cq) || cq_overflowed(qp->rq.cq)) && is_receiving(qp)) {
+		qp_fail(qp, "a completion queue of this QP overflowed");
+		event_raise(&qp->events, DPV_EVENT_QP_FATAL);
+		qp_flush(qp);
+	}
+	if (unlikely(qp->owes_drained) && qp_state(qp) == DPV_QPS_SQD && !qp_is_sending(qp)) {
+		qp->owes_drained = false;
+		event_raise(&qp->events, DPV_EVENT_SQ_DRAINED);
+	}
+}
+
+void qp_drain(struct qp *qp, bool wants_event)
+{
+	qp->state = DPV_QPS_SQD;
+	qp->owes_drained = wants_event;
+	settle(qp);
 }
 
 static bool drop(const struct qp *qp, enum counter reason)
@@ -127,12 +152,11 @@ static bool drop(const struct qp *qp, enum counter reason)
 /* The checks whose failure draws no answer. */
 static bool admit(const struct qp *qp, const struct packet *packet)
 {
-	if (unlikely(packet->properties & IS_RESPONSE ? qp_state(qp) != DPV_QPS_RTS
-						      : !is_connected(qp)))
+	if (unlikely(packet->properties & IS_RESPONSE ? !is_requesting(qp) : !is_receiving(qp)))
 		return drop(qp, COUNT_rx_wrong_state);
-	if (unlikely((packet->opcode & SERVICE_MASK) != SERVICE_RC))
+	if (unlikely((packet->opcode & SERVICE_MASK) != qp->service))
 		return drop(qp, COUNT_rx_wrong_service);
-	if (unlikely(packet->source_ip != qp->conn.path.peer_ip))
+	if (packet->source_ip != qp->conn.path.peer_ip && unlikely(!qp_is_datagram(qp)))
 		return drop(qp, COUNT_rx_wrong_source);
 	/* We are a full member, so the peer's membership bit does not matter. */
 	if (unlikely((packet->pkey | 0x8000) != DEFAULT_PKEY))
@@ -140,45 +164,72 @@ static bool admit(const struct qp *qp, const struct packet *packet)
 	return true;
 }
 
+static void note_first_request(struct qp *qp)
+{
+	if (!qp->established && !qp_is_datagram(qp))
+		event_raise(&qp->events, DPV_EVENT_COMM_EST);
+	qp->established = true;
+}
+
 void qp_receive(struct qp *qp, const struct packet *packet, uint64_t now)
 {
 	if (!admit(qp, packet))
 		return;
+	if (unlikely(qp_state(qp) == DPV_QPS_RTR))
+		note_first_request(qp);
 	if (packet->properties & IS_RESPONSE)
 		completer_receive(qp, packet, now);
-	else
+	else if (qp_is_reliable(qp))
 		responder_receive(qp, packet);
-	/* Before any ACK leaves, so that no message whose completion was lost counts as delivered.
+	else if (qp_is_datagram(qp))
+		datagram_receive(qp, packet);
+	else
+		unreliable_receive(qp, packet);
+	/* Before any ACK leaves, or a message whose completion was lost would count as delivered.
 	 */
-	if (unlikely(cq_overflowed(qp->sq.cq) || cq_overflowed(qp->rq.cq)) && is_connected(qp)) {
-		qp_fail(qp, "a completion queue of this QP overflowed");
-		qp_flush(qp);
-	}
+	settle(qp);
 }
 
 bool qp_has_work(const struct qp *qp)
 {
 	const struct responder *responder = &qp->conn.responder;
 
-	if (unlikely(!is_connected(qp)))
-		return qp_state(qp) == DPV_QPS_ERR && (wq_oldest(&qp->sq) || wq_oldest(&qp->rq));
+	if (unlikely(qp_has_failed(qp)))
+		return wq_oldest(&qp->sq) || (qp_state(qp) == DPV_QPS_ERR && wq_oldest(&qp->rq));
+	if (qp_is_datagram(qp))
+		return qp_state(qp) == DPV_QPS_RTS && wq_oldest(&qp->sq);
 	return responder->reply != REPLY_NONE || responder_has_responses(responder) ||
-	       requester_has_work(qp);
+	       (is_requesting(qp) && requester_has_work(qp));
 }
 
-void qp_transmit(struct qp *qp, struct frame_supply *supply, uint64_t now)
+static void transmit_connected(struct qp *qp, struct frame_supply *supply, uint64_t now)
 {
 	/* Half at first, so that a long READ response does not starve our own requests. */
 	struct frame_supply half = { supply->next, supply->end - supply_left(supply) / 2 };
 
-	if (likely(is_connected(qp))) {
+	if (likely(is_receiving(qp))) {
 		responder_transmit(qp, &half);
 		supply->next = half.next;
 	}
-	if (likely(qp_state(qp) == DPV_QPS_RTS))
+	if (likely(is_requesting(qp)))
 		requester_transmit(qp, supply, now);
-	if (likely(is_connected(qp)))
+	if (likely(is_receiving(qp)))
 		responder_transmit(qp, supply);
-	if (unlikely(qp_state(qp) == DPV_QPS_ERR))
+}
+
+void qp_transmit(struct qp *qp, struct frame_supply *supply, uint64_t now)
+{
+	if (!qp_is_datagram(qp))
+		transmit_connected(qp, supply, now);
+	else if (likely(qp_state(qp) == DPV_QPS_RTS))
+		datagram_transmit(qp, supply);
+	if (unlikely(qp_has_failed(qp)))
 		qp_flush(qp);
+	settle(qp);
+}
+
+void qp_await_path(struct qp *qp, uint64_t now)
+{
+	if (qp_deadline(qp) == NEVER && is_requesting(qp) && requester_has_work(qp))
+		requester_restart_timer(&qp->conn.requester, now);
 }

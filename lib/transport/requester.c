@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The requester's sending half: from WQEs to request packets. */
+#include "memory/window.h"
 #include "transport/internal.h"
 
 /* The PSNs in flight at which a QP stops sending. It fits the rings of every virtual port. */
@@ -18,12 +19,43 @@ static bool may_start(const struct qp *qp, const struct send_wqe *wqe)
 		       PSN_HALF;
 }
 
+static bool is_oldest(const struct qp *qp)
+{
+	return qp->conn.requester.current == wq_tail(&qp->sq);
+}
+
 /* A faulty WQE waits until it is the oldest, since earlier ones must complete first. */
 static bool reject(struct qp *qp, enum key_verdict verdict)
 {
-	if (qp->conn.requester.current == wq_tail(&qp->sq))
+	if (is_oldest(qp))
 		requester_fail_lkey(qp, verdict);
 	return false;
+}
+
+/* It takes no PSN, so it runs only when no other WQE is outstanding, and completes at once. */
+static __attribute__((noinline)) bool run_local(struct qp *qp, const struct send_wqe *wqe)
+{
+	const struct binding binding = {
+		.addr = wqe->remote_addr,
+		.length = wqe->bind.length,
+		.rkey = wqe->rkey,
+		.lkey = wqe->bind.lkey,
+		.access = wqe->bind.access,
+	};
+	const char *why;
+
+	if (!is_oldest(qp))
+		return false;
+	why = wqe->opcode == DPV_WR_BIND_MW ? window_bind(&qp->domain, &binding)
+					    : window_invalidate(&qp->domain, wqe->imm, false);
+	if (why) {
+		requester_fail(qp, DPV_WC_MW_BIND_ERR, why);
+		return false;
+	}
+	qp->conn.requester.current++;
+	qp->conn.requester.unstarted++;
+	sq_complete(qp, wqe, DPV_WC_SUCCESS);
+	return true;
 }
 
 /* Check every buffer first, so that the peer never sees part of a request that cannot finish. */
@@ -44,7 +76,15 @@ static bool start(struct qp *qp, struct send_wqe *wqe)
 {
 	struct requester *requester = &qp->conn.requester;
 
-	if (!may_start(qp, wqe) || !check_buffers(qp, wqe))
+	if (unlikely(!may_start(qp, wqe))) {
+		/* Nothing earlier is left to wait for, so the limit was set to 0 in SQD. */
+		if (is_oldest(qp))
+			requester_fail(
+				qp, DPV_WC_LOC_QP_OP_ERR,
+				"max_rd_atomic is 0, so the QP cannot send a READ or atomic");
+		return false;
+	}
+	if (!check_buffers(qp, wqe))
 		return false;
 	wqe->first_psn = requester->psn;
 	wqe->end_psn = requester->psn + path_packets(&qp->conn.path, wqe->length);
@@ -77,36 +117,51 @@ static void advance(struct qp *qp, const struct send_wqe *wqe, uint32_t next_psn
 		requester->high = next_psn;
 	requester->psn = next_psn;
 	requester->current += next_psn == wqe->end_psn;
+	if (qp_is_reliable(qp))
+		return;
+	/* No ACK will come: what has left is done. */
+	requester->unacked = next_psn;
+	if (next_psn == wqe->end_psn)
+		sq_complete(qp, wqe, DPV_WC_SUCCESS);
 }
 
 /* A READ that is sent again asks only for what is still missing. */
-static bool send_rd_atomic(struct qp *qp, const struct send_wqe *wqe, struct frame_supply *supply)
+static bool send_rd_atomic(struct qp *qp, struct send_wqe *wqe, struct frame_supply *supply)
 {
 	uint32_t psn = qp->conn.requester.psn;
 	uint32_t offset = (psn - wqe->first_psn) << qp->conn.path.mtu_shift;
-	const struct packet packet = {
+	const struct span value = { (uint8_t *)&wqe->atomic.swap_add, sizeof(uint64_t) };
+	struct packet packet = {
 		.opcode = SERVICE_RC + wr_table[wqe->opcode].operation,
 		.ack_req = true,
 		.psn = psn,
 		.va = wqe->remote_addr + offset,
 		.rkey = wqe->rkey,
 		.dma_length = wqe->length - offset,
-		.swap_add = wqe->swap_add,
-		.compare = wqe->compare,
 	};
 
-	packet_build(supply_take(supply), &qp->conn.path.headers, &packet, NULL, 0);
+	if (wqe_is(wqe, WR_ATOMIC)) {
+		packet.swap_add = wqe->atomic.swap_add;
+		packet.compare = wqe->atomic.compare;
+	} else if (wqe->opcode == DPV_WR_ATOMIC_WRITE) {
+		packet.length = packet.dma_length = value.len;
+	} else if (wqe->opcode == DPV_WR_FLUSH) {
+		packet.dma_length = wqe->flush.length;
+		packet.placement = wqe->flush.placement;
+		packet.selectivity = wqe->flush.selectivity;
+	}
+	packet_build(supply_take(supply), &qp->conn.path.headers, &packet, &value,
+		     packet.length != 0);
 	advance(qp, wqe, wqe->end_psn);
 	return true;
 }
 
-static int gather(const struct qp *qp, struct send_wqe *wqe, uint32_t offset, uint32_t length,
-		  struct span *spans)
+static uint8_t operation_of(const struct send_wqe *wqe, bool first, bool last)
 {
-	if (!(wqe->flags & DPV_SEND_INLINE))
-		return sgl_resolve(&qp->domain, wqe->sgl, 0, offset, length, spans);
-	spans[0] = (struct span){ (uint8_t *)wqe->sgl + offset, length };
-	return length != 0;
+	if (unlikely(wqe->opcode == DPV_WR_SEND_WITH_INV) && last)
+		return first ? SEND_ONLY_INV : SEND_LAST_INV;
+	return data_operation(wr_table[wqe->opcode].operation, first, last,
+			      wqe_is(wqe, WR_HAS_IMM));
 }
 
 /* Whether the packet after this one may have to wait, in which case this one needs an ACK. */
@@ -124,15 +179,16 @@ static bool send_data(struct qp *qp, struct send_wqe *wqe, struct frame_supply *
 	uint32_t psn = requester->psn;
 	uint32_t offset = (psn - wqe->first_psn) << path->mtu_shift;
 	bool last = psn + 1 == wqe->end_psn;
-	bool probe = lacks_credit(requester, wqe);
+	bool probe = qp_is_reliable(qp) && lacks_credit(requester, wqe);
 	const struct packet packet = {
-		.opcode = SERVICE_RC + data_operation(wr_table[wqe->opcode].operation, !offset,
-						      last, wqe_is(wqe, WR_HAS_IMM)),
+		.opcode = qp->service + operation_of(wqe, !offset, last),
 		.solicited = last && wqe->flags & DPV_SEND_SOLICITED,
-		.ack_req = last || probe || may_pause(requester, wqe, supply),
+		.ack_req =
+			qp_is_reliable(qp) && (last || probe || may_pause(requester, wqe, supply)),
 		.psn = psn,
 		.length = last ? wqe->length - offset : path->mtu,
 		.imm = wqe->imm,
+		.invalidate_rkey = wqe->imm,
 		.va = wqe->remote_addr,
 		.rkey = wqe->rkey,
 		.dma_length = wqe->length,
@@ -143,7 +199,7 @@ static bool send_data(struct qp *qp, struct send_wqe *wqe, struct frame_supply *
 	/* An ACK that is still owed will bring credits. If none is, one packet asks for them. */
 	if (unlikely(probe) && psn != requester->unacked)
 		return false;
-	span_count = gather(qp, wqe, offset, packet.length, spans);
+	span_count = wqe_gather(qp, wqe, offset, packet.length, spans);
 	if (unlikely(span_count < 0))
 		return reject(qp, -span_count);
 	packet_build(supply_take(supply), &path->headers, &packet, spans, (unsigned int)span_count);
@@ -157,6 +213,8 @@ static struct send_wqe *next_wqe(const struct qp *qp)
 
 	if (requester->rnr_wait || requester->psn - requester->unacked >= SEND_WINDOW)
 		return NULL;
+	if (unlikely(qp_state(qp) == DPV_QPS_SQD) && requester->current == requester->unstarted)
+		return NULL;
 	return wq_peek(&qp->sq, requester->current);
 }
 
@@ -165,7 +223,11 @@ static bool send_packet(struct qp *qp, struct frame_supply *supply)
 	const struct requester *requester = &qp->conn.requester;
 	struct send_wqe *wqe = next_wqe(qp);
 
-	if (!wqe || (requester->current == requester->unstarted && !start(qp, wqe)))
+	if (!wqe)
+		return false;
+	if (unlikely(wqe_is(wqe, WR_LOCAL)))
+		return run_local(qp, wqe);
+	if (requester->current == requester->unstarted && !start(qp, wqe))
 		return false;
 	return wqe_is(wqe, WR_RD_ATOMIC) ? send_rd_atomic(qp, wqe, supply)
 					 : send_data(qp, wqe, supply);
@@ -173,7 +235,7 @@ static bool send_packet(struct qp *qp, struct frame_supply *supply)
 
 bool requester_has_work(const struct qp *qp)
 {
-	return qp_state(qp) == DPV_QPS_RTS && next_wqe(qp);
+	return next_wqe(qp);
 }
 
 FAST_PATH void requester_transmit(struct qp *qp, struct frame_supply *supply, uint64_t now)
@@ -184,7 +246,7 @@ FAST_PATH void requester_transmit(struct qp *qp, struct frame_supply *supply, ui
 
 	while (supply_left(supply) && send_packet(qp, supply))
 		;
-	if (requester->psn == first_psn || qp_state(qp) != DPV_QPS_RTS)
+	if (requester->psn == first_psn || qp_has_failed(qp))
 		return;
 	/* What was spent on waiting for ARP is not held against the peer. */
 	if (was_idle)

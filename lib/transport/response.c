@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The responder's sending half: READ data, atomic results, and then one ACK or NAK. */
+#include <errno.h>
+#include <stdlib.h>
+
 #include <rte_common.h>
 
 #include "transport/internal.h"
@@ -7,6 +10,30 @@
 static struct resource *resource_at(const struct responder *responder, uint32_t index)
 {
 	return &responder->resources[index & (responder->resource_count - 1)];
+}
+
+/* The room only grows: what is kept may still be asked for. */
+int qp_reserve_resources(struct qp *qp, uint8_t max_rd_atomic)
+{
+	struct responder *responder = &qp->conn.responder;
+	/* Soft-RoCE rounds up what it may have in flight, so we round up our room. */
+	uint32_t count = rte_align32pow2(max_rd_atomic);
+	struct resource *resources;
+
+	if (count <= responder->resource_count)
+		return 0;
+	resources = calloc(count, sizeof(*resources));
+	if (!resources)
+		return -ENOMEM;
+	for (uint32_t age = 1; age <= responder->resources_kept; age++) {
+		uint32_t index = responder->resource_head - age;
+
+		resources[index & (count - 1)] = *resource_at(responder, index);
+	}
+	free(responder->resources);
+	responder->resources = resources;
+	responder->resource_count = count;
+	return 0;
 }
 
 /* A replay does not count: a stale duplicate may have started it after the requester moved on. */
@@ -19,8 +46,8 @@ bool resources_full(const struct responder *responder)
 
 void resource_add(struct responder *responder, const struct packet *request, uint64_t original)
 {
-	bool is_atomic = request->properties & IS_ATOMIC;
-	uint32_t length = is_atomic ? 0 : request->dma_length;
+	uint32_t kind = request->properties & MESSAGE_KIND;
+	uint32_t length = kind == IS_READ ? request->dma_length : 0;
 
 	*resource_at(responder, responder->resource_head++) = (struct resource){
 		.va = request->va,
@@ -30,7 +57,7 @@ void resource_add(struct responder *responder, const struct packet *request, uin
 		.psn = responder->expected_psn,
 		.msn = responder->msn,
 		.end = length,
-		.is_atomic = is_atomic,
+		.kind = kind,
 		.pending = true,
 	};
 	if (responder->resources_kept < responder->resource_count)
@@ -65,9 +92,9 @@ bool resource_replay(struct qp *qp, const struct packet *request)
 
 		if (psn - resource->psn >= path_packets(&qp->conn.path, resource->length))
 			continue;
-		if (!(request->properties & (resource->is_atomic ? IS_ATOMIC : IS_READ)))
+		if (!(request->properties & resource->kind))
 			return false;
-		if (!resource->is_atomic &&
+		if (resource->kind == IS_READ &&
 		    !rewind_read(qp, resource, request, psn - resource->psn))
 			return false;
 		resource->pending = true;
@@ -89,7 +116,7 @@ void responder_owe_fatal_nak(struct responder *responder, const struct fault *fa
 
 static uint8_t ack_syndrome(const struct qp *qp)
 {
-	return SYNDROME_ACK | credits_encode(wq_count(&qp->rq));
+	return SYNDROME_ACK | (qp->srq ? CREDITS_UNLIMITED : credits_encode(wq_count(&qp->rq)));
 }
 
 static void send_atomic_result(struct qp *qp, struct resource *atomic, struct frame_supply *supply)
@@ -151,18 +178,6 @@ static void send_read_data(struct qp *qp, struct resource *read, struct frame_su
 	read->answered |= read->offset == read->length;
 }
 
-static void end_connection(struct qp *qp)
-{
-	const struct responder *responder = &qp->conn.responder;
-
-	qp_fail(qp, responder->fault->why);
-	if (responder->fault_fails_receive)
-		rq_complete(qp, wq_oldest(&qp->rq),
-			    (struct dpv_wc){ .status = responder->fault->status,
-					     .opcode = DPV_WC_RECV });
-	qp_flush(qp);
-}
-
 static void send_reply(struct qp *qp, struct frame_supply *supply)
 {
 	struct responder *responder = &qp->conn.responder;
@@ -189,7 +204,7 @@ static void send_reply(struct qp *qp, struct frame_supply *supply)
 	} else {
 		packet.syndrome = responder->fault->syndrome;
 		packet.psn = responder->fault_psn;
-		end_connection(qp);
+		responder_fail(qp, responder->fault, responder->fault_fails_receive);
 	}
 	responder->reply = REPLY_NONE;
 	packet_build(supply_take(supply), &qp->conn.path.headers, &packet, NULL, 0);
@@ -215,7 +230,7 @@ FAST_PATH void responder_transmit(struct qp *qp, struct frame_supply *supply)
 			responder->resource_cursor++;
 		else if (!supply_left(supply))
 			return;
-		else if (resource->is_atomic)
+		else if (resource->kind == IS_ATOMIC)
 			send_atomic_result(qp, resource, supply);
 		else
 			send_read_data(qp, resource, supply);

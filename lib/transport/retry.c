@@ -17,7 +17,7 @@ void requester_restart_timer(struct requester *requester, uint64_t now)
 
 void requester_fail(struct qp *qp, enum dpv_wc_status status, const char *why)
 {
-	qp_fail(qp, why);
+	qp_fail_send(qp, why);
 	sq_complete(qp, wq_oldest(&qp->sq), status);
 	qp_flush(qp);
 }
@@ -87,12 +87,6 @@ void requester_await_receive(struct qp *qp, uint8_t timer_code, uint64_t now)
 	/* The peer is alive, so the odd loss in a long wait must not add up to a failure. */
 	requester->retries = 0;
 	requester->refused = true;
-}
-
-void qp_await_path(struct qp *qp, uint64_t now)
-{
-	if (qp_deadline(qp) == NEVER && requester_has_work(qp))
-		requester_restart_timer(&qp->conn.requester, now);
 }
 
 bool qp_expire(struct qp *qp, uint64_t now)

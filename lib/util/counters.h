@@ -29,9 +29,13 @@
 	X(rx_wrong_service, "dropped: the opcode belongs to another transport service")         \
 	X(rx_wrong_source, "dropped: not from the address that the QP is connected to")         \
 	X(rx_bad_pkey, "dropped: wrong P_Key")                                                  \
+	X(rx_bad_qkey, "dropped: wrong Q_Key")                                                  \
+	X(rx_no_receive, "dropped: a UC or UD message found no receive posted")                 \
+	X(rx_refused, "dropped: a UC or UD message with a wrong length, R_Key or right")        \
 	X(rx_out_of_sequence, "dropped: a packet before it is missing")                         \
 	X(rx_stale, "dropped: a response or replay that nothing is waiting for")                \
 	X(rx_no_room, "dropped: an ARP or echo request, with no buffer for the reply")          \
+	X(tx_unresolved, "dropped: a UC or UD packet whose next hop does not answer ARP")       \
 	X(tx_link_stalled, "dropped: the link was down, or took no frame for too long")
 
 enum counter {

@@ -4,6 +4,8 @@
 #include <arpa/inet.h>
 #include <string.h>
 
+enum { MAX_FLOW_LABEL = 0xfffff };
+
 static const uint8_t ipv4_prefix[12] = { [10] = 0xff, 0xff };
 
 bool reserved_is_dirty(const void *reserved, size_t size, const char *function)
@@ -18,6 +20,36 @@ bool reserved_is_dirty(const void *reserved, size_t size, const char *function)
 		}
 	}
 	return false;
+}
+
+int check_range(const char *name, uint32_t value, uint32_t min, uint32_t max)
+{
+	if (value >= min && value <= max)
+		return 0;
+	if (min == max)
+		return fail(EINVAL, "%s is %u, and must be %u", name, value, min);
+	return fail(EINVAL, "%s is %u, and must be from %u to %u", name, value, min, max);
+}
+
+int check_av(const struct dpv_ah_attr *av)
+{
+	uint32_t addr;
+
+	if (reserved_is_dirty(av->reserved, sizeof(av->reserved), "ah_attr") ||
+	    check_range("grh.reserved", av->grh.reserved, 0, 0) ||
+	    check_range("sgid_index", av->grh.sgid_index, 0, 0) ||
+	    check_range("flow_label", av->grh.flow_label, 0, MAX_FLOW_LABEL))
+		return -EINVAL;
+	return gid_to_ipv4(&av->grh.dgid, &addr);
+}
+
+bool settle_size(uint32_t *size, const char *name, uint32_t fallback, uint32_t limit)
+{
+	if (!*size)
+		*size = fallback;
+	if (*size > limit)
+		error_set(EINVAL, "%s is %u, and the limit is %u", name, *size, limit);
+	return *size <= limit;
 }
 
 static bool gid_is_ipv4(const union dpv_gid *gid)

@@ -12,7 +12,10 @@
 
 enum {
 	REMOTE_ACCESS = DPV_ACCESS_REMOTE_WRITE | DPV_ACCESS_REMOTE_READ | DPV_ACCESS_REMOTE_ATOMIC,
-	ANY_ACCESS = DPV_ACCESS_LOCAL_WRITE | REMOTE_ACCESS,
+	FLUSH_ACCESS = DPV_ACCESS_FLUSH_GLOBAL | DPV_ACCESS_FLUSH_PERSISTENT,
+	/* Programs pass one set of flags to both regions and QPs, so a QP takes the local ones too.
+	 */
+	QP_ACCESS = DPV_ACCESS_LOCAL_WRITE | DPV_ACCESS_MW_BIND | REMOTE_ACCESS | FLUSH_ACCESS,
 };
 
 /* True, with the error set, if an argument is NULL. */
@@ -25,6 +28,13 @@ enum {
 #define DIRTY(reserved) reserved_is_dirty(&(reserved), sizeof(reserved), __func__)
 
 bool reserved_is_dirty(const void *reserved, size_t size, const char *function);
+
+/* Each returns 0 or fail(). */
+int check_range(const char *name, uint32_t value, uint32_t min, uint32_t max);
+int check_av(const struct dpv_ah_attr *av);
+
+/* Give a size of 0 its default. False, with the error set, if it is beyond its limit. */
+bool settle_size(uint32_t *size, const char *name, uint32_t fallback, uint32_t limit);
 
 union dpv_gid gid_from_ipv4(uint32_t addr);
 

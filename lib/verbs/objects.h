@@ -4,11 +4,15 @@
 #define DPV_VERBS_OBJECTS_H
 
 #include "memory/pages.h"
+#include "memory/window.h"
 #include "verbs/cq.h"
+
+enum { DEFAULT_WR = 128, DEFAULT_SGE = 1 };
 
 struct dpv_pd {
 	struct dpv_device *device;
 	uint32_t users;
+	LIST_HEAD(, dpv_qp) datagram_qps; /* Those that may be using one of its address handles. */
 };
 
 struct dpv_mr {
@@ -19,16 +23,61 @@ struct dpv_mr {
 	uint32_t users;
 };
 
+struct dpv_mw {
+	struct window window;
+	struct dpv_pd *pd;
+	_Atomic uint32_t rkey; /* Of the latest bind posted. */
+};
+
+struct dpv_ah {
+	struct worker_ah wah;
+	struct dpv_pd *pd;
+	struct dpv_ah_attr attr;
+};
+
+struct dpv_srq {
+	struct shared_queue queue;
+	struct dpv_pd *pd;
+	void *context;
+	uint32_t max_sge;
+	uint32_t users;
+};
+
 struct dpv_qp {
 	struct worker_qp wqp;
 	struct dpv_device *device;
 	struct dpv_pd *pd;
 	struct dpv_cq *send_cq;
 	struct dpv_cq *recv_cq;
+	struct dpv_srq *srq;
+	enum dpv_qp_type type;
 	struct dpv_qp_cap cap;
 	unsigned int forced_flags; /* DPV_SEND_SIGNALED, under sq_sig_all. */
 	struct dpv_qp_attr attr;   /* As last set. The role guards it. */
+	uint32_t flags;
+	void *context;
+	LIST_ENTRY(dpv_qp) in_pd;
 };
+
+/* Take a device's lock, and then its worker's role. */
+static inline void device_lock(struct dpv_device *device)
+{
+	pthread_mutex_lock(&device->lock);
+	worker_lock(&device->worker);
+}
+
+/* Keeps errno. */
+static inline void device_unlock(struct dpv_device *device)
+{
+	int saved_errno = errno;
+
+	worker_unlock(&device->worker);
+	pthread_mutex_unlock(&device->lock);
+	errno = saved_errno;
+}
+
+/* The way along an address vector that has passed check_av(), but for the QP numbers. */
+struct route route_from_av(const struct dpv_device *device, const struct dpv_ah_attr *av);
 
 /* Make a QP's attributes those of a new one. Needs the device's lock and the role. */
 void qp_reset_attr(struct dpv_qp *qp);

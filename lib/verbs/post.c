@@ -1,48 +1,59 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Posting work requests. A list is published at once, as far as it is valid and fits. */
+/* Posting sends. A list is published at once, as far as it is valid and fits. */
 #include <inttypes.h>
 #include <string.h>
 
-#include <rte_common.h>
-
 #include "verbs/args.h"
 #include "verbs/objects.h"
+#include "verbs/post.h"
 #include "verbs/qp_rules.h"
 
-enum { SEND_FLAGS = DPV_SEND_FENCE | DPV_SEND_SIGNALED | DPV_SEND_SOLICITED | DPV_SEND_INLINE };
+enum {
+	SEND_FLAGS = DPV_SEND_FENCE | DPV_SEND_SIGNALED | DPV_SEND_SOLICITED | DPV_SEND_INLINE,
+	MW_ACCESS = DPV_ACCESS_LOCAL_WRITE | REMOTE_ACCESS | DPV_ACCESS_ZERO_BASED,
+};
 
-static int check_sgl(const struct dpv_sge *sgl, int count, uint32_t max, const char *limit_name)
+static int check_bind(const struct dpv_qp *qp, const struct dpv_send_wr *wr, enum dpv_mw_type type)
 {
-	if (unlikely((uint32_t)count > max))
-		return fail(EINVAL, "num_sge is %d, and the QP's %s is %u", count, limit_name, max);
-	if (unlikely(count && !sgl))
-		return fail(EINVAL, "num_sge is %d, but sg_list is NULL", count);
+	const struct dpv_mw_bind_info *info = &wr->wr.bind_mw.bind_info;
+	const struct dpv_mw *mw = wr->wr.bind_mw.mw;
+
+	if (!mw || (info->length && !info->mr))
+		return fail(EINVAL, "a bind's %s is NULL", mw ? "mr" : "mw");
+	if (mw->pd->device != qp->device || (info->length && info->mr->pd->device != qp->device))
+		return fail(EINVAL, "a bind's window and region must be of the QP's device");
+	if (mw->window.type != type)
+		return fail(EINVAL,
+			    "dpv_bind_mw() binds type 1 windows, and DPV_WR_BIND_MW type 2");
+	if (info->mw_access_flags & ~MW_ACCESS)
+		return fail(EINVAL, "a window cannot have the access flags %#x",
+			    info->mw_access_flags & ~MW_ACCESS);
 	return 0;
 }
 
-static uint64_t sgl_length(const struct dpv_sge *sgl, int count)
+static int check_flush(const struct dpv_send_wr *wr)
 {
-	uint64_t length = 0;
-
-	if (likely(count == 1))
-		return sgl->length;
-	for (int i = 0; i < count; i++)
-		length += sgl[i].length;
-	return length;
+	if (check_range("a FLUSH's type", wr->wr.flush.type, DPV_FLUSH_GLOBAL,
+			DPV_FLUSH_GLOBAL | DPV_FLUSH_PERSISTENT))
+		return -EINVAL;
+	return check_range("a FLUSH's level", wr->wr.flush.level, DPV_FLUSH_RANGE, DPV_FLUSH_MR);
 }
 
-static void copy_sgl(struct dpv_sge *to, const struct dpv_sge *from, int count)
+static int check_datagram(const struct dpv_qp *qp, const struct dpv_send_wr *wr, uint64_t length)
 {
-	if (likely(count == 1))
-		*to = *from;
-	else if (count)
-		memcpy(to, from, (size_t)count * sizeof(*to));
+	/* 0 is never reachable, and the last number is multicast's. */
+	if (unlikely(wr->wr.ud.remote_qpn - 1 >= MASK_24 - 1))
+		return check_range("remote_qpn", wr->wr.ud.remote_qpn, 1, MASK_24 - 1);
+	if (unlikely(!wr->wr.ud.ah))
+		return fail(EINVAL, "a UD send's address handle is NULL");
+	if (unlikely(length > qp->wqp.qp.conn.path.mtu) && !qp_has_failed(&qp->wqp.qp))
+		return fail(EINVAL, "the datagram has %" PRIu64 " bytes, and the port's MTU is %u",
+			    length, qp->wqp.qp.conn.path.mtu);
+	return 0;
 }
 
 static int check_rd_atomic(const struct dpv_qp *qp, const struct dpv_send_wr *wr, uint64_t length)
 {
-	if (unlikely(wr->send_flags & DPV_SEND_INLINE))
-		return fail(EINVAL, "a READ or atomic cannot be inline");
 	if (unlikely(wr_table[wr->opcode].properties & WR_ATOMIC && length != sizeof(uint64_t)))
 		return fail(EINVAL, "an atomic's buffer has %" PRIu64 " bytes, and must have 8",
 			    length);
@@ -50,7 +61,23 @@ static int check_rd_atomic(const struct dpv_qp *qp, const struct dpv_send_wr *wr
 	    qp_state(&qp->wqp.qp) == DPV_QPS_RTS)
 		return fail(EINVAL,
 			    "the QP's max_rd_atomic is 0, so it cannot send a READ or atomic");
-	return 0;
+	return wr->opcode == DPV_WR_FLUSH ? check_flush(wr) : 0;
+}
+
+/* Anything but a SEND or WRITE. */
+static int check_special(const struct dpv_qp *qp, const struct dpv_send_wr *wr, uint64_t length,
+			 enum dpv_mw_type mw_type)
+{
+	uint8_t properties = wr_table[wr->opcode].properties;
+
+	if (unlikely(wr->send_flags & DPV_SEND_INLINE))
+		return fail(EINVAL, "only a SEND or WRITE can be inline");
+	if (unlikely(properties & WR_NO_BUFFER && length))
+		return fail(EINVAL, "the opcode %d takes no buffer, so num_sge must be 0",
+			    wr->opcode);
+	if (properties & WR_RD_ATOMIC)
+		return check_rd_atomic(qp, wr, length);
+	return wr->opcode == DPV_WR_BIND_MW ? check_bind(qp, wr, mw_type) : 0;
 }
 
 static int check_inline(const struct dpv_qp *qp, const struct dpv_send_wr *wr, uint64_t length)
@@ -66,24 +93,29 @@ static int check_inline(const struct dpv_qp *qp, const struct dpv_send_wr *wr, u
 	return 0;
 }
 
-static int check_send(const struct dpv_qp *qp, const struct dpv_send_wr *wr, uint64_t *length)
+static int check_send(const struct dpv_qp *qp, const struct dpv_send_wr *wr, uint64_t *length,
+		      enum dpv_mw_type mw_type)
 {
 	enum dpv_qp_state state = qp_state(&qp->wqp.qp);
 
-	if (unlikely(state != DPV_QPS_RTS && state != DPV_QPS_ERR))
+	if (unlikely(state < DPV_QPS_RTS))
 		return fail(EINVAL, "the QP is in %s, and sends need RTS", qp_state_name(state));
-	if (unlikely((unsigned int)wr->opcode >= WR_OPCODES))
-		return fail(EINVAL, "the opcode %d is not one that an RC QP supports", wr->opcode);
+	if (unlikely((unsigned int)wr->opcode >= WR_OPCODES ||
+		     !(wr_table[wr->opcode].qp_types & QP_TYPE_BIT(qp->type))))
+		return fail(EINVAL, "the opcode %d is not one that %s supports", wr->opcode,
+			    qp_type_name(qp->type));
 	if (unlikely(wr->send_flags & ~SEND_FLAGS))
 		return fail(EINVAL, "the send flags %#x are unknown", wr->send_flags & ~SEND_FLAGS);
-	if (check_sgl(wr->sg_list, wr->num_sge, qp->cap.max_send_sge, "max_send_sge"))
+	if (check_sgl(wr->sg_list, wr->num_sge, qp->cap.max_send_sge, "QP's max_send_sge"))
 		return -EINVAL;
 	*length = sgl_length(wr->sg_list, wr->num_sge);
 	if (unlikely(*length > MAX_MESSAGE))
 		return fail(EINVAL, "the message has %" PRIu64 " bytes, and the limit is 2^31",
 			    *length);
-	if (wr_table[wr->opcode].properties & WR_RD_ATOMIC)
-		return check_rd_atomic(qp, wr, *length);
+	if (wr_table[wr->opcode].properties & (WR_RD_ATOMIC | WR_LOCAL))
+		return check_special(qp, wr, *length, mw_type);
+	if (qp->type == DPV_QPT_UD && check_datagram(qp, wr, *length))
+		return -EINVAL;
 	return wr->send_flags & DPV_SEND_INLINE ? check_inline(qp, wr, *length) : 0;
 }
 
@@ -92,6 +124,58 @@ static void copy_inline(uint8_t *to, const struct dpv_sge *sgl, int count)
 	for (int i = 0; i < count; to += sgl[i++].length)
 		if (sgl[i].length)
 			memcpy(to, (const void *)(uintptr_t)sgl[i].addr, sgl[i].length);
+}
+
+static void fill_atomic(struct send_wqe *wqe, const struct dpv_send_wr *wr)
+{
+	bool is_add = wr->opcode == DPV_WR_ATOMIC_FETCH_AND_ADD;
+
+	wqe->remote_addr = wr->wr.atomic.remote_addr;
+	wqe->rkey = wr->wr.atomic.rkey;
+	wqe->atomic.swap_add = is_add ? wr->wr.atomic.compare_add : wr->wr.atomic.swap;
+	wqe->atomic.compare = is_add ? 0 : wr->wr.atomic.compare_add;
+}
+
+static void fill_bind(struct send_wqe *wqe, const struct dpv_send_wr *wr)
+{
+	const struct dpv_mw_bind_info *info = &wr->wr.bind_mw.bind_info;
+	struct dpv_mw *mw = wr->wr.bind_mw.mw;
+
+	wqe->remote_addr = info->addr;
+	wqe->rkey = (mw->rkey & ~KEY_TAG_MASK) | (wr->wr.bind_mw.rkey & KEY_TAG_MASK);
+	wqe->bind.length = info->length;
+	wqe->bind.lkey = info->length ? dpv_mr_lkey(info->mr) : 0;
+	wqe->bind.access = info->mw_access_flags;
+	mw->rkey = wqe->rkey;
+}
+
+static void fill_flush(struct send_wqe *wqe, const struct dpv_send_wr *wr)
+{
+	wqe->remote_addr = wr->wr.flush.remote_addr;
+	wqe->rkey = wr->wr.flush.rkey;
+	wqe->flush.length = wr->wr.flush.length;
+	wqe->flush.placement = wr->wr.flush.type;
+	wqe->flush.selectivity = wr->wr.flush.level;
+}
+
+static void fill_target(const struct dpv_qp *qp, struct send_wqe *wqe, const struct dpv_send_wr *wr)
+{
+	if (qp->type == DPV_QPT_UD) {
+		struct dpv_ah *ah = wr->wr.ud.ah;
+
+		wqe->ud.path = likely(ah->pd == qp->pd) ? &ah->wah.path : NULL;
+		wqe->ud.dest_qp = wr->wr.ud.remote_qpn;
+		wqe->ud.qkey = wr->wr.ud.remote_qkey;
+	} else if (likely(!wqe_is(wqe, WR_ATOMIC | WR_NO_BUFFER))) {
+		wqe->remote_addr = wr->wr.rdma.remote_addr;
+		wqe->rkey = wr->wr.rdma.rkey;
+	} else if (wr->opcode == DPV_WR_BIND_MW) {
+		fill_bind(wqe, wr);
+	} else if (wr->opcode == DPV_WR_FLUSH) {
+		fill_flush(wqe, wr);
+	} else if (wr->opcode != DPV_WR_LOCAL_INV) {
+		fill_atomic(wqe, wr);
+	}
 }
 
 static void fill_send(const struct dpv_qp *qp, struct send_wqe *wqe, const struct dpv_send_wr *wr)
@@ -103,38 +187,21 @@ static void fill_send(const struct dpv_qp *qp, struct send_wqe *wqe, const struc
 	wqe->flags = (wr->send_flags & ~ignored) | qp->forced_flags;
 	wqe->imm = wr->imm_data;
 	wqe->wr_id = wr->wr_id;
-	if (properties & WR_ATOMIC) {
-		bool is_add = wr->opcode == DPV_WR_ATOMIC_FETCH_AND_ADD;
-
-		wqe->remote_addr = wr->wr.atomic.remote_addr;
-		wqe->rkey = wr->wr.atomic.rkey;
-		wqe->swap_add = is_add ? wr->wr.atomic.compare_add : wr->wr.atomic.swap;
-		wqe->compare = is_add ? 0 : wr->wr.atomic.compare_add;
-	} else {
-		wqe->remote_addr = wr->wr.rdma.remote_addr;
-		wqe->rkey = wr->wr.rdma.rkey;
-	}
+	fill_target(qp, wqe, wr);
 	if (wr->send_flags & DPV_SEND_INLINE)
 		copy_inline((uint8_t *)wqe->sgl, wr->sg_list, wr->num_sge);
 	else
 		copy_sgl(wqe->sgl, wr->sg_list, wr->num_sge);
 }
 
-static int queue_is_full(const struct work_queue *wq, const char *name)
-{
-	return fail(ENOMEM,
-		    "the %s queue is full: its %u requests are unfinished, or wait behind a "
-		    "completion that has not been polled",
-		    name, wq->depth);
-}
-
-static int add_send(struct dpv_qp *qp, const struct dpv_send_wr *wr, uint32_t index)
+static int add_send(struct dpv_qp *qp, const struct dpv_send_wr *wr, uint32_t index,
+		    enum dpv_mw_type mw_type)
 {
 	struct work_queue *sq = &qp->wqp.qp.sq;
 	struct send_wqe *wqe = wq_slot(sq, index);
 	uint64_t length;
 
-	if (check_send(qp, wr, &length))
+	if (check_send(qp, wr, &length, mw_type))
 		return -EINVAL;
 	if (unlikely(!wq_has_room(sq, index)))
 		return queue_is_full(sq, "send");
@@ -143,15 +210,14 @@ static int add_send(struct dpv_qp *qp, const struct dpv_send_wr *wr, uint32_t in
 	return 0;
 }
 
-/* Post from *list on, and leave it at the first request that was not posted. */
-static int post_sends(struct dpv_qp *qp, struct dpv_send_wr **list)
+int post_sends(struct dpv_qp *qp, struct dpv_send_wr **list, enum dpv_mw_type mw_type)
 {
 	uint32_t first = wq_open(&qp->wqp.qp.sq), head = first;
 	struct dpv_send_wr *wr = *list;
 	int error = 0;
 
 	for (; wr; wr = wr->next, head++) {
-		error = add_send(qp, wr, head);
+		error = add_send(qp, wr, head, mw_type);
 		if (unlikely(error))
 			break;
 	}
@@ -164,57 +230,9 @@ static int post_sends(struct dpv_qp *qp, struct dpv_send_wr **list)
 
 int dpv_post_send(struct dpv_qp *qp, struct dpv_send_wr *wr, struct dpv_send_wr **bad_wr)
 {
-	int error = MISSING(qp) || MISSING(wr) || is_inherited(qp->device) ? -errno
-									   : post_sends(qp, &wr);
-
-	if (unlikely(error) && bad_wr)
-		*bad_wr = wr;
-	return error;
-}
-
-static int add_receive(struct dpv_qp *qp, const struct dpv_recv_wr *wr, uint32_t index)
-{
-	struct work_queue *rq = &qp->wqp.qp.rq;
-	struct recv_wqe *wqe = wq_slot(rq, index);
-
-	if (unlikely(qp_state(&qp->wqp.qp) == DPV_QPS_RESET))
-		return fail(EINVAL, "the QP is in RESET, and receives need INIT or later");
-	if (check_sgl(wr->sg_list, wr->num_sge, qp->cap.max_recv_sge, "max_recv_sge"))
-		return -EINVAL;
-	if (unlikely(!wq_has_room(rq, index)))
-		return queue_is_full(rq, "receive");
-	wqe->length =
-		(uint32_t)RTE_MIN(sgl_length(wr->sg_list, wr->num_sge), (uint64_t)MAX_MESSAGE);
-	wqe->wr_id = wr->wr_id;
-	copy_sgl(wqe->sgl, wr->sg_list, wr->num_sge);
-	return 0;
-}
-
-static int post_receives(struct dpv_qp *qp, struct dpv_recv_wr **list)
-{
-	uint32_t head = wq_open(&qp->wqp.qp.rq);
-	struct dpv_recv_wr *wr = *list;
-	int error = 0;
-
-	for (; wr; wr = wr->next, head++) {
-		error = add_receive(qp, wr, head);
-		if (unlikely(error))
-			break;
-	}
-	wq_close(&qp->wqp.qp.rq, head);
-	/* The worker needs telling only to flush. The fence pairs with its entering ERR. */
-	if (!qp->device->worker.alone)
-		atomic_thread_fence(memory_order_seq_cst);
-	if (unlikely(qp_state(&qp->wqp.qp) == DPV_QPS_ERR))
-		worker_ring(&qp->device->worker, &qp->wqp);
-	*list = wr;
-	return error;
-}
-
-int dpv_post_recv(struct dpv_qp *qp, struct dpv_recv_wr *wr, struct dpv_recv_wr **bad_wr)
-{
-	int error = MISSING(qp) || MISSING(wr) || is_inherited(qp->device) ? -errno
-									   : post_receives(qp, &wr);
+	int error = MISSING(qp) || MISSING(wr) || is_inherited(qp->device)
+			    ? -errno
+			    : post_sends(qp, &wr, DPV_MW_TYPE_2);
 
 	if (unlikely(error) && bad_wr)
 		*bad_wr = wr;

@@ -14,37 +14,23 @@ enum {
 	DEFAULT_TIMEOUT = 14,
 	DEFAULT_RETRY_CNT = 7,
 	DEFAULT_MIN_RNR_TIMER = 6,
-	CONNECT_ATTRS = INIT_ATTRS | RTR_ATTRS | RTS_ATTRS,
+	/* What must not change under a send in progress. */
+	DRAINED_ATTRS = DPV_QP_AV | DPV_QP_PORT | RETRY_ATTRS | DPV_QP_MAX_DEST_RD_ATOMIC,
 };
-
-static void lock(struct dpv_qp *qp)
-{
-	pthread_mutex_lock(&qp->device->lock);
-	worker_lock(&qp->device->worker);
-}
-
-static void unlock(struct dpv_qp *qp)
-{
-	int saved_errno = errno;
-
-	worker_unlock(&qp->device->worker);
-	pthread_mutex_unlock(&qp->device->lock);
-	errno = saved_errno;
-}
 
 /* A post sees the QP as it was before a change or after it, so none can outlive a RESET. */
 static void lock_with_queues(struct dpv_qp *qp)
 {
 	wq_open(&qp->wqp.qp.sq);
 	wq_open(&qp->wqp.qp.rq);
-	lock(qp);
+	device_lock(qp->device);
 }
 
 static void unlock_with_queues(struct dpv_qp *qp)
 {
 	wq_close(&qp->wqp.qp.rq, qp->wqp.qp.rq.head);
 	wq_close(&qp->wqp.qp.sq, qp->wqp.qp.sq.head);
-	unlock(qp);
+	device_unlock(qp->device);
 }
 
 /* A random PSN keeps the packets of an earlier connection out of this one. */
@@ -55,59 +41,83 @@ void qp_reset_attr(struct dpv_qp *qp)
 	qp_start_requester(&qp->wqp.qp, qp->attr.sq_psn);
 }
 
-/* The only step that can fail once the attributes have passed, so it comes before any other. */
-static int start_responder(struct dpv_qp *qp, const struct dpv_qp_attr *attr)
+static int reserve_resources(struct dpv_qp *qp, const struct dpv_qp_attr *attr)
 {
-	const struct dpv_global_route *grh = &attr->ah_attr.grh;
-	struct worker *worker = &qp->device->worker;
-	struct route route = {
-		.source_ip = worker->ip.config.addr,
-		.source_qp = qp->wqp.qp.num,
-		.dest_qp = attr->dest_qp_num,
-		.flow_label = grh->flow_label,
-		.traffic_class = grh->traffic_class,
-		.hop_limit = grh->hop_limit,
-	};
-	struct neighbour *neighbour;
-
-	memcpy(route.source_mac, worker->link->info.mac, MAC_LEN);
-	gid_to_ipv4(&grh->dgid, &route.dest_ip);
-	neighbour = neighbour_get(&worker->ip, route.dest_ip);
-	if (!neighbour)
-		return -errno;
-	if (qp_start_responder(&qp->wqp.qp, &route, attr->path_mtu, attr->rq_psn,
-			       attr->max_dest_rd_atomic)) {
-		neighbour_put(&worker->ip, neighbour);
+	if (qp_reserve_resources(&qp->wqp.qp, attr->max_dest_rd_atomic))
 		return fail(ENOMEM, "there is no memory for the QP's READ and atomic state");
-	}
-	worker_connect(worker, &qp->wqp, neighbour);
-	log_line(LEVEL_INFO, "QP %u is connected to QP %u at %s", route.source_qp, route.dest_qp,
-		 dpv_format_gid(&grh->dgid, (char[DPV_GID_STRLEN]){ 0 }));
 	return 0;
 }
 
-/* Go to INIT, RTR or RTS, through any states between, with attr as the QP's whole new set. */
-static int rise(struct dpv_qp *qp, const struct dpv_qp_attr *attr, enum dpv_qp_state to)
+static int set_path(struct dpv_qp *qp, const struct dpv_qp_attr *attr)
+{
+	struct worker *worker = &qp->device->worker;
+	struct route route = route_from_av(qp->device, &attr->ah_attr);
+	struct neighbour *neighbour = neighbour_get(&worker->ip, route.dest_ip);
+
+	if (!neighbour)
+		return -errno;
+	if (reserve_resources(qp, attr)) {
+		neighbour_put(&worker->ip, neighbour);
+		return -ENOMEM;
+	}
+	route.source_qp = qp->wqp.qp.num;
+	route.dest_qp = attr->dest_qp_num;
+	path_set_route(&qp->wqp.qp.conn.path, &route);
+	worker_connect(worker, &qp->wqp, neighbour);
+	log_line(LEVEL_INFO, "QP %u is connected to QP %u at %s", route.source_qp, route.dest_qp,
+		 dpv_format_gid(&attr->ah_attr.grh.dgid, (char[DPV_GID_STRLEN]){ 0 }));
+	return 0;
+}
+
+static void copy_to_transport(struct qp *transport, const struct dpv_qp_attr *attr)
+{
+	struct requester *requester = &transport->conn.requester;
+
+	requester->max_rd_atomic = attr->max_rd_atomic;
+	requester->timeout = attr->timeout;
+	requester->retry_cnt = attr->retry_cnt;
+	requester->rnr_retry = attr->rnr_retry;
+	transport->conn.responder.min_rnr_timer = attr->min_rnr_timer;
+	transport->access = attr->qp_access_flags;
+	transport->qkey = attr->qkey;
+}
+
+/*
+ * Go to a state from INIT to SQD, through any between. attr is the QP's whole new set, and mask
+ * names what is new in it.
+ */
+static int advance(struct dpv_qp *qp, const struct dpv_qp_attr *attr, unsigned int mask,
+		   enum dpv_qp_state to)
 {
 	struct qp *transport = &qp->wqp.qp;
-	struct requester *requester = &transport->conn.requester;
 	enum dpv_qp_state from = qp_state(transport);
-	int error = from < DPV_QPS_RTR && to >= DPV_QPS_RTR ? start_responder(qp, attr) : 0;
+	/* The only step that can fail once the attributes have passed, so it comes first. */
+	int error = mask & DPV_QP_AV ? set_path(qp, attr) : reserve_resources(qp, attr);
 
 	if (error)
 		return error;
-	if (from < DPV_QPS_RTS && to == DPV_QPS_RTS) {
+	if (from < DPV_QPS_RTR && to >= DPV_QPS_RTR)
+		qp_start_responder(transport,
+				   qp_is_datagram(transport) ? device_mtu(qp->device)
+							     : attr->path_mtu,
+				   attr->rq_psn);
+	if (mask & DPV_QP_SQ_PSN)
 		qp_start_requester(transport, attr->sq_psn);
-		requester->max_rd_atomic = attr->max_rd_atomic;
-		requester->timeout = attr->timeout;
-		requester->retry_cnt = attr->retry_cnt;
-		requester->rnr_retry = attr->rnr_retry;
-	}
-	transport->conn.responder.min_rnr_timer = attr->min_rnr_timer;
-	transport->access = attr->qp_access_flags;
+	if (from == DPV_QPS_SQE)
+		qp_restart_requester(transport);
+	copy_to_transport(transport, attr);
 	qp->attr = *attr;
-	transport->state = to;
+	if (from == DPV_QPS_RTS && to == DPV_QPS_SQD)
+		qp_drain(transport, mask & DPV_QP_EN_SQD_ASYNC_NOTIFY && attr->en_sqd_async_notify);
+	else
+		transport->state = to;
+	worker_resume(&qp->device->worker, &qp->wqp);
 	return 0;
+}
+
+static bool is_draining(const struct dpv_qp *qp)
+{
+	return qp_state(&qp->wqp.qp) == DPV_QPS_SQD && qp_is_sending(&qp->wqp.qp);
 }
 
 static int modify(struct dpv_qp *qp, const struct dpv_qp_attr *attr, unsigned int mask)
@@ -119,7 +129,7 @@ static int modify(struct dpv_qp *qp, const struct dpv_qp_attr *attr, unsigned in
 	if (mask & DPV_QP_CUR_STATE && attr->cur_qp_state != from)
 		return fail(EINVAL, "the QP is in %s, not %s", qp_state_name(from),
 			    qp_state_name(attr->cur_qp_state));
-	if (qp_check_transition(from, to, mask))
+	if (qp_check_transition(qp->type, from, to, mask))
 		return -EINVAL;
 	if (to == DPV_QPS_RESET) {
 		worker_reset(&qp->device->worker, &qp->wqp);
@@ -130,8 +140,10 @@ static int modify(struct dpv_qp *qp, const struct dpv_qp_attr *attr, unsigned in
 		qp_enter_error(&qp->wqp.qp, "the application moved the QP to ERR");
 		return 0;
 	}
+	if (is_draining(qp) && (to == DPV_QPS_RTS || mask & DRAINED_ATTRS))
+		return fail(EBUSY, "the QP is in SQD, and must finish draining first");
 	qp_attr_merge(&merged, attr, mask);
-	return rise(qp, &merged, to);
+	return advance(qp, &merged, mask, to);
 }
 
 int dpv_modify_qp(struct dpv_qp *qp, const struct dpv_qp_attr *attr, unsigned int mask)
@@ -173,19 +185,23 @@ static struct dpv_qp_attr connect_defaults(const struct dpv_qp *qp, const struct
 static int connect_to(struct dpv_qp *qp, const struct dpv_endpoint *peer,
 		      const struct dpv_qp_attr *attr, unsigned int mask)
 {
-	enum dpv_qp_state state = qp_state(&qp->wqp.qp);
-	struct dpv_qp_attr merged = connect_defaults(qp, peer);
+	unsigned int all = CONNECT_ATTRS & qp_type_attrs(qp->type);
+	struct dpv_qp_attr merged = qp->attr;
 	union dpv_gid *dgid = &merged.ah_attr.grh.dgid;
-	int error;
+	int error = qp_check_connect(qp->type, qp_state(&qp->wqp.qp), mask);
 
-	if (state > DPV_QPS_INIT)
-		return fail(EINVAL, "the QP is in %s, and only one in RESET or INIT can connect",
-			    qp_state_name(state));
+	if (error)
+		return error;
+	if (peer) {
+		struct dpv_qp_attr defaults = connect_defaults(qp, peer);
+
+		qp_attr_merge(&merged, &defaults, all);
+	}
 	qp_attr_merge(&merged, attr, mask);
-	if (!dgid->global.subnet_prefix && !dgid->global.interface_id)
+	if (peer && !dgid->global.subnet_prefix && !dgid->global.interface_id)
 		*dgid = peer->gid;
-	error = qp_check_values(&merged, CONNECT_ATTRS | mask, device_mtu(qp->device));
-	return error ? error : rise(qp, &merged, DPV_QPS_RTS);
+	error = qp_check_values(&merged, all, device_mtu(qp->device));
+	return error ? error : advance(qp, &merged, all, DPV_QPS_RTS);
 }
 
 /* What we sent it would turn around and reach our own QP of that number. */
@@ -197,16 +213,12 @@ static bool is_a_twin(const struct dpv_device *device, const struct dpv_endpoint
 	       memcmp(peer->gid.raw, ours.raw, sizeof(ours.raw)) == 0;
 }
 
-int dpv_connect_qp(struct dpv_qp *qp, const struct dpv_endpoint *peer,
-		   const struct dpv_qp_attr *attr, unsigned int mask)
+static int check_peer(const struct dpv_qp *qp, const struct dpv_endpoint *peer)
 {
-	int error;
-
-	if (MISSING(qp) || MISSING(peer) || (mask && MISSING(attr)) || is_inherited(qp->device))
-		return -errno;
-	if (mask & STATE_ATTRS)
-		return fail(EINVAL, "dpv_connect_qp always ends in RTS, so its mask takes no STATE "
-				    "or CUR_STATE");
+	if (qp->type == DPV_QPT_UD)
+		return peer ? fail(EINVAL, "a UD QP has no one peer, so peer must be NULL") : 0;
+	if (!peer)
+		return fail(EINVAL, "dpv_connect_qp: peer is NULL");
 	if (is_a_twin(qp->device, peer))
 		return fail(EADDRINUSE,
 			    "the peer is another device with this one's own address: give each "
@@ -214,6 +226,23 @@ int dpv_connect_qp(struct dpv_qp *qp, const struct dpv_endpoint *peer,
 	if (peer->mtu > DPV_MTU_4096)
 		return fail(EINVAL, "the peer's mtu is %u, which is not an enum dpv_mtu",
 			    peer->mtu);
+	return 0;
+}
+
+int dpv_connect_qp(struct dpv_qp *qp, const struct dpv_endpoint *peer,
+		   const struct dpv_qp_attr *attr, unsigned int mask)
+{
+	int error;
+
+	if (MISSING(qp) || (mask && MISSING(attr)) || is_inherited(qp->device) ||
+	    check_peer(qp, peer))
+		return -errno;
+	if (mask & STATE_ATTRS)
+		return fail(EINVAL, "dpv_connect_qp always ends in RTS, so its mask takes no STATE "
+				    "or CUR_STATE");
+	error = qp_check_values(attr, mask & ~CONNECT_ATTRS, device_mtu(qp->device));
+	if (error)
+		return error;
 	lock_with_queues(qp);
 	error = connect_to(qp, peer, attr, mask);
 	unlock_with_queues(qp);
@@ -227,13 +256,14 @@ int dpv_query_qp(struct dpv_qp *qp, struct dpv_qp_attr *attr)
 	if (MISSING(qp) || MISSING(attr) || is_inherited(qp->device))
 		return -errno;
 	conn = &qp->wqp.qp.conn;
-	lock(qp);
+	device_lock(qp->device);
 	*attr = qp->attr;
 	attr->qp_state = attr->cur_qp_state = qp_state(&qp->wqp.qp);
 	attr->cap = qp->cap;
+	attr->sq_draining = is_draining(qp);
 	attr->rq_psn = conn->responder.expected_psn & MASK_24;
 	attr->sq_psn = conn->requester.high & MASK_24;
-	unlock(qp);
+	device_unlock(qp->device);
 	return 0;
 }
 
@@ -243,7 +273,7 @@ int dpv_query_endpoint(struct dpv_qp *qp, struct dpv_endpoint *endpoint)
 
 	if (MISSING(qp) || MISSING(endpoint) || is_inherited(qp->device))
 		return -errno;
-	lock(qp);
+	device_lock(qp->device);
 	connected = qp->attr.dest_qp_num;
 	*endpoint = (struct dpv_endpoint){
 		.gid = gid_from_ipv4(qp->device->worker.ip.config.addr),
@@ -253,6 +283,6 @@ int dpv_query_endpoint(struct dpv_qp *qp, struct dpv_endpoint *endpoint)
 		.max_dest_rd_atomic = connected ? qp->attr.max_dest_rd_atomic : DEFAULT_RD_ATOMIC,
 		.device_id = qp->device->id,
 	};
-	unlock(qp);
+	device_unlock(qp->device);
 	return 0;
 }

@@ -9,8 +9,6 @@
 #include "transport/connection.h"
 #include "verbs/args.h"
 
-enum { MAX_FLOW_LABEL = 0xfffff };
-
 struct attribute {
 	unsigned int bit;
 	const char *bit_name;
@@ -30,9 +28,11 @@ struct attribute {
 static const struct attribute attributes[] = {
 	ATTRIBUTE(STATE, qp_state, DPV_QPS_RESET, DPV_QPS_ERR),
 	ATTRIBUTE(CUR_STATE, cur_qp_state, DPV_QPS_RESET, DPV_QPS_ERR),
-	ATTRIBUTE(ACCESS_FLAGS, qp_access_flags, 0, ANY_ACCESS),
+	ATTRIBUTE(EN_SQD_ASYNC_NOTIFY, en_sqd_async_notify, 0, 1),
+	ATTRIBUTE(ACCESS_FLAGS, qp_access_flags, 0, UINT32_MAX),
 	ATTRIBUTE(PKEY_INDEX, pkey_index, 0, 0),
 	ATTRIBUTE(PORT, port_num, 1, 1),
+	ATTRIBUTE(QKEY, qkey, 0, UINT32_MAX),
 	ATTRIBUTE(AV, ah_attr, 0, 0), /* Not a number: see check_av(). */
 	ATTRIBUTE(PATH_MTU, path_mtu, DPV_MTU_256, DPV_MTU_4096),
 	ATTRIBUTE(TIMEOUT, timeout, 0, 31),
@@ -47,22 +47,61 @@ static const struct attribute attributes[] = {
 	ATTRIBUTE(DEST_QPN, dest_qp_num, 2, MASK_24 - 1),
 };
 
+struct service {
+	const char *name;
+	unsigned int attrs; /* Those that it has at all. */
+};
+
+enum {
+	COMMON_ATTRS = STATE_ATTRS | DPV_QP_EN_SQD_ASYNC_NOTIFY | DPV_QP_PKEY_INDEX | DPV_QP_PORT |
+		       DPV_QP_SQ_PSN,
+	CONNECTED_ATTRS = COMMON_ATTRS | DPV_QP_ACCESS_FLAGS | DPV_QP_AV | DPV_QP_PATH_MTU |
+			  DPV_QP_DEST_QPN | DPV_QP_RQ_PSN,
+	RELIABLE_ATTRS = RETRY_ATTRS | DPV_QP_MAX_DEST_RD_ATOMIC | DPV_QP_MIN_RNR_TIMER,
+};
+
+static const struct service services[] = {
+	[DPV_QPT_RC] = { "an RC QP", CONNECTED_ATTRS | RELIABLE_ATTRS },
+	[DPV_QPT_UC] = { "a UC QP", CONNECTED_ATTRS },
+	[DPV_QPT_UD] = { "a UD QP", COMMON_ATTRS | DPV_QP_QKEY },
+};
+
+/* For all services: each ignores the attributes that it lacks. */
 struct transition {
 	enum dpv_qp_state from;
 	enum dpv_qp_state to;
 	unsigned int required;
 	unsigned int optional;
+	unsigned int optional_on_rc;
 };
 
-enum { RTS_OPTIONS = DPV_QP_CUR_STATE | DPV_QP_ACCESS_FLAGS | DPV_QP_MIN_RNR_TIMER };
+enum {
+	RIGHTS = DPV_QP_ACCESS_FLAGS | DPV_QP_QKEY,
+	RTS_OPTIONS = DPV_QP_CUR_STATE | RIGHTS | DPV_QP_MIN_RNR_TIMER,
+};
 
 static const struct transition transitions[] = {
-	{ DPV_QPS_RESET, DPV_QPS_INIT, INIT_ATTRS, 0 },
-	{ DPV_QPS_INIT, DPV_QPS_INIT, 0, INIT_ATTRS },
-	{ DPV_QPS_INIT, DPV_QPS_RTR, RTR_ATTRS, DPV_QP_ACCESS_FLAGS | DPV_QP_PKEY_INDEX },
-	{ DPV_QPS_RTR, DPV_QPS_RTS, RTS_ATTRS, RTS_OPTIONS },
-	{ DPV_QPS_RTS, DPV_QPS_RTS, 0, RTS_OPTIONS },
+	{ DPV_QPS_RESET, DPV_QPS_INIT, INIT_ATTRS, 0, 0 },
+	{ DPV_QPS_INIT, DPV_QPS_INIT, 0, INIT_ATTRS, 0 },
+	{ DPV_QPS_INIT, DPV_QPS_RTR, RTR_ATTRS, RIGHTS | DPV_QP_PKEY_INDEX, 0 },
+	{ DPV_QPS_RTR, DPV_QPS_RTS, RTS_ATTRS, RTS_OPTIONS, 0 },
+	{ DPV_QPS_RTS, DPV_QPS_RTS, 0, RTS_OPTIONS, 0 },
+	{ DPV_QPS_RTS, DPV_QPS_SQD, 0, DPV_QP_EN_SQD_ASYNC_NOTIFY, 0 },
+	{ DPV_QPS_SQD, DPV_QPS_SQD, 0, RIGHTS | DPV_QP_PKEY_INDEX | DPV_QP_AV,
+	  RELIABLE_ATTRS | DPV_QP_PORT },
+	{ DPV_QPS_SQD, DPV_QPS_RTS, 0, RTS_OPTIONS, 0 },
+	{ DPV_QPS_SQE, DPV_QPS_RTS, 0, RTS_OPTIONS, 0 },
 };
+
+const char *qp_type_name(enum dpv_qp_type type)
+{
+	return services[type].name;
+}
+
+unsigned int qp_type_attrs(enum dpv_qp_type type)
+{
+	return services[type].attrs;
+}
 
 const char *qp_state_name(enum dpv_qp_state state)
 {
@@ -79,27 +118,6 @@ static uint32_t value_of(const struct attribute *attribute, const struct dpv_qp_
 		return *(const uint8_t *)field;
 	return attribute->size == sizeof(uint16_t) ? *(const uint16_t *)field
 						   : *(const uint32_t *)field;
-}
-
-static int check_range(const char *name, uint32_t value, uint32_t min, uint32_t max)
-{
-	if (value >= min && value <= max)
-		return 0;
-	if (min == max)
-		return fail(EINVAL, "%s is %u, and must be %u", name, value, min);
-	return fail(EINVAL, "%s is %u, and must be from %u to %u", name, value, min, max);
-}
-
-static int check_av(const struct dpv_ah_attr *av)
-{
-	uint32_t addr;
-
-	if (reserved_is_dirty(av->reserved, sizeof(av->reserved), "ah_attr") ||
-	    check_range("grh.reserved", av->grh.reserved, 0, 0) ||
-	    check_range("sgid_index", av->grh.sgid_index, 0, 0) ||
-	    check_range("flow_label", av->grh.flow_label, 0, MAX_FLOW_LABEL))
-		return -EINVAL;
-	return gid_to_ipv4(&av->grh.dgid, &addr);
 }
 
 int qp_check_values(const struct dpv_qp_attr *attr, unsigned int mask, enum dpv_mtu port_mtu)
@@ -119,13 +137,17 @@ int qp_check_values(const struct dpv_qp_attr *attr, unsigned int mask, enum dpv_
 	}
 	if (unknown)
 		return fail(EINVAL, "the attribute mask's bits %#x are not supported", unknown);
+	if (mask & DPV_QP_ACCESS_FLAGS && attr->qp_access_flags & ~QP_ACCESS)
+		return fail(EINVAL, "qp_access_flags has the unknown bits %#x",
+			    attr->qp_access_flags & ~QP_ACCESS);
 	if (mask & DPV_QP_PATH_MTU && attr->path_mtu > port_mtu)
 		return fail(EINVAL, "the path MTU is %u, but the port carries at most %u",
 			    DPV_MTU_BYTES(attr->path_mtu), DPV_MTU_BYTES(port_mtu));
 	return mask & DPV_QP_AV ? check_av(&attr->ah_attr) : 0;
 }
 
-static int refuse(const struct transition *transition, const char *verb, unsigned int bits)
+static int refuse(enum dpv_qp_type type, const struct transition *transition, const char *verb,
+		  unsigned int bits)
 {
 	char names[256] = "";
 	int used = 0;
@@ -134,29 +156,44 @@ static int refuse(const struct transition *transition, const char *verb, unsigne
 		if (bits & a->bit)
 			used += snprintf(names + used, sizeof(names) - used, "%s%s",
 					 used ? ", " : "", a->bit_name);
-	return fail(EINVAL, "%s to %s on an RC QP %s %s", qp_state_name(transition->from),
-		    qp_state_name(transition->to), verb, names);
+	return fail(EINVAL, "%s to %s on %s %s %s", qp_state_name(transition->from),
+		    qp_state_name(transition->to), qp_type_name(type), verb, names);
 }
 
-static int check_mask(const struct transition *transition, unsigned int mask)
+static int check_mask(enum dpv_qp_type type, const struct transition *transition, unsigned int mask)
 {
-	unsigned int missing = transition->required & ~mask;
-	unsigned int extra = mask & ~(DPV_QP_STATE | transition->required | transition->optional);
+	unsigned int allowed = DPV_QP_STATE | transition->required | transition->optional |
+			       (type == DPV_QPT_RC ? transition->optional_on_rc : 0);
+	unsigned int missing = transition->required & qp_type_attrs(type) & ~mask;
+	unsigned int extra = mask & ~(allowed & qp_type_attrs(type));
 
 	if (missing)
-		return refuse(transition, "needs", missing);
-	return extra ? refuse(transition, "does not take", extra) : 0;
+		return refuse(type, transition, "needs", missing);
+	return extra ? refuse(type, transition, "does not take", extra) : 0;
 }
 
-int qp_check_transition(enum dpv_qp_state from, enum dpv_qp_state to, unsigned int mask)
+int qp_check_transition(enum dpv_qp_type type, enum dpv_qp_state from, enum dpv_qp_state to,
+			unsigned int mask)
 {
 	if (to == DPV_QPS_RESET || (to == DPV_QPS_ERR && from != DPV_QPS_RESET))
-		return check_mask(&(struct transition){ .from = from, .to = to }, mask);
+		return check_mask(type, &(struct transition){ .from = from, .to = to }, mask);
 	for (size_t i = 0; i < RTE_DIM(transitions); i++)
 		if (transitions[i].from == from && transitions[i].to == to)
-			return check_mask(&transitions[i], mask);
-	return fail(EINVAL, "an RC QP cannot go from %s to %s", qp_state_name(from),
+			return check_mask(type, &transitions[i], mask);
+	return fail(EINVAL, "%s cannot go from %s to %s", qp_type_name(type), qp_state_name(from),
 		    qp_state_name(to));
+}
+
+int qp_check_connect(enum dpv_qp_type type, enum dpv_qp_state from, unsigned int mask)
+{
+	const struct transition shortcut = { .from = from,
+					     .to = DPV_QPS_RTS,
+					     .optional = CONNECT_ATTRS };
+
+	if (from > DPV_QPS_INIT)
+		return fail(EINVAL, "the QP is in %s, and only one in RESET or INIT can connect",
+			    qp_state_name(from));
+	return check_mask(type, &shortcut, mask);
 }
 
 void qp_attr_merge(struct dpv_qp_attr *into, const struct dpv_qp_attr *from, unsigned int mask)

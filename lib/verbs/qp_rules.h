@@ -5,21 +5,31 @@
 
 #include <dpverbs/verbs.h>
 
-/* The attributes that each step up from RESET needs. */
+/* The attributes that each step up from RESET needs, on a service that has them. */
 enum {
-	INIT_ATTRS = DPV_QP_PKEY_INDEX | DPV_QP_PORT | DPV_QP_ACCESS_FLAGS,
+	INIT_ATTRS = DPV_QP_PKEY_INDEX | DPV_QP_PORT | DPV_QP_ACCESS_FLAGS | DPV_QP_QKEY,
 	RTR_ATTRS = DPV_QP_AV | DPV_QP_PATH_MTU | DPV_QP_DEST_QPN | DPV_QP_RQ_PSN |
 		    DPV_QP_MAX_DEST_RD_ATOMIC | DPV_QP_MIN_RNR_TIMER,
-	RTS_ATTRS = DPV_QP_SQ_PSN | DPV_QP_TIMEOUT | DPV_QP_RETRY_CNT | DPV_QP_RNR_RETRY |
-		    DPV_QP_MAX_QP_RD_ATOMIC,
+	RETRY_ATTRS =
+		DPV_QP_TIMEOUT | DPV_QP_RETRY_CNT | DPV_QP_RNR_RETRY | DPV_QP_MAX_QP_RD_ATOMIC,
+	RTS_ATTRS = DPV_QP_SQ_PSN | RETRY_ATTRS,
+	CONNECT_ATTRS = INIT_ATTRS | RTR_ATTRS | RTS_ATTRS,
 	STATE_ATTRS = DPV_QP_STATE | DPV_QP_CUR_STATE,
 };
 
 const char *qp_state_name(enum dpv_qp_state state);
 
+/* Such as "an RC QP". */
+const char *qp_type_name(enum dpv_qp_type type);
+
+/* The mask bits that mean anything to a service. */
+unsigned int qp_type_attrs(enum dpv_qp_type type);
+
 /* Each returns 0 or fail(). */
 int qp_check_values(const struct dpv_qp_attr *attr, unsigned int mask, enum dpv_mtu port_mtu);
-int qp_check_transition(enum dpv_qp_state from, enum dpv_qp_state to, unsigned int mask);
+int qp_check_transition(enum dpv_qp_type type, enum dpv_qp_state from, enum dpv_qp_state to,
+			unsigned int mask);
+int qp_check_connect(enum dpv_qp_type type, enum dpv_qp_state from, unsigned int mask);
 
 /* Copy the fields that mask names. */
 void qp_attr_merge(struct dpv_qp_attr *into, const struct dpv_qp_attr *from, unsigned int mask);

@@ -5,8 +5,7 @@
 
 enum {
 	ECN_MASK = 0x03,
-	/* Below this, one pass over the finished packet beats copying and summing piece by piece.
-	 */
+	/* Below this, one pass over the finished packet beats copying and summing by pieces. */
 	FUSED_COPY_MIN = 192,
 };
 
@@ -70,8 +69,19 @@ static void build_base_headers(uint8_t *data, const struct header_template *head
 	bth->psn = htobe32((packet->ack_req ? BTH_ACK_REQ : 0) | (packet->psn & MASK_24));
 }
 
-static void build_extensions(uint8_t *next, const struct packet *packet, uint16_t properties)
+static void build_extensions(uint8_t *next, const struct packet *packet, uint32_t properties)
 {
+	if (properties & HAS_DETH) {
+		((struct bth *)next - 1)->dest_qp = htobe32(packet->dest_qp);
+		*(struct deth *)next =
+			(struct deth){ htobe32(packet->qkey), htobe32(packet->source_qp) };
+		next += sizeof(struct deth);
+	}
+	if (properties & HAS_FETH) {
+		((struct feth *)next)->selectivity_placement =
+			htobe32(packet->selectivity << FETH_SELECTIVITY_SHIFT | packet->placement);
+		next += sizeof(struct feth);
+	}
 	if (properties & HAS_RETH) {
 		*(struct reth *)next = (struct reth){ htobe64(packet->va), htobe32(packet->rkey),
 						      htobe32(packet->dma_length) };
@@ -92,6 +102,8 @@ static void build_extensions(uint8_t *next, const struct packet *packet, uint16_
 		((struct atomic_ack_eth *)next)->original = htobe64(packet->original);
 	if (properties & HAS_IMMDT)
 		((struct immdt *)next)->data = packet->imm;
+	if (properties & HAS_IETH)
+		((struct ieth *)next)->rkey = htobe32(packet->invalidate_rkey);
 }
 
 static void put_icrc(struct frame *frame, uint32_t crc)

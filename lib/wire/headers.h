@@ -37,6 +37,19 @@ enum { BTH_SOLICITED = 0x80, BTH_MIG_REQ = 0x40, BTH_PAD_SHIFT = 4, BTH_VERSION_
 
 #define BTH_ACK_REQ (UINT32_C(1) << 31)
 
+/* Datagram Extended Transport Header. */
+struct deth {
+	uint32_t qkey;
+	uint32_t source_qp;
+} __attribute__((packed, may_alias));
+
+/* Flush Extended Transport Header. */
+struct feth {
+	uint32_t selectivity_placement;
+} __attribute__((packed, may_alias));
+
+enum { FETH_PLACEMENT_MASK = 0x0f, FETH_SELECTIVITY_SHIFT = 4, FETH_SELECTIVITY_MASK = 0x03 };
+
 /* RDMA Extended Transport Header. */
 struct reth {
 	uint64_t va;
@@ -62,6 +75,11 @@ struct atomic_ack_eth {
 
 struct immdt {
 	uint32_t data;
+} __attribute__((packed, may_alias));
+
+/* Invalidate Extended Transport Header. */
+struct ieth {
+	uint32_t rkey;
 } __attribute__((packed, may_alias));
 
 #endif

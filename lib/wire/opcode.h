@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 /* An opcode is a service plus an operation. */
-enum { SERVICE_MASK = 0xe0, SERVICE_RC = 0x00 };
+enum { SERVICE_MASK = 0xe0, SERVICE_RC = 0x00, SERVICE_UC = 0x20, SERVICE_UD = 0x60 };
 
 enum operation {
 	SEND_FIRST = 0x00,
@@ -31,33 +31,43 @@ enum operation {
 	ATOMIC_ACKNOWLEDGE,
 	COMPARE_SWAP,
 	FETCH_ADD,
+	SEND_LAST_INV = 0x16,
+	SEND_ONLY_INV,
+	FLUSH = 0x1c,
+	ATOMIC_WRITE,
 };
 
 enum opcode_property {
 	/* Extension headers, in the order that they follow the BTH. */
-	HAS_RETH = 1 << 0,
-	HAS_ATOMIC_ETH = 1 << 1,
-	HAS_AETH = 1 << 2,
-	HAS_ATOMIC_ACK_ETH = 1 << 3,
-	HAS_IMMDT = 1 << 4,
+	HAS_DETH = 1 << 0,
+	HAS_FETH = 1 << 1,
+	HAS_RETH = 1 << 2,
+	HAS_ATOMIC_ETH = 1 << 3,
+	HAS_AETH = 1 << 4,
+	HAS_ATOMIC_ACK_ETH = 1 << 5,
+	HAS_IMMDT = 1 << 6,
+	HAS_IETH = 1 << 7,
 
-	HAS_PAYLOAD = 1 << 5,
-	IS_FIRST = 1 << 6,
-	IS_LAST = 1 << 7,
-	IS_RESPONSE = 1 << 8,
+	HAS_PAYLOAD = 1 << 8,
+	IS_FIRST = 1 << 9,
+	IS_LAST = 1 << 10,
+	IS_RESPONSE = 1 << 11,
 
 	/* The kind of message that the packet belongs to, or answers. */
-	IS_SEND = 1 << 9,
-	IS_WRITE = 1 << 10,
-	IS_READ = 1 << 11,
-	IS_ATOMIC = 1 << 12,
-	MESSAGE_KIND = IS_SEND | IS_WRITE | IS_READ | IS_ATOMIC,
+	IS_SEND = 1 << 12,
+	IS_WRITE = 1 << 13,
+	IS_READ = 1 << 14,
+	IS_ATOMIC = 1 << 15,
+	/* An empty READ response answers these two. */
+	IS_FLUSH = 1 << 16,
+	IS_ATOMIC_WRITE = 1 << 17,
+	MESSAGE_KIND = IS_SEND | IS_WRITE | IS_READ | IS_ATOMIC | IS_FLUSH | IS_ATOMIC_WRITE,
 };
 
 /* All zero for an opcode that is reserved, or that we lack. */
 struct opcode_info {
-	uint16_t properties;
-	uint16_t extension_len;
+	uint32_t properties;
+	uint32_t extension_len;
 };
 
 extern const struct opcode_info opcode_table[256];

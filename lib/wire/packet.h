@@ -27,14 +27,20 @@ struct packet {
 	uint64_t compare;
 	uint64_t original;
 	uint32_t msn;
+	uint32_t invalidate_rkey;
+	uint32_t qkey;
+	uint32_t source_qp;
+	uint32_t dest_qp; /* The builder takes it from its template, unless there is a DETH. */
+	uint8_t placement;
+	uint8_t selectivity;
 
 	/* Set by the parser only: the builder has them from its template and the opcode. */
-	uint16_t properties;
 	uint16_t pkey;
-	uint32_t dest_qp;
+	uint32_t properties;
 	uint32_t source_ip;
 	uint32_t dest_ip;
 	uint8_t pad;
+	const uint8_t *ip_header;
 	const uint8_t *payload;
 };
 

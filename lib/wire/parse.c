@@ -7,6 +7,20 @@ enum { FRAGMENT_BITS = RTE_IPV4_HDR_MF_FLAG | RTE_IPV4_HDR_OFFSET_MASK };
 
 static void parse_extensions(const uint8_t *next, struct packet *packet)
 {
+	if (packet->properties & HAS_DETH) {
+		const struct deth *deth = (const void *)next;
+
+		packet->qkey = be32toh(deth->qkey);
+		packet->source_qp = be32toh(deth->source_qp) & MASK_24;
+		next += sizeof(*deth);
+	}
+	if (packet->properties & HAS_FETH) {
+		uint32_t word = be32toh(((const struct feth *)next)->selectivity_placement);
+
+		packet->placement = word & FETH_PLACEMENT_MASK;
+		packet->selectivity = word >> FETH_SELECTIVITY_SHIFT & FETH_SELECTIVITY_MASK;
+		next += sizeof(struct feth);
+	}
 	if (packet->properties & HAS_RETH) {
 		const struct reth *reth = (const void *)next;
 
@@ -35,6 +49,8 @@ static void parse_extensions(const uint8_t *next, struct packet *packet)
 		packet->original = be64toh(((const struct atomic_ack_eth *)next)->original);
 	if (packet->properties & HAS_IMMDT)
 		packet->imm = ((const struct immdt *)next)->data;
+	if (packet->properties & HAS_IETH)
+		packet->invalidate_rkey = be32toh(((const struct ieth *)next)->rkey);
 }
 
 /* len counts from the BTH up to the ICRC, and covers at least the BTH. */
@@ -78,6 +94,7 @@ static enum frame_kind parse_udp(uint8_t *data, uint32_t ip_len, struct packet *
 	memcpy(&sent_icrc, data + IPV4_OFFSET + covered, ICRC_LEN);
 	if (unlikely(icrc.begin(data + IPV4_OFFSET, covered) != le32toh(sent_icrc)))
 		return FRAME_BAD_ICRC;
+	packet->ip_header = data + IPV4_OFFSET;
 	packet->source_ip = ip->src_addr;
 	packet->dest_ip = ip->dst_addr;
 	return parse_transport(data + BTH_OFFSET, covered - IPV4_LEN - UDP_LEN, packet);

@@ -2,19 +2,32 @@
 /* Giving a worker its QPs, and taking them away. */
 #include "worker/internal.h"
 
-void worker_attach(struct worker *worker, struct worker_qp *wqp)
+void worker_attach(struct worker *worker, struct worker_qp *wqp, void *handle)
 {
+	event_source_init(&wqp->qp.events, &worker->notifier, handle);
 	wqp->qp.counters = &worker->counters;
 	wqp->timer.when = NEVER;
 	qp_reset(&wqp->qp);
 	worker->qps[wqp->qp.num] = wqp;
 }
 
+static void set_next_hop(struct worker *worker, struct worker_qp *wqp, struct neighbour *neighbour)
+{
+	if (wqp->hop.neighbour)
+		neighbour_put(&worker->ip, wqp->hop.neighbour);
+	wqp->hop = (struct next_hop){ .neighbour = neighbour };
+}
+
 void worker_connect(struct worker *worker, struct worker_qp *wqp, struct neighbour *neighbour)
 {
-	wqp->neighbour = neighbour;
-	wqp->neighbour_version = 0;
+	set_next_hop(worker, wqp, neighbour);
 	worker_make_ready(worker, wqp);
+}
+
+void worker_resume(struct worker *worker, struct worker_qp *wqp)
+{
+	if (qp_has_work(&wqp->qp))
+		worker_make_ready(worker, wqp);
 }
 
 void worker_reset(struct worker *worker, struct worker_qp *wqp)
@@ -22,14 +35,13 @@ void worker_reset(struct worker *worker, struct worker_qp *wqp)
 	worker_take_doorbells(worker);
 	qp_move(wqp, NULL);
 	timer_set(&worker->timers, &wqp->timer, NEVER);
-	if (wqp->neighbour)
-		neighbour_put(&worker->ip, wqp->neighbour);
-	wqp->neighbour = NULL;
+	set_next_hop(worker, wqp, NULL);
 	qp_reset(&wqp->qp);
 }
 
 void worker_detach(struct worker *worker, struct worker_qp *wqp)
 {
 	worker_reset(worker, wqp);
+	event_source_fini(&wqp->qp.events);
 	worker->qps[wqp->qp.num] = NULL;
 }

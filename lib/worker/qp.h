@@ -16,15 +16,26 @@ enum { FIRST_QP_NUM = 2, QP_NUMS = 1 << 18 };
 
 TAILQ_HEAD(qp_list, worker_qp);
 
+/* Where a path's MAC comes from. */
+struct next_hop {
+	struct neighbour *neighbour; /* Held. NULL if there is no path. */
+	uint32_t version;            /* That of the MAC in the path's header template. */
+};
+
+/* An address handle. A datagram's WQE points to its path. */
+struct worker_ah {
+	struct path path;
+	struct next_hop hop;
+};
+
 /* A QP with what its worker needs to schedule it. */
 struct worker_qp {
 	struct qp qp;
 	struct qp_list *list; /* The ready list, the parked list or NULL. */
 	TAILQ_ENTRY(worker_qp) entry;
-	struct timer
-		timer; /* At or before the QP's deadline: it is moved back only when it fires. */
-	struct neighbour *neighbour;
-	uint32_t neighbour_version; /* That of the MAC in the QP's header template. */
+	/* At or before the QP's deadline: it is moved back only when it fires. */
+	struct timer timer;
+	struct next_hop hop;
 
 	/* Written by posters. */
 	alignas(RTE_CACHE_LINE_SIZE) atomic_bool rung;
@@ -32,10 +43,12 @@ struct worker_qp {
 };
 
 /* These need worker_lock(). */
-void worker_attach(struct worker *worker, struct worker_qp *wqp);
+void worker_attach(struct worker *worker, struct worker_qp *wqp, void *handle);
 void worker_detach(struct worker *worker, struct worker_qp *wqp);
-/* Take over a held neighbour as the QP's next hop, and start ARP if need be. */
+/* Take over a held neighbour as the QP's next hop, in place of any other, and start ARP. */
 void worker_connect(struct worker *worker, struct worker_qp *wqp, struct neighbour *neighbour);
+/* Have a step look at a QP whose state has changed. */
+void worker_resume(struct worker *worker, struct worker_qp *wqp);
 void worker_reset(struct worker *worker, struct worker_qp *wqp);
 
 #endif

@@ -13,14 +13,13 @@ static void follow_deadline(struct worker *worker, struct worker_qp *wqp)
 }
 
 /* Bring the header template up to date. False while the next hop's MAC is unknown. */
-static bool refresh_path(struct worker_qp *wqp)
+static bool refresh_path(struct path *path, struct next_hop *hop)
 {
-	const struct neighbour *neighbour = wqp->neighbour;
-	struct path *path = &wqp->qp.conn.path;
+	const struct neighbour *neighbour = hop->neighbour;
 
-	if (likely(neighbour) && unlikely(neighbour->version != wqp->neighbour_version)) {
+	if (likely(neighbour) && unlikely(neighbour->version != hop->version)) {
 		template_set_mac(&path->headers, neighbour->mac);
-		wqp->neighbour_version = neighbour->version;
+		hop->version = neighbour->version;
 		path->resolved = true;
 	}
 	return path->resolved;
@@ -29,21 +28,44 @@ static bool refresh_path(struct worker_qp *wqp)
 /* ACKs do not queue behind other QPs' data, and one covers all that the burst brought its QP. */
 void worker_answer(struct worker *worker, struct worker_qp *wqp)
 {
-	if (likely(refresh_path(wqp)))
+	if (likely(refresh_path(&wqp->qp.conn.path, &wqp->hop)))
 		qp_acknowledge(&wqp->qp, &worker->outbox.supply);
 	if (qp_has_work(&wqp->qp))
 		worker_make_ready(worker, wqp);
 	follow_deadline(worker, wqp);
 }
 
-static void park(struct worker *worker, struct worker_qp *wqp, struct frame_supply *supply)
+static void park(struct worker *worker, struct worker_qp *wqp, uint64_t until)
 {
-	arp_solicit(&worker->ip, wqp->neighbour, supply, worker->now);
-	if (!qp_has_work(&wqp->qp))
-		return;
-	qp_await_path(&wqp->qp, worker->now);
 	qp_move(wqp, &worker->parked);
-	worker->unpark_at = RTE_MIN(worker->unpark_at, wqp->neighbour->next_request);
+	worker->unpark_at = RTE_MIN(worker->unpark_at, until);
+}
+
+/* The QP runs as ever, with its checks and completions, but its frames stay here. */
+static void lose_burst(struct worker *worker, struct qp *qp, struct frame_supply supply)
+{
+	uint32_t room = supply_left(&supply);
+
+	qp_transmit(qp, &supply, worker->now);
+	worker->counters.value[COUNT_tx_unresolved] += room - supply_left(&supply);
+}
+
+static void await_arp(struct worker *worker, struct worker_qp *wqp, struct neighbour *neighbour,
+		      struct frame_supply *supply)
+{
+	struct qp *qp = &wqp->qp;
+
+	arp_solicit(&worker->ip, neighbour, supply, worker->now);
+	if (!qp_has_work(qp))
+		return;
+	if (qp_is_reliable(qp)) {
+		qp_await_path(qp, worker->now);
+	} else if (arp_has_failed(neighbour)) {
+		lose_burst(worker, qp, *supply);
+		park(worker, wqp, worker->now);
+		return;
+	}
+	park(worker, wqp, neighbour->next_request);
 }
 
 void worker_unpark(struct worker *worker)
@@ -54,18 +76,47 @@ void worker_unpark(struct worker *worker)
 	worker->ip.learned = false;
 }
 
+/* Returns false if the QP must wait for ARP. */
+static bool transmit_along(struct worker *worker, struct worker_qp *wqp, struct path *path,
+			   struct next_hop *hop, struct frame_supply *supply)
+{
+	if (unlikely(!refresh_path(path, hop))) {
+		await_arp(worker, wqp, hop->neighbour, supply);
+		return false;
+	}
+	if (!qp_is_reliable(&wqp->qp))
+		arp_refresh(&worker->ip, hop->neighbour, supply, worker->now);
+	qp_transmit(&wqp->qp, supply, worker->now);
+	return true;
+}
+
+static void run_datagram_qp(struct worker *worker, struct worker_qp *wqp,
+			    struct frame_supply *supply)
+{
+	while (supply_left(supply) && qp_has_work(&wqp->qp)) {
+		struct path *path = qp_datagram_path(&wqp->qp);
+
+		if (unlikely(!path))
+			qp_transmit(&wqp->qp, supply, worker->now);
+		else if (!transmit_along(worker, wqp, path,
+					 &container_of(path, struct worker_ah, path)->hop, supply))
+			return;
+	}
+}
+
 static void run_qp(struct worker *worker, struct worker_qp *wqp, struct frame_supply *supply)
 {
 	struct qp *qp = &wqp->qp;
 
 	qp_move(wqp, NULL);
-	if (likely(refresh_path(wqp)) || qp_state(qp) == DPV_QPS_ERR) {
+	if (unlikely(qp_has_failed(qp)))
 		qp_transmit(qp, supply, worker->now);
-		if (!supply_left(supply) && qp_has_work(qp))
-			qp_move(wqp, &worker->ready);
-	} else if (wqp->neighbour) {
-		park(worker, wqp, supply);
-	}
+	else if (qp_is_datagram(qp))
+		run_datagram_qp(worker, wqp, supply);
+	else if (likely(wqp->hop.neighbour))
+		transmit_along(worker, wqp, &qp->conn.path, &wqp->hop, supply);
+	if (!wqp->list && !supply_left(supply) && qp_has_work(qp))
+		qp_move(wqp, &worker->ready);
 	follow_deadline(worker, wqp);
 }
 
@@ -89,7 +140,7 @@ void worker_fire_timers(struct worker *worker, uint64_t until)
 		if (qp_deadline(&wqp->qp) <= until) {
 			/* Silence may mean that the next hop has a new MAC. */
 			if (qp_expire(&wqp->qp, worker->now))
-				arp_solicit(&worker->ip, wqp->neighbour, &worker->outbox.supply,
+				arp_solicit(&worker->ip, wqp->hop.neighbour, &worker->outbox.supply,
 					    worker->now);
 			worker_make_ready(worker, wqp);
 		}

@@ -108,7 +108,7 @@ Test(containers, queues_keep_their_depth_as_indexes_wrap)
 		wq_close(&wq, head);
 		for (uint32_t i = first; i != head; i++) {
 			cr_assert_eq(wq_oldest(&wq), wq_slot(&wq, i));
-			wq_retire(&wq, &(struct dpv_wc){ .wr_id = i });
+			wq_complete(&wq, &(struct dpv_wc){ .wr_id = i }, false);
 		}
 		cr_assert_not(wq_has_room(&wq, head));
 		cr_assert_eq(cq_take(&cq, 4, wc), 3);
