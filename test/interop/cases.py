@@ -19,7 +19,7 @@ BAD_KEYS = {
     "zero": lambda qp, right, key: 0,
     "low bit flipped": lambda qp, right, key: qp.region[key] ^ 1,
     "high bit flipped": lambda qp, right, key: qp.region[key] ^ 1 << 31,
-    "deregistered": lambda qp, right, key: qp.deregister(qp.register())[key],
+    "deregistered": lambda qp, right, key: qp.release(qp.register())[key],
     "another PD": lambda qp, right, key: qp.register(pd=qp.other_pd)[key],
     "without the right": lambda qp, right, key: qp.register(access=without(right))[key],
     "starts a byte late": lambda qp, right, key: qp.register(AT + 1, 64)[key],

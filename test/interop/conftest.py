@@ -24,7 +24,7 @@ def testbed(shared_testbed):
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_pyfunc_call(pyfuncitem):
-    """A test accounts for every frame, completion, change of state and byte of memory."""
+    """A test accounts for every frame, completion, event, change of state and byte of memory."""
     outcome = yield
     if not outcome.excinfo:
         for connection in getattr(pyfuncitem, "connections", []):

@@ -6,10 +6,10 @@ peer's requests, va is an offset into the device's memory, and rkey defaults to 
 from dataclasses import replace
 
 import roce
-from device import DEVICE_IP, State
+from device import DEVICE_IP, QpType, State
 from messages import ack
 from queue_pair import QueuePair
-from roce import BTH, IP, NO_LIMIT, PSN_SPACE, RESPONSES, UDP, Op
+from roce import BTH, IP, NO_LIMIT, PSN_SPACE, RESPONSES, UDP, Op, Service
 from testbed import PEER_MAC
 
 
@@ -18,6 +18,7 @@ class Connection(QueuePair):
         super().__init__(testbed.device, **attributes)
         self.testbed = testbed
         self.mac = mac
+        self.service = Service[self.qp_type.name]
         self.state = State.RESET
         self.source_port = None
         self.overflowed = False
@@ -26,7 +27,7 @@ class Connection(QueuePair):
         self.modify(*(step for step in State if State.INIT <= step <= min(state, State.RTS)))
         self.state = state
         self._skip_credit_updates()
-        if state == State.RTS and credits:
+        if state == State.RTS and credits and self.qp_type == QpType.RC:
             self.send(ack(-1))
             self.testbed.settle()
 
@@ -41,7 +42,7 @@ class Connection(QueuePair):
 
     def frame(self, packet, ether={}, ip={}, udp={}, bth={}, body=None):
         first = self.attributes["sq_psn" if packet.opcode in RESPONSES else "rq_psn"]
-        packet = replace(packet, psn=(first + packet.psn) % PSN_SPACE,
+        packet = replace(packet, psn=(first + packet.psn) % PSN_SPACE, service=self.service,
                          va=(self.memory.addr + packet.va) % 2**64,
                          rkey=self.region["rkey"] if packet.rkey is None else packet.rkey)
         return roce.encode(packet, dict(src=self.mac, dst=self.device.mac) | ether,
@@ -59,6 +60,7 @@ class Connection(QueuePair):
     def decode(self, frame):
         packet, layers = roce.decode(frame)
         ip, wanted = layers[IP], self.attributes
+        assert packet.service == self.service
         assert (layers.src, layers.dst) == (self.device.mac, self.mac)
         assert (ip.src, ip.dst, layers[BTH].dqpn) == (DEVICE_IP, wanted["ip"], wanted["dest_qp"])
         assert (ip.ttl, ip.tos) == (wanted["hop_limit"] or 64, wanted["traffic_class"] & ~3)
@@ -77,11 +79,13 @@ class Connection(QueuePair):
     def expect(self, packets, msn=None):
         """These come next. The device chooses its credits, and may ask for or give extra ACKs."""
         found = []
+        packets = [replace(each, service=self.service) for each in packets]
         for wanted in packets:
             while (packet := self.receive()).is_ack() and packet.psn < wanted.psn:
                 pass
             assert essence(packet) == essence(wanted), f"{packet} in place of {wanted}"
-            assert packet.ack_req or not wanted.ack_req or wanted is not packets[-1]
+            if self.service == Service.RC and wanted is packets[-1]:
+                assert packet.ack_req or not wanted.ack_req
             found.append(packet)
         assert msn is None or found[-1].msn == msn
         return found
@@ -94,16 +98,18 @@ class Connection(QueuePair):
         assert not self.poll(self.send_cq)
         assert self.overflowed or not self.poll(self.recv_cq)
 
-    def expect_failure(self):
+    def expect_failure(self, *events):
         self.state = State.ERR
         self.testbed.settle()
         found = self.query()
         assert found["state"] == State.ERR and found["why"]
+        self.expect_events(*events)
 
     def check_nothing_else_happened(self):
         self.expect_silence()
         self.expect_no_completion()
         assert self.query()["state"] == self.state
+        self.expect_events()
         self.memory.check()
 
 

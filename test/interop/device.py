@@ -12,16 +12,19 @@ from programs import PATIENCE, built
 TAP = "dpv0"
 DEVICE_IP = "192.0.2.2"
 
-Access = IntFlag("Access", "LOCAL_WRITE REMOTE_WRITE REMOTE_READ REMOTE_ATOMIC")
-ALL_ACCESS = Access(15)
+Access = IntFlag("Access", dict(LOCAL_WRITE=1, REMOTE_WRITE=2, REMOTE_READ=4, REMOTE_ATOMIC=8,
+                                MW_BIND=16, FLUSH_GLOBAL=256))
+ALL_ACCESS = Access(15) | Access.FLUSH_GLOBAL
+QpType = IntEnum("QpType", "RC UC UD", start=2)
 Flag = IntFlag("Flag", "FENCE SIGNALED SOLICITED INLINE")
 State = IntEnum("State", dict(RESET=0, INIT=1, RTR=2, RTS=3, ERR=6))
-Wr = IntEnum("Wr", "WRITE WRITE_IMM SEND SEND_IMM READ COMPARE_SWAP FETCH_ADD", start=0)
-Wc = IntEnum("Wc", dict(SEND=0, WRITE=1, READ=2, COMPARE_SWAP=3, FETCH_ADD=4, RECV=128,
-                        RECV_WRITE_IMM=129))
+Wr = IntEnum("Wr", dict(WRITE=0, WRITE_IMM=1, SEND=2, SEND_IMM=3, READ=4, COMPARE_SWAP=5,
+                        FETCH_ADD=6, LOCAL_INV=7, BIND_MW=8, SEND_INV=9, FLUSH=14, ATOMIC_WRITE=15))
+Wc = IntEnum("Wc", dict(SEND=0, WRITE=1, READ=2, COMPARE_SWAP=3, FETCH_ADD=4, BIND_MW=5,
+                        LOCAL_INV=6, FLUSH=8, ATOMIC_WRITE=9, RECV=128, RECV_WRITE_IMM=129))
 Mask = IntFlag("Mask", {name: 1 << bit for name, bit in dict(
-    STATE=0, ACCESS_FLAGS=3, PKEY_INDEX=4, PORT=5, AV=7, PATH_MTU=8, TIMEOUT=9, RETRY_CNT=10,
-    RNR_RETRY=11, RQ_PSN=12, MAX_QP_RD_ATOMIC=13, MIN_RNR_TIMER=15, SQ_PSN=16,
+    STATE=0, ACCESS_FLAGS=3, PKEY_INDEX=4, PORT=5, QKEY=6, AV=7, PATH_MTU=8, TIMEOUT=9,
+    RETRY_CNT=10, RNR_RETRY=11, RQ_PSN=12, MAX_QP_RD_ATOMIC=13, MIN_RNR_TIMER=15, SQ_PSN=16,
     MAX_DEST_RD_ATOMIC=17, DEST_QPN=20).items()})
 
 
@@ -55,7 +58,7 @@ class Device:
         line = self._puppet.stdout.readline()
         assert line, f"the puppet died or hung in {words[0]}"
         results = json.loads(line)
-        for name in results.keys() & {"error", "status", "why"}:
+        for name in results.keys() & {"error", "event", "status", "why"}:
             results[name] = bytes.fromhex(results[name]).decode()
         if errno := results.pop("errno"):
             raise OSError(errno, results["error"])
@@ -63,6 +66,13 @@ class Device:
 
     def set_neighbour(self, ip, mac):
         self.call("set_neighbour", ip, *([mac.replace(":", "")] if mac else []))
+
+    def take_events(self):
+        """The names of the waiting events, each with its object's handle."""
+        events = []
+        while event := self.call("get_async_event"):
+            events.append((event["event"], event["element"]))
+        return events
 
     @contextmanager
     def stopped(self):

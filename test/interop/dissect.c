@@ -42,6 +42,10 @@ static void print_field(const char *name, uint64_t value)
 
 static void print_extensions(const struct packet *packet)
 {
+	if (packet->properties & HAS_DETH) {
+		print_field("qkey", packet->qkey);
+		print_field("source_qp", packet->source_qp);
+	}
 	if (packet->properties & (HAS_RETH | HAS_ATOMIC_ETH)) {
 		print_field("va", packet->va);
 		print_field("rkey", packet->rkey);

@@ -1,10 +1,11 @@
 """The packets that the specification asks for, for each kind of message."""
 import random
 
-from roce import NO_LIMIT, Op, Packet
+from roce import GLOBAL, NO_LIMIT, Op, Packet
 
 MTU = 256
 IMM = 0x01a2b3c4
+QKEY = 0x1a2b3c4d
 
 
 def noise(length, seed=0):
@@ -23,6 +24,18 @@ def send(psn, data, imm=None, mtu=MTU, ack_req=True):
     packets = segments(psn, data, mtu, Op.SEND_FIRST, Op.SEND_MIDDLE, *ends, imm=imm)
     packets[-1].ack_req = ack_req
     return packets
+
+
+def send_invalidate(psn, data, rkey):
+    packets = segments(psn, data, MTU, Op.SEND_FIRST, Op.SEND_MIDDLE, Op.SEND_LAST_INV,
+                       Op.SEND_ONLY_INV, invalidate_rkey=rkey)
+    packets[-1].ack_req = True
+    return packets
+
+
+def datagram(psn, data, source_qp, imm=None, qkey=QKEY):
+    opcode = Op.SEND_ONLY if imm is None else Op.SEND_ONLY_IMM
+    return [Packet(opcode, psn, data, imm=imm, qkey=qkey, source_qp=source_qp)]
 
 
 def write(psn, va, data, imm=None, mtu=MTU, ack_req=True, rkey=None):
@@ -47,6 +60,14 @@ def fetch_add(psn, va, add, rkey=None):
 
 def compare_swap(psn, va, compare, swap, rkey=None):
     return [Packet(Op.COMPARE_SWAP, psn, va=va, rkey=rkey, swap_add=swap, compare=compare)]
+
+
+def atomic_write(psn, va, data, rkey=None):
+    return [Packet(Op.ATOMIC_WRITE, psn, data, va=va, rkey=rkey, length=len(data))]
+
+
+def flush(psn, va, length, rkey=None, feth=GLOBAL):
+    return [Packet(Op.FLUSH, psn, va=va, rkey=rkey, length=length, feth=feth)]
 
 
 def atomic_ack(psn, original):

@@ -20,6 +20,7 @@ enum { MAX_SGE = 4, MAX_COUNTERS = 128 };
 
 static struct dpv_device *device;
 static alignas(8) uint8_t memory[32768];
+static struct dpv_wc latest_wc;
 
 static void *next_pointer(void)
 {
@@ -33,6 +34,22 @@ static union dpv_gid next_gid(void)
 	if (dpv_parse_gid(next_word(), &gid))
 		errx(2, "%s", dpv_last_error());
 	return gid;
+}
+
+static void next_route(struct dpv_global_route *route)
+{
+	route->dgid = next_gid();
+	route->flow_label = next_number();
+	route->hop_limit = next_number();
+	route->traffic_class = next_number();
+}
+
+static void next_bind_info(struct dpv_mw_bind_info *info)
+{
+	info->mr = next_pointer();
+	info->addr = next_number();
+	info->length = next_number();
+	info->mw_access_flags = next_number();
 }
 
 /* The rest of the line, as triples of address, length and key. */
@@ -151,6 +168,68 @@ static int do_dereg_mr(void)
 	return dpv_dereg_mr(next_pointer());
 }
 
+static int do_alloc_mw(void)
+{
+	struct dpv_pd *pd = next_pointer();
+	struct dpv_mw *mw = dpv_alloc_mw(pd, next_number());
+
+	if (!mw)
+		return -errno;
+	put_number("rkey", dpv_mw_rkey(mw));
+	return put_handle(mw);
+}
+
+static int do_dealloc_mw(void)
+{
+	return dpv_dealloc_mw(next_pointer());
+}
+
+static int do_bind_mw(void)
+{
+	struct dpv_qp *qp = next_pointer();
+	struct dpv_mw_bind bind = { .wr_id = next_number(), .send_flags = DPV_SEND_SIGNALED };
+	struct dpv_mw *mw = next_pointer();
+	int ret;
+
+	next_bind_info(&bind.bind_info);
+	ret = dpv_bind_mw(qp, mw, &bind);
+	put_number("rkey", dpv_mw_rkey(mw));
+	return ret;
+}
+
+static int do_create_ah(void)
+{
+	struct dpv_ah_attr attr = { 0 };
+	struct dpv_pd *pd = next_pointer();
+
+	next_route(&attr.grh);
+	return put_handle(dpv_create_ah(pd, &attr));
+}
+
+static int do_create_ah_from_wc(void)
+{
+	struct dpv_pd *pd = next_pointer();
+
+	return put_handle(dpv_create_ah_from_wc(pd, &latest_wc, next_pointer()));
+}
+
+static int do_destroy_ah(void)
+{
+	return dpv_destroy_ah(next_pointer());
+}
+
+static int do_create_srq(void)
+{
+	struct dpv_srq_init_attr attr = { .attr.max_sge = MAX_SGE };
+
+	return put_handle(dpv_create_srq(next_pointer(), &attr));
+}
+
+static int do_destroy_srq(void)
+{
+	return dpv_destroy_srq(next_pointer());
+}
+
 static int do_create_cq(void)
 {
 	struct dpv_cq_init_attr attr = { .cqe = next_number() };
@@ -175,8 +254,27 @@ static int do_poll_cq(void)
 	put_number("opcode", wc.opcode);
 	put_number("byte_len", wc.byte_len);
 	put_number("qp_num", wc.qp_num);
-	if (wc.status == DPV_WC_SUCCESS && wc.wc_flags & DPV_WC_WITH_IMM)
+	latest_wc = wc;
+	if (wc.status != DPV_WC_SUCCESS)
+		return 0;
+	if (wc.wc_flags & DPV_WC_WITH_IMM)
 		put_bytes("imm", &wc.imm_data, sizeof(wc.imm_data));
+	if (wc.wc_flags & DPV_WC_WITH_INV)
+		put_number("invalidated_rkey", wc.invalidated_rkey);
+	if (wc.wc_flags & DPV_WC_GRH)
+		put_number("src_qp", wc.src_qp);
+	return 0;
+}
+
+static int do_get_async_event(void)
+{
+	struct dpv_async_event event = { 0 };
+	int ret = dpv_get_async_event(device, &event, 0);
+
+	if (ret)
+		return ret == -EAGAIN ? 0 : ret;
+	put_text("event", dpv_event_type_str(event.event_type));
+	put_number("element", (uintptr_t)event.element.qp);
 	return 0;
 }
 
@@ -188,6 +286,8 @@ static int do_create_qp(void)
 
 	attr.send_cq = next_pointer();
 	attr.recv_cq = next_pointer();
+	attr.qp_type = next_number();
+	attr.srq = next_pointer();
 	qp = dpv_create_qp(pd, &attr);
 	if (!qp)
 		return -errno;
@@ -219,10 +319,8 @@ static int do_modify_qp(void)
 	attr.timeout = next_number();
 	attr.retry_cnt = next_number();
 	attr.rnr_retry = next_number();
-	attr.ah_attr.grh.dgid = next_gid();
-	attr.ah_attr.grh.flow_label = next_number();
-	attr.ah_attr.grh.hop_limit = next_number();
-	attr.ah_attr.grh.traffic_class = next_number();
+	next_route(&attr.ah_attr.grh);
+	attr.qkey = next_number();
 	return dpv_modify_qp(qp, &attr, mask);
 }
 
@@ -239,6 +337,39 @@ static int do_query_qp(void)
 	return ret;
 }
 
+static void next_operands(struct dpv_send_wr *wr)
+{
+	switch (wr->opcode) {
+	case DPV_WR_ATOMIC_CMP_AND_SWP:
+	case DPV_WR_ATOMIC_FETCH_AND_ADD:
+	case DPV_WR_ATOMIC_WRITE:
+		wr->wr.atomic.remote_addr = next_number();
+		wr->wr.atomic.rkey = next_number();
+		wr->wr.atomic.compare_add = next_number();
+		wr->wr.atomic.swap = next_number();
+		break;
+	case DPV_WR_FLUSH:
+		wr->wr.flush.remote_addr = next_number();
+		wr->wr.flush.rkey = next_number();
+		wr->wr.flush.length = next_number();
+		wr->wr.flush.type = next_number();
+		wr->wr.flush.level = next_number();
+		break;
+	case DPV_WR_BIND_MW:
+		wr->wr.bind_mw.mw = next_pointer();
+		wr->wr.bind_mw.rkey = next_number();
+		next_bind_info(&wr->wr.bind_mw.bind_info);
+		break;
+	case DPV_WR_LOCAL_INV:
+	case DPV_WR_SEND_WITH_INV:
+		wr->invalidate_rkey = next_number();
+		break;
+	default:
+		wr->wr.rdma.remote_addr = next_number();
+		wr->wr.rdma.rkey = next_number();
+	}
+}
+
 static int do_post_send(void)
 {
 	struct dpv_sge sges[MAX_SGE];
@@ -249,15 +380,10 @@ static int do_post_send(void)
 	wr.opcode = next_number();
 	wr.send_flags = next_number();
 	next_bytes((uint8_t *)&wr.imm_data, sizeof(wr.imm_data));
-	if (wr.opcode == DPV_WR_ATOMIC_CMP_AND_SWP || wr.opcode == DPV_WR_ATOMIC_FETCH_AND_ADD) {
-		wr.wr.atomic.remote_addr = next_number();
-		wr.wr.atomic.rkey = next_number();
-		wr.wr.atomic.compare_add = next_number();
-		wr.wr.atomic.swap = next_number();
-	} else {
-		wr.wr.rdma.remote_addr = next_number();
-		wr.wr.rdma.rkey = next_number();
-	}
+	wr.wr.ud.ah = next_pointer();
+	wr.wr.ud.remote_qpn = next_number();
+	wr.wr.ud.remote_qkey = next_number();
+	next_operands(&wr);
 	wr.num_sge = next_sges(sges);
 	return dpv_post_send(qp, &wr, NULL);
 }
@@ -273,6 +399,17 @@ static int do_post_recv(void)
 	return dpv_post_recv(qp, &wr, NULL);
 }
 
+static int do_post_srq_recv(void)
+{
+	struct dpv_sge sges[MAX_SGE];
+	struct dpv_recv_wr wr = { .sg_list = sges };
+	struct dpv_srq *srq = next_pointer();
+
+	wr.wr_id = next_number();
+	wr.num_sge = next_sges(sges);
+	return dpv_post_srq_recv(srq, &wr, NULL);
+}
+
 static const struct {
 	const char *name;
 	int (*run)(void);
@@ -286,15 +423,25 @@ static const struct {
 	{ "dealloc_pd", do_dealloc_pd },
 	{ "reg_mr", do_reg_mr },
 	{ "dereg_mr", do_dereg_mr },
+	{ "alloc_mw", do_alloc_mw },
+	{ "dealloc_mw", do_dealloc_mw },
+	{ "bind_mw", do_bind_mw },
+	{ "create_ah", do_create_ah },
+	{ "create_ah_from_wc", do_create_ah_from_wc },
+	{ "destroy_ah", do_destroy_ah },
+	{ "create_srq", do_create_srq },
+	{ "destroy_srq", do_destroy_srq },
 	{ "create_cq", do_create_cq },
 	{ "destroy_cq", do_destroy_cq },
 	{ "poll_cq", do_poll_cq },
+	{ "get_async_event", do_get_async_event },
 	{ "create_qp", do_create_qp },
 	{ "destroy_qp", do_destroy_qp },
 	{ "modify_qp", do_modify_qp },
 	{ "query_qp", do_query_qp },
 	{ "post_send", do_post_send },
 	{ "post_recv", do_post_recv },
+	{ "post_srq_recv", do_post_srq_recv },
 };
 
 static int run_verb(const char *name)

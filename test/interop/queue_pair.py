@@ -2,9 +2,9 @@
 import time
 from contextlib import ExitStack
 
-from device import ALL_ACCESS, Access, Flag, Mask, State, Wc, Wr
+from device import ALL_ACCESS, Access, Flag, Mask, QpType, State, Wc, Wr
 from memory import SIZE, Memory
-from messages import IMM, MTU
+from messages import IMM, MTU, QKEY
 from programs import PATIENCE
 from testbed import PEER_IP
 
@@ -15,75 +15,123 @@ PEER_VA, PEER_RKEY = 0xfedcba9876543210, 0x89abcdef
 DEFAULTS = dict(mtu=MTU, rq_psn=0xfffffe, sq_psn=0xfffffd, dest_qp=PEER_QPN,
                 access=ALL_ACCESS & ~Access.LOCAL_WRITE, max_rd_atomic=4, max_dest_rd_atomic=4,
                 min_rnr_timer=12, timeout=0, retry_cnt=7, rnr_retry=7, ip=PEER_IP, flow_label=0,
-                hop_limit=0, traffic_class=0)
+                hop_limit=0, traffic_class=0, qkey=QKEY)
 
 NEEDS = {
-    State.INIT: Mask.PKEY_INDEX | Mask.PORT | Mask.ACCESS_FLAGS,
-    State.RTR: (Mask.AV | Mask.PATH_MTU | Mask.DEST_QPN | Mask.RQ_PSN | Mask.MAX_DEST_RD_ATOMIC
-                | Mask.MIN_RNR_TIMER),
-    State.RTS: Mask.SQ_PSN | Mask.TIMEOUT | Mask.RETRY_CNT | Mask.RNR_RETRY | Mask.MAX_QP_RD_ATOMIC,
+    QpType.UD: {State.INIT: Mask.PKEY_INDEX | Mask.PORT | Mask.QKEY, State.RTS: Mask.SQ_PSN},
+    QpType.UC: {
+        State.INIT: Mask.PKEY_INDEX | Mask.PORT | Mask.ACCESS_FLAGS,
+        State.RTR: Mask.AV | Mask.PATH_MTU | Mask.DEST_QPN | Mask.RQ_PSN,
+        State.RTS: Mask.SQ_PSN,
+    },
 }
+NEEDS[QpType.RC] = {state: NEEDS[QpType.UC][state] | more for state, more in {
+    State.INIT: 0,
+    State.RTR: Mask.MAX_DEST_RD_ATOMIC | Mask.MIN_RNR_TIMER,
+    State.RTS: Mask.TIMEOUT | Mask.RETRY_CNT | Mask.RNR_RETRY | Mask.MAX_QP_RD_ATOMIC,
+}.items()}
 
 
 class QueuePair(ExitStack):
-    def __init__(self, device, recv_cqe=0, **attributes):
+    def __init__(self, device, recv_cqe=0, qp_type=QpType.RC, srq=False, **attributes):
         super().__init__()
         assert attributes.keys() <= DEFAULTS.keys()
-        self.device, self.attributes = device, DEFAULTS | attributes
+        self.device, self.qp_type, self.attributes = device, qp_type, DEFAULTS | attributes
         self.memory = Memory(device)
-        self._regions = []
+        self._lent = []
         self._posted = 0
         self._pd, self.other_pd = (self._own("dealloc_pd", "alloc_pd")["handle"] for _ in range(2))
-        self.callback(self._deregister_all)
+        self.callback(self._release_all)
         self.region = self.register()
         self.send_cq = self._own("destroy_cq", "create_cq", 0)["handle"]
         self.recv_cq = self._own("destroy_cq", "create_cq", recv_cqe)["handle"]
-        qp = self._own("destroy_qp", "create_qp", self._pd, self.send_cq, self.recv_cq)
+        self._srq = self._own("destroy_srq", "create_srq", self._pd)["handle"] if srq else 0
+        qp = self._own("destroy_qp", "create_qp", self._pd, self.send_cq, self.recv_cq, qp_type,
+                       self._srq)
         self._qp, self.qp_num = qp["handle"], qp["qp_num"]
+        self._ah = self.create_ah(self.attributes["ip"]) if qp_type == QpType.UD else dict(handle=0)
 
     def _own(self, destructor, *constructor):
         made = self.device.call(*constructor)
         self.callback(self.device.call, destructor, made["handle"])
         return made
 
+    def _lend(self, destructor, *constructor):
+        """Make an object that outlives the QP, unless a test releases it."""
+        self._lent.append(self.device.call(*constructor) | dict(destructor=destructor))
+        return self._lent[-1]
+
+    def release(self, made):
+        self._lent.remove(made)
+        self.device.call(made["destructor"], made["handle"])
+        return made
+
+    def _release_all(self):
+        while self._lent:
+            self.release(self._lent[-1])
+
     def register(self, offset=0, length=SIZE, access=ALL_ACCESS, pd=None):
-        self._regions.append(self.device.call("reg_mr", pd or self._pd, self.memory.addr + offset,
-                                              length, access))
-        return self._regions[-1]
+        return self._lend("dereg_mr", "reg_mr", pd or self._pd, self.memory.addr + offset, length,
+                          access)
 
-    def deregister(self, region):
-        self._regions.remove(region)
-        self.device.call("dereg_mr", region["handle"])
-        return region
+    def create_ah(self, ip):
+        route = (self.attributes[name] for name in ("flow_label", "hop_limit", "traffic_class"))
+        return self._lend("destroy_ah", "create_ah", self._pd, ip, *route)
 
-    def _deregister_all(self):
-        while self._regions:
-            self.deregister(self._regions[-1])
+    def create_ah_to_sender(self, offset):
+        """The way back for the latest completion, whose buffer starts at offset."""
+        return self._lend("destroy_ah", "create_ah_from_wc", self._pd, self.memory.addr + offset)
+
+    def open_window(self, offset, length, mw_type=2):
+        """A window that is bound for writing, to a region that itself grants the peer nothing."""
+        region = self.register(access=Access.LOCAL_WRITE | Access.MW_BIND)
+        window = self._lend("dealloc_mw", "alloc_mw", self._pd, mw_type)
+        window |= dict(region=region["handle"], type=mw_type)
+        self.bind(window, offset, length)
+        return window
+
+    def bind(self, window, offset, length, tag=0x5a):
+        info = [window["region"], self.memory.addr + offset, length, Access.REMOTE_WRITE]
+        if window["type"] == 1:
+            self._posted += 1
+            window |= self.device.call("bind_mw", self._qp, self._posted, window["handle"], *info)
+        else:
+            window["rkey"] = window["rkey"] & ~0xff | tag
+            self.post_send(Wr.BIND_MW, operands=[window["handle"], window["rkey"], *info])
+        self.expect_sent(self._posted, opcode=Wc.BIND_MW)
+
+    def invalidate(self, window):
+        self.expect_sent(self.post_send(Wr.LOCAL_INV, operands=[window["rkey"]]),
+                         opcode=Wc.LOCAL_INV)
 
     def modify(self, *states):
         values = self.attributes | dict(mtu=self.attributes["mtu"].bit_length() - 8)
         for state in states:
-            self.device.call("modify_qp", self._qp, Mask.STATE | NEEDS.get(state, 0), state,
-                             *values.values())
+            mask = Mask.STATE | NEEDS[self.qp_type].get(state, 0)
+            self.device.call("modify_qp", self._qp, mask, state, *values.values())
 
     def query(self):
         return self.device.call("query_qp", self._qp)
 
-    def _post(self, verb, words, pieces, lkey):
+    def _post(self, verb, queue, words, pieces, lkey):
         lkey = self.region["lkey"] if lkey is None else lkey
         sges = [word for at, length in pieces for word in (self.memory.addr + at, length, lkey)]
         self._posted += 1
-        self.device.call(verb, self._qp, self._posted, *words, *sges)
+        self.device.call(verb, queue, self._posted, *words, *sges)
         return self._posted
 
-    def post_send(self, opcode, *pieces, flags=Flag.SIGNALED, lkey=None, compare_add=0, swap=0):
+    def post_send(self, opcode, *pieces, flags=Flag.SIGNALED, lkey=None, compare_add=0, swap=0,
+                  operands=None, ah=None, remote_qpn=PEER_QPN, qkey=QKEY):
         """Post pieces of (offset, length), and return the request's ID."""
-        operands = [compare_add, swap] if opcode in (Wr.COMPARE_SWAP, Wr.FETCH_ADD) else []
-        words = [opcode, flags, IMM.to_bytes(4, "big"), PEER_VA, PEER_RKEY, *operands]
-        return self._post("post_send", words, pieces, lkey)
+        if opcode in (Wr.COMPARE_SWAP, Wr.FETCH_ADD, Wr.ATOMIC_WRITE):
+            operands = [PEER_VA, PEER_RKEY, compare_add, swap]
+        words = [opcode, flags, IMM.to_bytes(4, "big"), (ah or self._ah)["handle"], remote_qpn,
+                 qkey, *(operands or [PEER_VA, PEER_RKEY])]
+        return self._post("post_send", self._qp, words, pieces, lkey)
 
     def post_recv(self, *pieces, lkey=None):
-        return self._post("post_recv", [], pieces, lkey)
+        verb = "post_srq_recv" if self._srq else "post_recv"
+        return self._post(verb, self._srq or self._qp, [], pieces, lkey)
 
     def poll(self, cq):
         return self.device.call("poll_cq", cq)
@@ -94,6 +142,7 @@ class QueuePair(ExitStack):
             assert time.monotonic() < deadline, f"request {wr_id} never completed"
             time.sleep(0.001)
         wc["imm"] = int(wc["imm"], 16) if "imm" in wc else None
+        wc = dict(src_qp=None, invalidated_rkey=None) | wc
         expected = dict(wr_id=wr_id, status=status, qp_num=self.qp_num, **fields)
         assert {name: wc[name] for name in expected} == expected
         assert bool(wc["opcode"] & Wc.RECV) == (cq == self.recv_cq)
@@ -105,3 +154,9 @@ class QueuePair(ExitStack):
     def expect_received(self, *wr_ids, status="SUCCESS", **fields):
         for wr_id in wr_ids:
             self._expect_completion(self.recv_cq, wr_id, status, fields)
+
+    def expect_events(self, *names):
+        """Just these wait, in any order, apart from the port's."""
+        found = [event for event in self.device.take_events() if not event[0].startswith("PORT_")]
+        assert sorted(found) == sorted((name, self.recv_cq if name == "CQ_ERR" else self._qp)
+                                       for name in names)

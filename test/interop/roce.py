@@ -1,4 +1,4 @@
-"""RC packets. scapy supplies the layers through the BTH, and every ICRC."""
+"""RoCE packets. scapy supplies the layers through the BTH, and every ICRC."""
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -13,11 +13,13 @@ PSN_SPACE = 1 << 24
 # Where the headers begin in a frame.
 IP_AT, UDP_AT, BTH_AT, BODY_AT = 14, 34, 42, 54
 
-Op = IntEnum("Op", """
+# An opcode is a service plus an operation.
+Service = IntEnum("Service", dict(RC=0x00, UC=0x20, UD=0x60))
+Op = IntEnum("Op", {name: number for number, name in enumerate("""
     SEND_FIRST SEND_MIDDLE SEND_LAST SEND_LAST_IMM SEND_ONLY SEND_ONLY_IMM
     WRITE_FIRST WRITE_MIDDLE WRITE_LAST WRITE_LAST_IMM WRITE_ONLY WRITE_ONLY_IMM
     READ READ_FIRST READ_MIDDLE READ_LAST READ_ONLY ACK ATOMIC_ACK COMPARE_SWAP FETCH_ADD
-""", start=0)
+""".split())} | dict(SEND_LAST_INV=0x16, SEND_ONLY_INV=0x17, FLUSH=0x1c, ATOMIC_WRITE=0x1d))
 RESPONSES = range(Op.READ_FIRST, Op.ATOMIC_ACK + 1)
 
 # Syndromes. An ACK's is its credit code, and an RNR NAK adds its timer code.
@@ -28,6 +30,11 @@ RETH = dict(va=8, rkey=4, length=4)
 ATOMIC_ETH = dict(va=8, rkey=4, swap_add=8, compare=8)
 AETH = dict(syndrome=1, msn=3)
 IMMDT = dict(imm=4)
+IETH = dict(invalidate_rkey=4)
+# In these two, a field includes the reserved bits beside it.
+DETH = dict(qkey=4, source_qp=4)
+FETH = dict(feth=4)
+GLOBAL, PERSISTENT, WHOLE_REGION = 0x01, 0x02, 0x10
 EXTENSIONS = {
     Op.SEND_LAST_IMM: IMMDT, Op.SEND_ONLY_IMM: IMMDT,
     Op.WRITE_FIRST: RETH, Op.WRITE_LAST_IMM: IMMDT,
@@ -35,12 +42,13 @@ EXTENSIONS = {
     Op.READ: RETH, Op.READ_FIRST: AETH, Op.READ_LAST: AETH, Op.READ_ONLY: AETH,
     Op.ACK: AETH, Op.ATOMIC_ACK: AETH | dict(original=8),
     Op.COMPARE_SWAP: ATOMIC_ETH, Op.FETCH_ADD: ATOMIC_ETH,
+    Op.SEND_LAST_INV: IETH, Op.SEND_ONLY_INV: IETH, Op.FLUSH: FETH | RETH, Op.ATOMIC_WRITE: RETH,
 }
 
 
 @dataclass
 class Packet:
-    """Only the fields of the opcode's own headers count."""
+    """The opcode leaves out the service. Only the fields of the packet's own headers count."""
     opcode: int
     psn: int
     payload: bytes = b""
@@ -55,12 +63,20 @@ class Packet:
     msn: int = 0
     original: int = 0
     imm: int | None = None
+    invalidate_rkey: int = 0
+    feth: int = 0
+    qkey: int = 0
+    source_qp: int = 0
+    service: int = Service.RC
+
+    def layout(self):
+        return (DETH if self.service == Service.UD else {}) | EXTENSIONS.get(self.opcode, {})
 
     def extensions(self):
-        return {name: getattr(self, name) for name in EXTENSIONS.get(self.opcode, {})}
+        return {name: getattr(self, name) for name in self.layout()}
 
     def is_ack(self):
-        return self.opcode == Op.ACK and self.syndrome <= NO_LIMIT
+        return self.service | self.opcode == Op.ACK and self.syndrome <= NO_LIMIT
 
     def __repr__(self):
         fields = "".join(f" {name}={value:#x}" for name, value in self.extensions().items()
@@ -73,10 +89,10 @@ def encode(packet, ether, ip, udp, bth, body=None):
     pad = -len(packet.payload) % 4
     if body is None:
         body = b"".join(getattr(packet, name).to_bytes(size, "big")
-                        for name, size in EXTENSIONS.get(packet.opcode, {}).items())
+                        for name, size in packet.layout().items())
         body += packet.payload + bytes(pad)
-    bth = dict(opcode=int(packet.opcode), solicited=packet.solicited, migreq=1, padcount=pad,
-               ackreq=packet.ack_req, psn=packet.psn) | bth
+    bth = dict(opcode=packet.service | packet.opcode, solicited=packet.solicited, migreq=1,
+               padcount=pad, ackreq=packet.ack_req, psn=packet.psn) | bth
     udp = dict(sport=0xc123, dport=ROCE_PORT, chksum=0) | udp
     return bytes(Ether(**ether) / IP(**dict(flags="DF") | ip) / UDP(**udp) / BTH(**bth) / Raw(body))
 
@@ -103,9 +119,11 @@ def decode(frame):
     assert BTH in layers, f"not RoCE: {layers!r}"
     check_framing(frame, layers)
     bth = layers[BTH]
-    packet = Packet(Op(bth.opcode), bth.psn, ack_req=bth.ackreq, solicited=bth.solicited)
+    packet = Packet(Op(bth.opcode & 0x1f), bth.psn, ack_req=bth.ackreq, solicited=bth.solicited,
+                    service=Service(bth.opcode & 0xe0))
+    assert packet.service == Service.RC or not packet.ack_req
     body = frame[BODY_AT:IP_AT + layers[IP].len - 4]
-    for name, size in EXTENSIONS.get(packet.opcode, {}).items():
+    for name, size in packet.layout().items():
         assert len(body) >= size
         setattr(packet, name, int.from_bytes(body[:size], "big"))
         body = body[size:]

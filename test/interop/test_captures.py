@@ -8,27 +8,33 @@ from scapy.utils import checksum, wrpcap
 
 import tshark
 from programs import built
-from roce import BODY_AT, BTH_AT, IP_AT, UDP_AT, Op
+from roce import BODY_AT, BTH_AT, IP_AT, UDP_AT, Op, Service
 
 CAPTURES = Path(__file__).with_name("captures")
-# All frames, and those of RC.
+# All frames, and those that are not the connection manager's.
 COUNTS = {
     "cm-rping": (29, 24), "nak-psn-sequence": (41, 41), "nak-remote-access": (7, 2),
     "nak-rnr": (15, 10), "rc-compare-swap": (10, 10), "rc-fetch-add": (10, 10),
     "rc-immediate": (17, 12), "rc-read-multi": (25, 25), "rc-read-single": (10, 10),
     "rc-send-multi": (16, 16), "rc-send-single": (12, 12), "rc-write-multi": (25, 25),
-    "rc-write-single": (10, 10),
+    "rc-write-single": (10, 10), "uc-send": (12, 12), "uc-write": (15, 15), "ud-send": (6, 6),
+}
+OPCODES = {
+    *range(Op.FETCH_ADD + 1), Service.UD | Op.SEND_ONLY,
+    *(Service.UC | first + step for first in (Op.SEND_FIRST, Op.WRITE_FIRST) for step in range(3)),
 }
 
 
-def only_rc(frames):
-    return [frame for frame in frames if frame[BTH_AT] < 0x20]
+def only_data(frames):
+    """tshark takes apart what goes to QP 1, and so shows no payload."""
+    return [frame for frame in frames if frame[BTH_AT + 5:BTH_AT + 8] != b"\0\0\1"]
 
 
 @pytest.fixture(scope="module")
 def frames():
-    found = only_rc(frame for name in COUNTS for frame in tshark.frames(CAPTURES / f"{name}.pcap"))
-    assert len(found) == 207
+    found = only_data(frame for name in COUNTS
+                      for frame in tshark.frames(CAPTURES / f"{name}.pcap"))
+    assert len(found) == 240
     return found
 
 
@@ -56,16 +62,16 @@ def flip_in_ip_header(frame, offset, bits):
     return frame[:IP_AT] + header + frame[UDP_AT:]
 
 
-def test_the_captures_are_complete_and_hold_every_opcode(frames):
+def test_the_captures_are_complete_and_hold_every_service(frames):
     found = {path.stem: tshark.frames(path) for path in CAPTURES.glob("*.pcap")}
-    assert {name: (len(each), len(only_rc(each))) for name, each in found.items()} == COUNTS
-    assert {frame[BTH_AT] for frame in frames} == set(Op)
+    assert {name: (len(each), len(only_data(each))) for name, each in found.items()} == COUNTS
+    assert {frame[BTH_AT] for frame in frames} == OPCODES
 
 
 def test_every_frame_is_accepted_with_the_fields_that_tshark_finds(frames, kernels, tmp_path):
-    wrpcap(str(tmp_path / "rc.pcap"), frames, linktype=1)
-    expected = [tshark.rc_packet(row) | dict(verdict="roce")
-                for row in tshark.read(tmp_path / "rc.pcap", tshark.RC_FIELDS)]
+    wrpcap(str(tmp_path / "data.pcap"), frames, linktype=1)
+    expected = [tshark.packet(row) | dict(verdict="roce")
+                for row in tshark.read(tmp_path / "data.pcap", tshark.ROCE_FIELDS)]
     for kernel in kernels:
         assert dissect(kernel, "fields", frames) == expected, kernel
 

@@ -149,6 +149,9 @@ def test_a_qp_in_rtr_serves_requests(connect):
     qp = connect(State.RTR)
     qp.send(read(0, AT, 10))
     qp.expect(read_response(0, qp.memory.at(AT, 10)))
+    qp.expect_events("COMM_EST")
+    qp.send(read(1, AT, 10))
+    qp.expect(read_response(1, qp.memory.at(AT, 10)))
 
 
 @pytest.mark.parametrize("first", [0, 0x7ffffe, 0xfffffc, 0xffffff], ids=hex)

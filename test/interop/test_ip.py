@@ -7,9 +7,10 @@ import pytest
 from scapy.layers.inet import ICMP, IP
 from scapy.layers.l2 import ARP, Ether
 
+import roce
 from cases import table
 from connection import Connection
-from device import DEVICE_IP, TAP, State, Wr
+from device import DEVICE_IP, TAP, QpType, State, Wr
 from messages import ack, noise
 from programs import PATIENCE
 from testbed import PEER_IP, PEER_MAC, Testbed
@@ -53,11 +54,15 @@ def expect_arp_request(testbed, ip):
         WHO_HAS, testbed.device.mac, DEVICE_IP, ip)
 
 
-def next_roce(qp):
+def next_frame(testbed):
     """ARP runs on timers of its own, so its frames may come at any point."""
-    while ARP in Ether(frame := qp.testbed.receive()):
+    while ARP in Ether(frame := testbed.receive()):
         pass
-    return qp.decode(frame)
+    return frame
+
+
+def next_roce(qp):
+    return qp.decode(next_frame(qp.testbed))
 
 
 def exchange(qp, psn):
@@ -100,6 +105,16 @@ def test_we_resolve_the_kernel_as_a_peer_and_as_a_gateway(routed, peer):
     assert routed.counters()["tx_arp_requests"] > asked
 
 
+@pytest.mark.parametrize("peer", [KERNEL_IP, FAR_IP], ids=["itself", "beyond it"])
+def test_a_datagram_waits_for_the_kernel_to_answer_arp(routed, peer):
+    asked = routed.counters()["tx_arp_requests"]
+    with Connection(routed, qp_type=QpType.UD, ip=peer, mac=KERNEL_MAC) as qp:
+        bring_up(qp)
+        qp.expect_sent(qp.post_send(Wr.SEND, (0, 8)))
+        assert next_roce(qp).payload == qp.memory.at(0, 8)
+    assert routed.counters()["tx_arp_requests"] > asked
+
+
 def test_a_peer_on_the_subnet_is_not_reached_through_the_gateway(routed):
     with Connection(routed) as qp:
         bring_up(qp)
@@ -137,6 +152,27 @@ def test_a_peer_that_never_answers_arp_gives_retry_exc_err(testbed, ip):
         bring_up(qp)
         qp.expect_sent(qp.post_send(Wr.SEND), status="RETRY_EXC_ERR")
     assert {Ether(frame).pdst for frame in testbed.drain()} == {ip}
+
+
+def test_a_silent_address_holds_up_its_own_qp_and_no_other(testbed):
+    with Connection(testbed, qp_type=QpType.UD) as held, \
+            Connection(testbed, qp_type=QpType.UD) as free:
+        bring_up(held)
+        bring_up(free)
+        # A machine that stalls for the whole wait shows nothing either way, so it gets more tries.
+        for _ in range(5):
+            silent = held.create_ah(f"192.0.2.{next(HOSTS)}")
+            requests = [held.post_send(Wr.SEND, (0, 8), ah=silent), held.post_send(Wr.SEND, (8, 8))]
+            free.expect_sent(free.post_send(Wr.SEND, (16, 8)))
+            late = bool(held.poll(held.send_cq))
+            held.expect_sent(*requests[late:])
+            sent = [roce.decode(next_frame(testbed))[0].payload for _ in range(2)]
+            if not late:
+                break
+        else:
+            pytest.fail("the other QP's datagram never overtook those that waited")
+        assert sent == [free.memory.at(16, 8), held.memory.at(8, 8)]
+    assert all(ARP in Ether(frame) for frame in testbed.drain())
 
 
 @table("announce", {

@@ -88,7 +88,7 @@ def test_a_response_never_lands_through_a_bad_l_key(qp, opcode, response, bad_ke
 def test_a_key_that_dies_before_the_response(qp):
     request = qp.post_send(Wr.READ, (AT, 8))
     assert qp.receive().opcode == Op.READ
-    qp.deregister(qp.region)
+    qp.release(qp.region)
     qp.send(read_response(0, noise(8)))
     qp.expect_sent(request, status="LOC_PROT_ERR")
     qp.expect_failure()

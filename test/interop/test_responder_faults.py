@@ -1,27 +1,32 @@
-"""Requests that end a connection: the NAK, the completions, and not a byte written."""
+"""Requests that end a connection: the NAK, the completions or event, and not a byte written."""
 import errno
 from dataclasses import replace
 
 import pytest
 
-from cases import AT, bad_keys, table
+from cases import AT, BAD_KEYS, bad_keys, table
 from device import ALL_ACCESS, Access, Wr
-from messages import (IMM, MTU, ack, compare_swap, fetch_add, nak, noise, read, read_response,
-                      send, write)
-from roce import ACCESS_NAK, INVALID_NAK, OPERATION_NAK, Op, Packet
+from messages import (IMM, MTU, ack, atomic_write, compare_swap, fetch_add, flush, nak, noise, read,
+                      read_response, send, write)
+from roce import (ACCESS_NAK, GLOBAL, INVALID_NAK, OPERATION_NAK, PERSISTENT, WHOLE_REGION, Op,
+                  Packet)
 
 RECEIVE_AT = 8192
 FULL, SHORT, LONG = noise(MTU), noise(MTU - 4), noise(MTU + 4)
 FLUSHED, INVALID = "WR_FLUSH_ERR", "REM_INV_REQ_ERR"
+REQUEST_EVENT, ACCESS_EVENT = "QP_REQ_ERR", "QP_ACCESS_ERR"
 
 
 def packet(opcode, payload=b"", length=None):
-    return Packet(opcode, 0, payload, va=AT, imm=IMM,
+    return Packet(opcode, 0, payload, va=AT, imm=IMM, feth=GLOBAL,
                   length=len(payload) if length is None else length)
 
 
-def refuse(qp, packets, syndrome, status=FLUSHED, room=4096):
-    """The last packet draws the NAK, the receive ends with status, and all else is flushed."""
+def refuse(qp, packets, syndrome, status=FLUSHED, room=4096, event=ACCESS_EVENT):
+    """The last packet draws the NAK, the receive ends with status, and all else is flushed.
+
+    The event is raised only if no receive reports the fault.
+    """
     receive, spare = qp.post_recv((RECEIVE_AT, room)), qp.post_recv((0, 8))
     request = qp.post_send(Wr.SEND)
     qp.expect(send(0, b""))
@@ -32,7 +37,7 @@ def refuse(qp, packets, syndrome, status=FLUSHED, room=4096):
     qp.expect_received(receive, status=status)
     qp.expect_received(spare, status=FLUSHED)
     qp.expect_sent(request, status=FLUSHED)
-    qp.expect_failure()
+    qp.expect_failure(*[event] if status == FLUSHED else [])
     with qp.testbed.counting(rx_wrong_state=1):
         qp.send(write(last, 0, b"too late"))
     if last:
@@ -57,14 +62,17 @@ WRITE_MIDDLE = packet(Op.WRITE_MIDDLE, FULL)
     "WRITE First twice": ([WRITE_FIRST, WRITE_FIRST], FLUSHED),
     "SEND Last in a WRITE": ([WRITE_FIRST, packet(Op.SEND_LAST, SHORT)], FLUSHED),
     "atomic in a WRITE": ([WRITE_FIRST, *fetch_add(0, 0, 1)], FLUSHED),
+    "SEND Last with invalidate alone": ([packet(Op.SEND_LAST_INV, SHORT)], FLUSHED),
+    "ATOMIC WRITE in a WRITE": ([WRITE_FIRST, *atomic_write(0, 0, noise(8))], FLUSHED),
+    "FLUSH in a SEND": ([SEND_FIRST, *flush(0, 0, 8)], INVALID),
 })
 def test_an_opcode_out_of_sequence(qp, packets, status):
-    refuse(qp, packets, INVALID_NAK, status)
+    refuse(qp, packets, INVALID_NAK, status, event=REQUEST_EVENT)
 
 
-@pytest.mark.parametrize("opcode", range(0x15, 0x20), ids=hex)
-def test_a_reserved_or_unsupported_opcode(qp, opcode):
-    refuse(qp, [packet(opcode, bytes(24))], INVALID_NAK)
+@pytest.mark.parametrize("opcode", sorted(set(range(0x20)) - set(Op)), ids=hex)
+def test_a_reserved_opcode(qp, opcode):
+    refuse(qp, [packet(opcode, bytes(24))], INVALID_NAK, event=REQUEST_EVENT)
 
 
 # The right that each needs, and its packet for eight bytes at an address.
@@ -75,6 +83,8 @@ OPERATIONS = {
     "READ": (Access.REMOTE_READ, lambda va, rkey: read(0, va, 8, rkey)),
     "fetch-and-add": (Access.REMOTE_ATOMIC, lambda va, rkey: fetch_add(0, va, 1, rkey)),
     "compare-and-swap": (Access.REMOTE_ATOMIC, lambda va, rkey: compare_swap(0, va, 0, 1, rkey)),
+    "ATOMIC WRITE": (Access.REMOTE_WRITE, lambda va, rkey: atomic_write(0, va, noise(8), rkey)),
+    "FLUSH": (Access.FLUSH_GLOBAL, lambda va, rkey: flush(0, va, 8, rkey)),
 }
 
 
@@ -82,10 +92,21 @@ OPERATIONS = {
 def test_an_operation_that_the_qp_does_not_allow(connect, name):
     right, request = OPERATIONS[name]
     qp = connect(access=ALL_ACCESS & ~Access.LOCAL_WRITE & ~right)
-    refuse(qp, request(AT, None), INVALID_NAK)
+    refuse(qp, request(AT, None), INVALID_NAK, event=REQUEST_EVENT)
 
 
-@pytest.mark.parametrize("name", ["READ", "fetch-and-add"])
+@pytest.mark.parametrize("placement", [PERSISTENT, GLOBAL | PERSISTENT])
+def test_a_flush_to_persistence_which_the_qp_does_not_allow(qp, placement):
+    refuse(qp, flush(0, AT, 8, feth=placement), INVALID_NAK, event=REQUEST_EVENT)
+
+
+@pytest.mark.parametrize("name", ["zero", "deregistered", "another PD", "without the right"])
+def test_a_flush_of_a_whole_region_needs_its_key_even_with_no_length(qp, name):
+    rkey = BAD_KEYS[name](qp, Access.FLUSH_GLOBAL, "rkey")
+    refuse(qp, flush(0, AT, 0, rkey, GLOBAL | WHOLE_REGION), ACCESS_NAK)
+
+
+@pytest.mark.parametrize("name", ["READ", "fetch-and-add", "ATOMIC WRITE", "FLUSH"])
 def test_no_room_for_any_read_or_atomic(connect, name):
     refuse(connect(max_dest_rd_atomic=0), OPERATIONS[name][1](AT, None), INVALID_NAK)
 
@@ -95,10 +116,10 @@ def test_one_read_too_many(connect):
     qp.send_at_once(read(0, 0, 100 * MTU) + read(100, 0, 8) + read(101, 0, 8))
     qp.expect(read_response(0, qp.memory.at(0, 100 * MTU)) + read_response(100, qp.memory.at(0, 8))
               + nak(101, INVALID_NAK))
-    qp.expect_failure()
+    qp.expect_failure(ACCESS_EVENT)
 
 
-@pytest.mark.parametrize("name", ["fetch-and-add", "compare-and-swap"])
+@pytest.mark.parametrize("name", ["fetch-and-add", "compare-and-swap", "ATOMIC WRITE"])
 @pytest.mark.parametrize("offset", [1, 4])
 def test_a_misaligned_atomic(qp, name, offset):
     refuse(qp, OPERATIONS[name][1](AT + offset, None), INVALID_NAK)
@@ -127,7 +148,7 @@ def test_a_region_that_just_fits_is_no_fault(qp, name):
         qp.expect_received(receive)
 
 
-@pytest.mark.parametrize("name", ["WRITE", "READ", "fetch-and-add"])
+@pytest.mark.parametrize("name", ["WRITE", "READ", "fetch-and-add", "ATOMIC WRITE", "FLUSH"])
 def test_a_range_that_wraps_to_address_zero(qp, name):
     refuse(qp, OPERATIONS[name][1](-8 - qp.memory.addr, None), ACCESS_NAK)
 
@@ -141,10 +162,10 @@ def test_a_key_that_dies_in_mid_write(qp):
     first, *rest = write(0, AT, noise(2 * MTU))
     qp.send([replace(first, ack_req=True)])
     qp.expect(ack(0))
-    qp.deregister(qp.region)
+    qp.release(qp.region)
     qp.send(rest)
     qp.expect(nak(1, ACCESS_NAK))
-    qp.expect_failure()
+    qp.expect_failure(ACCESS_EVENT)
     qp.memory.expect(AT, first.payload)
 
 
@@ -178,6 +199,13 @@ def test_an_empty_request_needs_no_key(qp):
         [WRITE_FIRST, WRITE_MIDDLE, packet(Op.WRITE_LAST, noise(9))], FLUSHED),
     "READ with a payload": ([packet(Op.READ, noise(8))], FLUSHED),
     "atomic with a payload": ([packet(Op.FETCH_ADD, noise(8))], FLUSHED),
+    "empty ATOMIC WRITE": ([packet(Op.ATOMIC_WRITE)], FLUSHED),
+    "padded ATOMIC WRITE": ([packet(Op.ATOMIC_WRITE, noise(7), 8)], FLUSHED),
+    "long ATOMIC WRITE": ([packet(Op.ATOMIC_WRITE, noise(16))], FLUSHED),
+    "ATOMIC WRITE beyond its RETH": ([packet(Op.ATOMIC_WRITE, noise(8), 4)], FLUSHED),
+    "ATOMIC WRITE with an empty RETH": ([packet(Op.ATOMIC_WRITE, noise(8), 0)], FLUSHED),
+    "ATOMIC WRITE short of its RETH": ([packet(Op.ATOMIC_WRITE, noise(8), 16)], FLUSHED),
+    "FLUSH with a payload": ([packet(Op.FLUSH, noise(8))], FLUSHED),
 })
 def test_a_wrong_length(qp, packets, status):
     refuse(qp, packets, INVALID_NAK, status)
@@ -212,7 +240,7 @@ def test_earlier_requests_finish_before_the_nak_and_later_ones_never_start(qp):
                     + write(5, AT, noise(8)) + write(4, AT, noise(8)))
     qp.expect(read_response(1, qp.memory.at(0, 3 * MTU)) + nak(4, ACCESS_NAK), msn=2)
     qp.expect_received(receive)
-    qp.expect_failure()
+    qp.expect_failure(ACCESS_EVENT)
     qp.memory.expect(RECEIVE_AT, noise(8))
 
 
@@ -221,7 +249,7 @@ def test_a_full_cq_fails_the_qp_without_a_nak(connect):
     receives = [qp.post_recv() for _ in range(5)]
     qp.send([each for psn in range(5) for each in send(psn, b"")])
     assert all(response.is_ack() for response in qp.drain())
-    qp.expect_failure()
+    qp.expect_failure("CQ_ERR", "QP_FATAL")
     qp.expect_received(*receives[:4])
     with pytest.raises(OSError) as failure:
         qp.poll(qp.recv_cq)

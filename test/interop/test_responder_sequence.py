@@ -168,7 +168,7 @@ def test_a_duplicate_that_fits_no_original_is_dropped(qp, duplicate):
 def test_a_duplicate_read_gets_neither_data_nor_a_nak_once_its_key_is_dead(qp):
     qp.send(read(0, AT, 8))
     qp.expect(read_response(0, qp.memory.at(AT, 8)))
-    qp.deregister(qp.region)
+    qp.release(qp.region)
     qp.send(read(0, AT, 8))
     qp.expect_silence()
 
@@ -183,7 +183,7 @@ def test_a_duplicate_atomic_gets_the_saved_value_even_without_its_key(qp, reques
     for _ in range(2):
         qp.send(request_for(original))
         qp.expect(atomic_ack(0, original), msn=1)
-    qp.deregister(qp.region)
+    qp.release(qp.region)
     qp.send(request_for(original))
     qp.expect(atomic_ack(0, original), msn=1)
 

@@ -8,11 +8,11 @@ from scapy.layers.l2 import ARP, Ether
 import roce
 import tshark
 from connection import Connection
-from device import DEVICE_IP, Flag, State, Wr
-from messages import (IMM, MTU, ack, atomic_ack, compare_swap, fetch_add, nak, noise, read,
-                      read_response, send, write)
+from device import DEVICE_IP, Flag, QpType, State, Wr
+from messages import (IMM, MTU, ack, atomic_ack, compare_swap, datagram, fetch_add, nak, noise,
+                      read, read_response, send, send_invalidate, write)
 from queue_pair import PEER_QPN, PEER_RKEY, PEER_VA
-from roce import ACCESS_NAK, BTH, INVALID_NAK, OPERATION_NAK, RNR_NAK, SEQUENCE_NAK, Op
+from roce import ACCESS_NAK, BTH, INVALID_NAK, OPERATION_NAK, RNR_NAK, SEQUENCE_NAK, Op, Service
 from testbed import MARKER, PEER_IP, PEER_MAC, Testbed
 
 UNKNOWN_IP = "192.0.2.77"
@@ -22,9 +22,14 @@ OTHER_FIELDS = """
     infiniband.aeth.syndrome.timer infiniband.aeth.syndrome.error_code arp.opcode arp.src.hw_mac
     arp.src.proto_ipv4 arp.dst.proto_ipv4 icmp.type icmp.checksum.status""".split()
 WARNING = 0x600000
+# tshark 4.0 knows neither FLUSH nor ATOMIC WRITE.
+OPCODES = {
+    *set(Op) - {Op.FLUSH, Op.ATOMIC_WRITE}, *(Service.UC | op for op in range(Op.READ)),
+    Service.UD | Op.SEND_ONLY, Service.UD | Op.SEND_ONLY_IMM,
+}
 
 
-def make_requests(qp):
+def make_sends_and_writes(qp):
     psn = 0
     for size in 61, 2 * MTU + 2:
         data = qp.memory.at(0, size)
@@ -36,6 +41,20 @@ def make_requests(qp):
         for opcode, imm in (Wr.WRITE, None), (Wr.WRITE_IMM, IMM):
             qp.post_send(opcode, (0, size))
             psn += len(qp.expect(write(psn, PEER_VA, data, imm, rkey=PEER_RKEY)))
+    return psn
+
+
+def make_datagrams(qp):
+    for psn, (opcode, imm) in enumerate([(Wr.SEND, None), (Wr.SEND_IMM, IMM)]):
+        qp.post_send(opcode, (0, 61))
+        qp.expect(datagram(psn, qp.memory.at(0, 61), qp.qp_num, imm))
+
+
+def make_requests(qp):
+    psn = make_sends_and_writes(qp)
+    for size in 61, MTU + 62:
+        qp.post_send(Wr.SEND_INV, (0, size), operands=[PEER_RKEY])
+        psn += len(qp.expect(send_invalidate(psn, qp.memory.at(0, size), PEER_RKEY)))
     qp.post_send(Wr.READ, (0, 99))
     qp.post_send(Wr.FETCH_ADD, (0, 8), compare_add=2**63 + 1)
     qp.post_send(Wr.COMPARE_SWAP, (0, 8), compare_add=2**62 + 2, swap=2**61 + 3)
@@ -81,14 +100,18 @@ def make_arp(testbed):
 def capture(tmp_path_factory):
     path = tmp_path_factory.mktemp("capture") / "device.pcapng"
     with Testbed(capture=path) as testbed:
-        for make in make_requests, make_responses, make_access_nak, make_operation_nak:
-            with Connection(testbed) as qp:
+        for qp_type, make in [
+            (QpType.RC, make_requests), (QpType.RC, make_responses), (QpType.RC, make_access_nak),
+            (QpType.RC, make_operation_nak), (QpType.UC, make_sends_and_writes),
+            (QpType.UD, make_datagrams),
+        ]:
+            with Connection(testbed, qp_type=qp_type) as qp:
                 qp.establish()
                 make(qp)
         make_arp(testbed)
         testbed.drain()
     frames = tshark.frames(path)
-    rows = tshark.read(path, tshark.RC_FIELDS + OTHER_FIELDS)
+    rows = tshark.read(path, tshark.ROCE_FIELDS + OTHER_FIELDS)
     assert len(rows) == len(frames)
     ours = [(frame, row) for frame, row in zip(frames, rows) if row["eth.src"] != PEER_MAC]
     return SimpleNamespace(testbed=testbed, frames=frames, rows=[row for _, row in ours],
@@ -110,18 +133,18 @@ def test_nothing_is_malformed_and_checksums_are_good(capture):
 
 
 def test_every_opcode_has_the_fields_that_were_asked_for(capture):
-    assert {tshark.rc_packet(row)["opcode"] for _, row in capture.roce} == set(Op)
+    assert {tshark.packet(row)["opcode"] for _, row in capture.roce} == OPCODES
     for frame, row in capture.roce:
         # Connection.expect() has already held each of these packets against its request.
         packet, _ = roce.decode(frame)
         expected = packet.extensions() | dict(
-            opcode=packet.opcode, psn=packet.psn, solicited=packet.solicited,
+            opcode=packet.service | packet.opcode, psn=packet.psn, solicited=packet.solicited,
             ack_req=packet.ack_req, payload=packet.payload.hex(), pad=-len(packet.payload) % 4,
             pkey=0xffff, dest_qp=PEER_QPN, source_ip=socket.inet_aton(DEVICE_IP).hex(),
             dest_ip=socket.inet_aton(PEER_IP).hex())
         if "imm" in expected:
             expected["imm"] = f"{IMM:08x}"
-        assert tshark.rc_packet(row) == expected
+        assert tshark.packet(row) == expected
         assert [tshark.number(row[field]) for field in (
             "ip.flags.df", "udp.dstport", "infiniband.bth.m", "infiniband.bth.tver")
         ] == [1, 4791, 1, 0]
@@ -135,7 +158,7 @@ def test_every_nak_is_recognised(capture):
 
 
 def test_scapy_recomputes_every_icrc(capture):
-    assert len(capture.roce) >= 30
+    assert len(capture.roce) >= 50
     for frame, _ in capture.roce:
         layers = Ether(frame)
         del layers[BTH].icrc

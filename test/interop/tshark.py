@@ -7,12 +7,14 @@ from scapy.utils import RawPcapReader
 
 from programs import PATIENCE, installed
 
-RC_NUMBERS = {name: "infiniband." + field for name, field in dict(
+NUMBERS = {name: "infiniband." + field for name, field in dict(
     opcode="bth.opcode", solicited="bth.se", pad="bth.padcnt", pkey="bth.p_key",
     dest_qp="bth.destqp", ack_req="bth.a", psn="bth.psn", va="reth.va", rkey="reth.r_key",
     length="reth.dmalen", swap_add="atomiceth.swapdt", compare="atomiceth.cmpdt",
-    syndrome="aeth.syndrome", msn="aeth.msn", original="atomicacketh.origremdt").items()}
-RC_FIELDS = [*RC_NUMBERS.values(), "infiniband.immdt", "ip.src", "ip.dst", "data.data"]
+    syndrome="aeth.syndrome", msn="aeth.msn", original="atomicacketh.origremdt",
+    qkey="deth.q_key", source_qp="deth.srcqp").items()}
+ROCE_FIELDS = [*NUMBERS.values(), "infiniband.immdt", "infiniband.ieth", "ip.src", "ip.dst",
+               "data.data"]
 
 
 def frames(path):
@@ -35,12 +37,14 @@ def number(text):
     return int({"False": "0", "True": "1"}.get(text, text), 0)
 
 
-def rc_packet(row):
-    """RC_FIELDS under the names that dissect.c and roce.py use."""
-    packet = {name: number(row[field]) for name, field in RC_NUMBERS.items() if field in row}
+def packet(row):
+    """ROCE_FIELDS under the names that dissect.c and roce.py use."""
+    found = {name: number(row[field]) for name, field in NUMBERS.items() if field in row}
     if "infiniband.immdt" in row:
-        packet["imm"] = row["infiniband.immdt"]
+        found["imm"] = row["infiniband.immdt"]
+    if "infiniband.ieth" in row:
+        found["invalidate_rkey"] = int(row["infiniband.ieth"], 16)
     padded = row.get("data.data", "")
-    return packet | dict(source_ip=socket.inet_aton(row["ip.src"]).hex(),
-                         dest_ip=socket.inet_aton(row["ip.dst"]).hex(),
-                         payload=padded[:len(padded) - 2 * packet["pad"]])
+    return found | dict(source_ip=socket.inet_aton(row["ip.src"]).hex(),
+                        dest_ip=socket.inet_aton(row["ip.dst"]).hex(),
+                        payload=padded[:len(padded) - 2 * found["pad"]])
