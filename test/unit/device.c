@@ -79,7 +79,7 @@ Test(device, objects_in_use_are_not_destroyed)
 
 	assert_fails(dpv_close_device(pair.a.device), EBUSY,
 		     "4 protection domains and completion queues");
-	assert_fails(dpv_dealloc_pd(pair.a.pd), EBUSY, "2 regions and QPs");
+	assert_fails(dpv_dealloc_pd(pair.a.pd), EBUSY, "has 2 regions");
 	assert_fails(dpv_destroy_cq(pair.a.cq), EBUSY, "still serves");
 	assert_ok(post(&pair.a, &pair.b, DPV_WR_RDMA_WRITE, 0, 1));
 	expect_status(&pair.a, DPV_WC_SUCCESS);
@@ -113,6 +113,25 @@ Test(device, every_call_refuses_null)
 	assert_fails(dpv_connect_qp(NULL, NULL, NULL, 0), EINVAL, "is NULL");
 	assert_fails(dpv_post_send(NULL, NULL, NULL), EINVAL, "is NULL");
 	assert_fails(dpv_post_recv(NULL, NULL, NULL), EINVAL, "is NULL");
+	assert_refused(dpv_reg_mr_iova(NULL, &wc, 1, 0, 0), EINVAL, "is NULL");
+	assert_fails(dpv_rereg_mr(NULL, 0, NULL, NULL, 0, 0), EINVAL, "is NULL");
+	assert_refused(dpv_alloc_mw(NULL, DPV_MW_TYPE_1), EINVAL, "is NULL");
+	assert_fails(dpv_dealloc_mw(NULL), EINVAL, "is NULL");
+	assert_fails(dpv_bind_mw(NULL, NULL, NULL), EINVAL, "is NULL");
+	assert_refused(dpv_create_ah(NULL, NULL), EINVAL, "is NULL");
+	assert_fails(dpv_destroy_ah(NULL), EINVAL, "is NULL");
+	assert_fails(dpv_query_ah(NULL, NULL), EINVAL, "is NULL");
+	assert_fails(dpv_init_ah_from_wc(NULL, NULL, NULL, NULL), EINVAL, "is NULL");
+	assert_refused(dpv_create_ah_from_wc(NULL, NULL, NULL), EINVAL, "is NULL");
+	assert_refused(dpv_create_srq(NULL, NULL), EINVAL, "is NULL");
+	assert_fails(dpv_destroy_srq(NULL), EINVAL, "is NULL");
+	assert_fails(dpv_modify_srq(NULL, NULL, 0), EINVAL, "is NULL");
+	assert_fails(dpv_query_srq(NULL, NULL), EINVAL, "is NULL");
+	assert_fails(dpv_post_srq_recv(NULL, NULL, NULL), EINVAL, "is NULL");
+	assert_fails(dpv_query_qp_init_attr(NULL, NULL), EINVAL, "is NULL");
+	assert_fails(dpv_get_async_event(NULL, NULL, 0), EINVAL, "is NULL");
+	cr_assert(!dpv_mr_iova(NULL) && !dpv_mw_rkey(NULL) && !dpv_srq_context(NULL) &&
+		  !dpv_qp_context(NULL));
 	cr_assert(!dpv_mr_addr(NULL) && !dpv_mr_length(NULL) && !dpv_mr_lkey(NULL) &&
 		  !dpv_mr_rkey(NULL) && !dpv_mr_on_hugepages(NULL) && !dpv_qp_num(NULL) &&
 		  !dpv_qp_error(NULL));
@@ -141,8 +160,8 @@ Test(device, limits_are_those_reported)
 		dpv_create_cq(pair.a.device, &(struct dpv_cq_init_attr){ .cqe = info.max_cqe + 1 }),
 		EINVAL, "limit");
 	assert_refused(dpv_create_qp(other.a.pd, &init), EINVAL, "same device");
-	init.qp_type = 4;
-	assert_refused(dpv_create_qp(pair.a.pd, &init), EOPNOTSUPP, "DPV_QPT_RC");
+	init.qp_type = 1;
+	assert_refused(dpv_create_qp(pair.a.pd, &init), EOPNOTSUPP, "qp_type");
 	pair_close(&pair);
 	pair_close(&other);
 }
@@ -211,4 +230,11 @@ Test(device, public_structs_keep_their_sizes)
 	cr_expect_eq(sizeof(struct dpv_endpoint), 64);
 	cr_expect_eq(sizeof(struct dpv_send_wr), 128);
 	cr_expect_eq(sizeof(struct dpv_recv_wr), 32);
+	cr_expect_eq(sizeof(struct dpv_mw_bind_info), 32);
+	cr_expect_eq(sizeof(struct dpv_mw_bind), 64);
+	cr_expect_eq(sizeof(struct dpv_ah_attr), 48);
+	cr_expect_eq(sizeof(struct dpv_grh), 40);
+	cr_expect_eq(sizeof(struct dpv_srq_attr), 32);
+	cr_expect_eq(sizeof(struct dpv_srq_init_attr), 128);
+	cr_expect_eq(sizeof(struct dpv_async_event), 64);
 }

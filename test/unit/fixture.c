@@ -26,6 +26,26 @@ struct dpv_device *open_device(const struct setup *setup)
 	return device;
 }
 
+struct dpv_ah *handle_for(struct dpv_pd *pd, const char *ip)
+{
+	struct dpv_ah_attr attr = { 0 };
+	struct dpv_ah *ah;
+
+	assert_ok(dpv_parse_gid(ip, &attr.grh.dgid));
+	ah = dpv_create_ah(pd, &attr);
+	cr_assert(ah, "%s", dpv_last_error());
+	return ah;
+}
+
+static struct dpv_ah *handle_for_self(const struct end *end)
+{
+	struct dpv_port_attr port;
+	char ip[DPV_GID_STRLEN];
+
+	assert_ok(dpv_query_port(end->device, &port));
+	return handle_for(end->pd, dpv_format_gid(&port.gid, ip));
+}
+
 void end_open(struct end *end, struct dpv_device *device, const struct setup *setup)
 {
 	struct dpv_qp_init_attr init = setup->qp;
@@ -35,16 +55,20 @@ void end_open(struct end *end, struct dpv_device *device, const struct setup *se
 	end->cq = init.send_cq = dpv_create_cq(device, &setup->cq);
 	end->qp = dpv_create_qp(end->pd, &init);
 	cr_assert(end->qp, "%s", dpv_last_error());
-	end->mr = dpv_alloc_mr(end->pd, setup->bytes ? setup->bytes : 65536, ALL_ACCESS);
+	end->mr = dpv_alloc_mr(end->pd, setup->bytes ? setup->bytes : 65536,
+			       ALL_ACCESS | setup->access);
 	cr_assert(end->mr, "%s", dpv_last_error());
 	end->bytes = dpv_mr_addr(end->mr);
+	end->ah = init.qp_type == DPV_QPT_UD ? handle_for_self(end) : NULL;
 }
 
-/* A test may have destroyed the QP or the region, and set it to NULL. */
+/* A test may have destroyed the QP, the handle or the region, and set it to NULL. */
 void end_close(struct end *end)
 {
 	if (end->qp)
 		assert_ok(dpv_destroy_qp(end->qp));
+	if (end->ah)
+		assert_ok(dpv_destroy_ah(end->ah));
 	if (end->mr)
 		assert_ok(dpv_dereg_mr(end->mr));
 	assert_ok(dpv_destroy_cq(end->cq));
@@ -55,6 +79,13 @@ void ends_connect(struct end *a, struct end *b, const struct setup *setup)
 {
 	struct dpv_endpoint of_a, of_b;
 
+	if (setup->qp.qp_type == DPV_QPT_UD) {
+		const struct dpv_qp_attr attr = { .qkey = QKEY };
+
+		assert_ok(dpv_connect_qp(a->qp, NULL, &attr, DPV_QP_QKEY));
+		assert_ok(dpv_connect_qp(b->qp, NULL, &attr, DPV_QP_QKEY));
+		return;
+	}
 	assert_ok(dpv_query_endpoint(a->qp, &of_a));
 	assert_ok(dpv_query_endpoint(b->qp, &of_b));
 	if (setup->mask & DPV_QP_SQ_PSN)
@@ -77,10 +108,8 @@ struct pair pair_open(struct setup setup)
 
 void pair_reconnect(struct pair *pair, const struct setup *setup)
 {
-	const struct dpv_qp_attr reset = { .qp_state = DPV_QPS_RESET };
-
-	assert_ok(dpv_modify_qp(pair->a.qp, &reset, DPV_QP_STATE));
-	assert_ok(dpv_modify_qp(pair->b.qp, &reset, DPV_QP_STATE));
+	assert_ok(set_state(pair->a.qp, DPV_QPS_RESET));
+	assert_ok(set_state(pair->b.qp, DPV_QPS_RESET));
 	ends_connect(&pair->a, &pair->b, setup);
 }
 
@@ -98,25 +127,62 @@ struct dpv_sge sge_of(const struct end *end, size_t offset, uint32_t length)
 	return (struct dpv_sge){ (uintptr_t)end->bytes + offset, length, dpv_mr_lkey(end->mr) };
 }
 
+void aim(struct work *work, uint64_t remote_addr, uint32_t rkey)
+{
+	struct dpv_send_wr *wr = &work->wr;
+
+	switch (wr->opcode) {
+	case DPV_WR_ATOMIC_CMP_AND_SWP:
+	case DPV_WR_ATOMIC_FETCH_AND_ADD:
+	case DPV_WR_ATOMIC_WRITE:
+		wr->wr.atomic.remote_addr = remote_addr;
+		wr->wr.atomic.rkey = rkey;
+		wr->wr.atomic.compare_add = 1;
+		wr->wr.atomic.swap = 2;
+		break;
+	case DPV_WR_FLUSH:
+		wr->wr.flush.remote_addr = remote_addr;
+		wr->wr.flush.rkey = rkey;
+		wr->wr.flush.length = work->sge.length;
+		wr->wr.flush.type = DPV_FLUSH_GLOBAL;
+		break;
+	default:
+		wr->wr.rdma.remote_addr = remote_addr;
+		wr->wr.rdma.rkey = rkey;
+	}
+}
+
+void prepare(struct work *work, const struct end *from, const struct end *to,
+	     enum dpv_wr_opcode opcode, size_t offset, uint32_t length)
+{
+	work->sge = sge_of(from, offset, length);
+	work->wr = (struct dpv_send_wr){
+		.wr_id = offset,
+		.sg_list = &work->sge,
+		.num_sge = opcode != DPV_WR_FLUSH && opcode != DPV_WR_ATOMIC_WRITE,
+		.opcode = opcode,
+		.send_flags = DPV_SEND_SIGNALED,
+	};
+	if (from->ah) {
+		work->wr.wr.ud.ah = from->ah;
+		work->wr.wr.ud.remote_qpn = dpv_qp_num(to->qp);
+		work->wr.wr.ud.remote_qkey = QKEY;
+	}
+	aim(work, (uintptr_t)to->bytes + offset, dpv_mr_rkey(to->mr));
+}
+
+int submit(struct end *from, struct work *work)
+{
+	return dpv_post_send(from->qp, &work->wr, NULL);
+}
+
 int post(struct end *from, const struct end *to, enum dpv_wr_opcode opcode, size_t offset,
 	 uint32_t length)
 {
-	struct dpv_sge sge = sge_of(from, offset, length);
-	struct dpv_send_wr wr = {
-		.wr_id = offset,
-		.sg_list = &sge,
-		.num_sge = 1,
-		.opcode = opcode,
-		.send_flags = DPV_SEND_SIGNALED,
-		.wr.rdma = { (uintptr_t)to->bytes + offset, dpv_mr_rkey(to->mr) },
-	};
+	struct work work;
 
-	if (opcode >= DPV_WR_ATOMIC_CMP_AND_SWP) {
-		wr.wr.atomic.compare_add = 1;
-		wr.wr.atomic.swap = 2;
-		wr.wr.atomic.rkey = dpv_mr_rkey(to->mr);
-	}
-	return dpv_post_send(from->qp, &wr, NULL);
+	prepare(&work, from, to, opcode, offset, length);
+	return submit(from, &work);
 }
 
 int post_receive(struct end *end, size_t offset, uint32_t length)
@@ -162,6 +228,37 @@ void settle(struct dpv_device *device)
 		;
 }
 
+void expect_no_wc(struct end *end)
+{
+	struct dpv_wc wc = { 0 };
+	int count;
+
+	settle(end->device);
+	count = dpv_poll_cq(end->cq, 1, &wc);
+	cr_assert_eq(count, 0, "request %llu completed with %s", (unsigned long long)wc.wr_id,
+		     dpv_wc_status_str(wc.status));
+}
+
+void expect_events(struct dpv_device *device, const void *element, unsigned int types)
+{
+	struct dpv_async_event event;
+	int error;
+
+	settle(device);
+	while (!(error = dpv_get_async_event(device, &event, 0))) {
+		cr_assert(types & 1U << event.event_type && event.element.qp == element,
+			  "unexpected %s", dpv_event_type_str(event.event_type));
+		types &= ~(1U << event.event_type);
+	}
+	cr_assert_eq(error, -EAGAIN);
+	cr_assert_eq(types, 0, "no %s came", dpv_event_type_str(__builtin_ctz(types)));
+}
+
+int set_state(struct dpv_qp *qp, enum dpv_qp_state state)
+{
+	return dpv_modify_qp(qp, &(struct dpv_qp_attr){ .qp_state = state }, DPV_QP_STATE);
+}
+
 enum dpv_qp_state state_of(struct dpv_qp *qp)
 {
 	struct dpv_qp_attr attr;
@@ -180,6 +277,26 @@ uint64_t counter(struct dpv_device *device, const char *name)
 			return counters[i].value;
 	cr_assert_fail("there is no counter %s", name);
 	return 0;
+}
+
+uint64_t drops(struct dpv_device *device)
+{
+	struct dpv_counter counters[128];
+	int count = dpv_query_counters(device, counters, 128);
+	uint64_t sum = 0;
+
+	for (int i = 0; i < count; i++)
+		if (strstr(counters[i].description, "dropped"))
+			sum += counters[i].value;
+	return sum;
+}
+
+bool is_all(const uint8_t *bytes, size_t length, uint8_t value)
+{
+	for (size_t i = 0; i < length; i++)
+		if (bytes[i] != value)
+			return false;
+	return true;
 }
 
 void fill_pattern(uint8_t *bytes, size_t length, uint64_t seed)

@@ -16,7 +16,12 @@ enum {
 		     DPV_ACCESS_REMOTE_ATOMIC,
 	/* Far more than any test needs: it only turns a hang into a failure. */
 	PATIENCE_SECONDS = 60,
+	QKEY = 0x11223344,
+	GRH = sizeof(struct dpv_grh),
 };
+
+#define COUNT(array) (sizeof(array) / sizeof(*(array)))
+#define EVENT(name)  (1U << DPV_EVENT_##name)
 
 #define assert_ok(call) cr_assert_eq(call, 0, "%s: %s", #call, dpv_last_error())
 
@@ -33,6 +38,7 @@ struct end {
 	struct dpv_qp *qp;
 	struct dpv_mr *mr;
 	uint8_t *bytes;
+	struct dpv_ah *ah; /* On UD, the way to the device's own address. */
 };
 
 /* A zero field takes a default: caller mode, 64 KiB, and the library's own for the rest. */
@@ -44,6 +50,7 @@ struct setup {
 	unsigned int mask;
 	size_t bytes;
 	bool unconnected;
+	unsigned int access; /* The region's rights beyond ALL_ACCESS. */
 };
 
 struct pair {
@@ -62,6 +69,19 @@ void pair_close(struct pair *pair);
 
 struct dpv_sge sge_of(const struct end *end, size_t offset, uint32_t length);
 
+struct dpv_ah *handle_for(struct dpv_pd *pd, const char *ip);
+
+struct work {
+	struct dpv_send_wr wr;
+	struct dpv_sge sge;
+};
+
+/* What post() would post, for a test to alter first. */
+void prepare(struct work *work, const struct end *from, const struct end *to,
+	     enum dpv_wr_opcode opcode, size_t offset, uint32_t length);
+void aim(struct work *work, uint64_t remote_addr, uint32_t rkey);
+int submit(struct end *from, struct work *work);
+
 /* A signalled request, for the same offset at both ends. */
 int post(struct end *from, const struct end *to, enum dpv_wr_opcode opcode, size_t offset,
 	 uint32_t length);
@@ -73,9 +93,18 @@ void expect_status(struct end *end, enum dpv_wc_status status);
 /* Step a caller-mode device on the host port until it is idle. */
 void settle(struct dpv_device *device);
 
+/* These settle the device first. EVENT() makes the bits of types, and no other event may wait. */
+void expect_no_wc(struct end *end);
+void expect_events(struct dpv_device *device, const void *element, unsigned int types);
+
+int set_state(struct dpv_qp *qp, enum dpv_qp_state state);
 enum dpv_qp_state state_of(struct dpv_qp *qp);
 uint64_t counter(struct dpv_device *device, const char *name);
 
+/* Frames dropped for any reason. */
+uint64_t drops(struct dpv_device *device);
+
+bool is_all(const uint8_t *bytes, size_t length, uint8_t value);
 void fill_pattern(uint8_t *bytes, size_t length, uint64_t seed);
 
 double seconds(void);

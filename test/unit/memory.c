@@ -95,7 +95,7 @@ Test(memory, bad_arguments_are_refused)
 	assert_refused(dpv_alloc_mr(pair.a.pd, 0, 0), EINVAL, "length is 0");
 	assert_refused(dpv_alloc_mr(pair.a.pd, SIZE_MAX, 0), ENOMEM, "no memory");
 	assert_refused(dpv_alloc_mr(pair.a.pd, SIZE_MAX / 2, 0), ENOMEM, "no memory");
-	assert_refused(dpv_alloc_mr(pair.a.pd, 1, 1 << 9), EINVAL, "0x200");
+	assert_refused(dpv_alloc_mr(pair.a.pd, 1, 1 << 10), EINVAL, "0x400");
 	assert_refused(dpv_alloc_mr(pair.a.pd, 1, DPV_ACCESS_REMOTE_WRITE), EINVAL, "LOCAL_WRITE");
 	assert_refused(dpv_reg_mr(pair.a.pd, &pair, 1, DPV_ACCESS_REMOTE_ATOMIC), EINVAL,
 		       "LOCAL_WRITE");

@@ -1,6 +1,8 @@
 unit_sources = files(
   'containers.c',
   'device.c',
+  'draining.c',
+  'errors.c',
   'icrc.c',
   'memory.c',
   'operations.c',
@@ -8,6 +10,7 @@ unit_sources = files(
   'progress.c',
   'races.c',
   'states.c',
+  'transitions.c',
 )
 
 test('unit', executable('unit', unit_sources, 'fixture.c',
