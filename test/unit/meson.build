@@ -1,5 +1,6 @@
 unit_sources = files(
   'containers.c',
+  'datagrams.c',
   'device.c',
   'draining.c',
   'errors.c',
@@ -9,8 +10,10 @@ unit_sources = files(
   'ports.c',
   'progress.c',
   'races.c',
+  'shared_queues.c',
   'states.c',
   'transitions.c',
+  'unreliable.c',
 )
 
 test('unit', executable('unit', unit_sources, 'fixture.c',
