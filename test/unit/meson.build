@@ -7,13 +7,16 @@ unit_sources = files(
   'icrc.c',
   'memory.c',
   'operations.c',
+  'placement.c',
   'ports.c',
   'progress.c',
   'races.c',
+  'regions.c',
   'shared_queues.c',
   'states.c',
   'transitions.c',
   'unreliable.c',
+  'windows.c',
 )
 
 test('unit', executable('unit', unit_sources, 'fixture.c',
