@@ -121,11 +121,20 @@ def test_a_receive_shorter_than_the_header_area_takes_nothing(qp):
         arrive(qp, b"")
 
 
+def test_a_receive_with_a_bad_l_key_fails_the_qp(qp):
+    receive, spare = qp.post_recv((AT, 100), lkey=0), qp.post_recv()
+    arrive(qp, noise(8))
+    qp.expect_received(receive, status="LOC_PROT_ERR")
+    qp.expect_received(spare, status="WR_FLUSH_ERR")
+    qp.expect_failure()
+
+
 @table("packet, layers, counter", {
     "RC": (Packet(Op.SEND_ONLY, 0, qkey=QKEY), dict(bth=dict(opcode=0x04)), "rx_wrong_service"),
     "UC": (Packet(Op.SEND_ONLY, 0, qkey=QKEY), dict(bth=dict(opcode=0x24)), "rx_wrong_service"),
     "SEND First": (Packet(Op.SEND_FIRST, 0, noise(1024), qkey=QKEY), {}, "rx_malformed"),
     "WRITE": (Packet(Op.WRITE_ONLY, 0, noise(8), length=8, qkey=QKEY), {}, "rx_malformed"),
+    "beyond the MTU": (Packet(Op.SEND_ONLY, 0, noise(1025), qkey=QKEY), {}, "rx_refused"),
     "half a DETH": (Packet(Op.SEND_ONLY, 0), dict(body=QKEY.to_bytes(4, "big")), "rx_malformed"),
     "another partition": (Packet(Op.SEND_ONLY, 0, qkey=QKEY), dict(bth=dict(pkey=0x8001)),
                           "rx_bad_pkey"),
