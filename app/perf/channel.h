@@ -7,6 +7,7 @@
  *   QP        <->   QP       once for each QP
  *   START      ->            \
  *             <-    START     | once to warm up, and once to measure
+ *   MARK      <->   ECHO      | any number, on UC and UD: see pace.h
  *   STOP      <->   STOP     /
  *             <-    TALLY
  *
@@ -20,12 +21,23 @@
 #include "cli/failure.h"
 #include "perf/test.h"
 
-enum message_type { MSG_TEST, MSG_QP, MSG_START, MSG_STOP, MSG_TALLY, MSG_QUIT, MSG_FAILED };
+enum message_type {
+	MSG_TEST,
+	MSG_QP,
+	MSG_START,
+	MSG_MARK,
+	MSG_ECHO,
+	MSG_STOP,
+	MSG_TALLY,
+	MSG_QUIT,
+	MSG_FAILED
+};
 
 struct qp_offer {
 	struct dpv_endpoint endpoint;
 	uint64_t address; /* Of the slots that the peer's requests act on. */
 	uint32_t rkey;
+	uint8_t mac[6];
 };
 
 struct message {
@@ -34,7 +46,7 @@ struct message {
 		char failure[FAILURE_SIZE];
 		struct test test;
 		struct qp_offer qp;
-		uint64_t posted; /* STOP: the sender's requests so far. */
+		uint64_t posted; /* MARK and STOP: the sender's requests so far. */
 		struct tally tally;
 	};
 };

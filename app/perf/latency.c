@@ -2,9 +2,11 @@
 #include "perf/latency.h"
 
 #include "perf/clock.h"
+#include "perf/pace.h"
 #include "perf/post.h"
 #include "perf/reap.h"
 #include "perf/verify.h"
+#include "perf/watch.h"
 
 /* Never 0, and never what the slot held before, since 255 divides no ring's size. */
 static uint8_t marker(uint64_t message)
@@ -41,17 +43,17 @@ static int send_one(struct run *run, struct lane *lane)
 	while (unlikely(!post_room(run, lane)))
 		if (reap_and_answer(run))
 			return -1;
-	if (run->test.op == OP_WRITE)
+	if (test_spins_on_memory(&run->test))
 		*last_byte(run, lane->local, lane->posted) = marker(lane->posted);
 	return post_requests(run, lane, 1, lane->posted + 1 - lane->signalled == run->plan.batch);
 }
 
-/* The waits below return 1 when their message has come, and 0 if the peer speaks first. */
+/* The waits below return 1 when their message has come, and 0 if it never will. */
 
 static int await_count(struct run *run, const uint64_t *count, uint64_t wanted)
 {
 	while (*count < wanted) {
-		if (unlikely(run->phase.peer_has_spoken) && run->side == SERVER)
+		if (unlikely(!run->phase.peer_is_running) && run->side == SERVER)
 			return 0;
 		if (reap_and_answer(run))
 			return -1;
@@ -65,7 +67,7 @@ static int await_write(struct run *run, struct lane *lane)
 	uint8_t wanted = marker(lane->served);
 
 	while (__atomic_load_n(byte, __ATOMIC_ACQUIRE) != wanted) {
-		if (unlikely(run->phase.peer_has_spoken) && run->side == SERVER)
+		if (unlikely(!run->phase.peer_is_running) && run->side == SERVER)
 			return 0;
 		if (reap(run) < 0)
 			return -1;
@@ -73,9 +75,52 @@ static int await_write(struct run *run, struct lane *lane)
 	return reap_arrival(run, lane) ? -1 : 1;
 }
 
+/* Copies and broken messages take receives too, but the fast path replaces them after its send. */
+static int reap_strays(struct run *run)
+{
+	uint64_t served = run->served;
+	int count = reap(run);
+
+	for (int i = 0; run->served == served && i < count; i++)
+		if (post_receives(run, wc_lane(run, &run->wcs[i])))
+			return -1;
+	return count < 0 ? -1 : 0;
+}
+
+static int await_patiently(struct run *run, const struct lane *lane)
+{
+	run->silence.length_ns = 0;
+	while (lane->served < lane->posted) {
+		if (unlikely(pace_is_overdue(run)))
+			return 0;
+		if (reap_strays(run))
+			return -1;
+	}
+	return 1;
+}
+
+/* A server that is only slow must not pass for a loss, so it is asked before we give up. */
+static int await_unreliable(struct run *run, struct lane *lane)
+{
+	int arrived = await_patiently(run, lane);
+
+	if (arrived)
+		return arrived;
+	if (pace_mark(run))
+		return -1;
+	while (run->pace.unanswered)
+		if (reap_strays(run) || watch_peer(run))
+			return -1;
+	arrived = await_patiently(run, lane);
+	pace_give_up(lane, lane->posted);
+	return arrived;
+}
+
 /* Wait until count of the peer's messages, or of its responses, have come on the lane. */
 static int await(struct run *run, struct lane *lane, uint64_t count)
 {
+	if (!test_is_reliable(&run->test))
+		return await_unreliable(run, lane);
 	if (run->test.op == OP_WRITE)
 		return await_write(run, lane);
 	return await_count(run, run->test.op == OP_SEND ? &lane->served : &lane->completed, count);
@@ -90,28 +135,56 @@ int latency_ping(struct run *run, struct histogram *times)
 	uint64_t each = run->phase.iterations;
 	uint64_t left = each == NO_LIMIT ? NO_LIMIT : each * run->test.qps;
 	uint64_t start = clock_ticks(), elapsed = 0, now;
+	int arrived = 0;
 
-	if (!left)
-		return 0;
-	for (bool first = true; left && !run->phase.time_is_up; left--, first = false) {
+	for (; left && !run->phase.time_is_up; left--) {
 		struct lane *lane = take_turn(run);
 
 		if (send_one(run, lane))
 			return -1;
-		if (!first)
+		if (arrived)
 			histogram_add(times, elapsed);
-		if (post_receives(run, lane) || await(run, lane, lane->posted) < 0)
+		arrived = post_receives(run, lane) ? -1 : await(run, lane, lane->posted);
+		if (arrived < 0)
 			return -1;
 		now = clock_ticks();
 		elapsed = now - start;
 		start = now;
 	}
-	histogram_add(times, elapsed);
+	if (arrived)
+		histogram_add(times, elapsed);
+	return 0;
+}
+
+/* An answer bears its ping's number, so those of lost pings are passed over. */
+static int answer_latest(struct run *run, struct lane *lane)
+{
+	uint64_t lost = lane->served - 1 - lane->posted;
+
+	lane->posted += lost;
+	lane->signalled += lost;
+	lane->completed += lost;
+	return send_one(run, lane) || post_receives(run, lane) ? -1 : 0;
+}
+
+static int pong_unreliably(struct run *run)
+{
+	while (run->phase.peer_is_running) {
+		struct lane *lane = run->latest;
+
+		run->latest = NULL;
+		if (lane && answer_latest(run, lane))
+			return -1;
+		if ((unlikely(run->pace.owed) && pace_answer(run)) || reap_strays(run))
+			return -1;
+	}
 	return 0;
 }
 
 int latency_pong(struct run *run)
 {
+	if (!test_is_reliable(&run->test))
+		return pong_unreliably(run);
 	for (;;) {
 		struct lane *lane = run->turn;
 		int arrived = await(run, lane, lane->posted + 1);

@@ -6,10 +6,10 @@
 #include "perf/histogram.h"
 #include "perf/run.h"
 
-/* The client's side of a phase: add the time of each round trip to times. */
+/* The client's side of a phase: add the time of each whole round trip to times. */
 int latency_ping(struct run *run, struct histogram *times);
 
-/* The server's side of a ping-pong: answer each message, until the client speaks. */
+/* The server's side of a ping-pong: answer each message, until the client stops. */
 int latency_pong(struct run *run);
 
 #endif

@@ -25,8 +25,8 @@ static int start_together(struct run *run)
 /* A dedicated worker serves one-sided requests by itself. */
 static bool has_nothing_to_do(const struct run *run)
 {
-	return run->end->limits.progress == DPV_PROGRESS_DEDICATED &&
-	       (!run->responds || run->test.op != OP_SEND) && !run->plan.uses_notes;
+	return run->end->limits.progress == DPV_PROGRESS_DEDICATED && !run_takes_receives(run) &&
+	       !run->plan.uses_notes;
 }
 
 /* Say that our requests are done, and serve the peer's until it says the same. */
@@ -39,13 +39,12 @@ static int stop_together(struct run *run)
 		return 0;
 	if (channel_send(&run->end->channel, &message))
 		return -1;
-	while (!run->phase.peer_has_spoken)
+	while (run->phase.peer_is_running)
 		if (asleep ? watch_asleep(run) : stream_step(run))
 			return -1;
-	if (end_expect(run->end, MSG_STOP, &message))
-		return -1;
 	/* The last SENDs were acknowledged, but their completions may not have been taken yet. */
-	while (run->test.op == OP_SEND && run->served < message.posted)
+	while (test_is_reliable(&run->test) && run->test.op == OP_SEND &&
+	       run->served < run->phase.peer_posted)
 		if (stream_step(run))
 			return -1;
 	return 0;
@@ -60,9 +59,21 @@ static int drive(struct run *run, struct histogram *times)
 	return run->side == CLIENT ? latency_ping(run, times) : latency_pong(run);
 }
 
+/* An unreliable stream is over when its last message lands, which only the responder sees. */
+static void count_arrivals(const struct run *run, uint64_t first, struct tally *tally)
+{
+	const struct silence *silence = &run->silence;
+	uint64_t last_ns = silence->served == run->served ? silence->since_ns : clock_ns();
+
+	tally->arrived = run->served - first;
+	if (tally->arrived && run->plan.round)
+		tally->nanoseconds = max(tally->nanoseconds, last_ns - run->phase.start_ns);
+}
+
 static int run_phase(struct run *run, bool measured, struct histogram *times, struct tally *tally)
 {
 	bool timed = measured && run->test.nanoseconds;
+	uint64_t first_posted = run->posted, first_served = run->served;
 	struct phase *phase = &run->phase;
 	int failed;
 
@@ -74,6 +85,7 @@ static int run_phase(struct run *run, bool measured, struct histogram *times, st
 		.deadline_ns = NO_LIMIT,
 		.first_message = run->completed,
 		.measured = measured,
+		.peer_is_running = true,
 		.start_ns = clock_ns(),
 	};
 	if (timed) {
@@ -85,8 +97,15 @@ static int run_phase(struct run *run, bool measured, struct histogram *times, st
 		tally->nanoseconds = clock_ns() - phase->start_ns;
 		tally->messages = run->test.kind == TEST_BW ? run->completed - phase->first_message
 							    : times->samples;
+		/* Round trips that were lost have no sample. */
+		if (run->test.kind == TEST_LAT && !failed)
+			tally->messages = run->posted - first_posted;
 	}
-	return failed || stream_settle(run) || stop_together(run) ? -1 : 0;
+	if (failed || stream_settle(run) || stop_together(run))
+		return -1;
+	if (measured)
+		count_arrivals(run, first_served, tally);
+	return 0;
 }
 
 /* If the warm-up fails, its retransmissions are all that there is to report. */
@@ -139,8 +158,11 @@ void result_merge(struct result *result, const struct test *test, const struct t
 		tally->verified = min(tally->verified, server->verified);
 	else
 		tally->verified += server->verified;
-	if (test->both_ways) {
+	if (test->kind == TEST_BW) {
 		tally->messages += server->messages;
+		tally->arrived += server->arrived;
 		tally->nanoseconds = max(tally->nanoseconds, server->nanoseconds);
 	}
+	if (!test_is_reliable(test))
+		result->lost = tally->messages - min(tally->arrived, tally->messages);
 }

@@ -9,6 +9,7 @@
 struct result {
 	struct tally tally;
 	struct percentiles latency;
+	uint64_t lost;
 	bool started; /* Traffic began, so that even a failure has figures. */
 	bool hugepages;
 	uint32_t depth;

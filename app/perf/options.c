@@ -14,13 +14,13 @@
 #define MAX_QPS        65536
 #define NO_TWO_HOSTS   "tests between two hosts are not supported yet"
 
-enum { FLAG_OP = FLAG_FIRST_FREE, FLAG_VERIFY, FLAG_LINK, FLAG_SERVER };
+enum { FLAG_OP = FLAG_FIRST_FREE, FLAG_VERIFY, FLAG_SRQ, FLAG_LINK, FLAG_SERVER };
 
 static const char *const op_names[] = { "send", "write", "read", "fetch-add", "cmp-swap", NULL };
 static const char *const link_names[] = { "memif", "tap", "af_packet", "host", NULL };
 static const char *const service_names[] = { "RC", "UC", "UD", "RD", "XRC", "SRD", "RAW", NULL };
 
-static const char short_flags[] = COMMON_SHORT_FLAGS "c:s:n:D:q:t:m:ab";
+static const char short_flags[] = COMMON_SHORT_FLAGS "c:s:n:D:q:t:m:abe";
 static const struct option long_flags[] = {
 	COMMON_LONG_FLAGS,
 	{ "connection", required_argument, NULL, 'c' },
@@ -32,12 +32,19 @@ static const struct option long_flags[] = {
 	{ "mtu", required_argument, NULL, 'm' },
 	{ "all", no_argument, NULL, 'a' },
 	{ "bidirectional", no_argument, NULL, 'b' },
+	{ "events", no_argument, NULL, 'e' },
+	{ "srq", no_argument, NULL, FLAG_SRQ },
 	{ "op", required_argument, NULL, FLAG_OP },
 	{ "verify", no_argument, NULL, FLAG_VERIFY },
 	{ "link", required_argument, NULL, FLAG_LINK },
 	{ "server", no_argument, NULL, FLAG_SERVER },
 	{ 0 },
 };
+
+const char *service_name(enum test_service service)
+{
+	return service_names[service];
+}
 
 const char *op_name(enum test_op op)
 {
@@ -56,10 +63,11 @@ void options_print_help(enum test_kind kind)
 	printf("usage: dpv %s [FLAGS]\n\n"
 	       "Measure %s against a peer that is started in a second process.\n\n"
 	       "Test:\n"
-	       "  -c, --connection RC     the transport service\n"
+	       "  -c, --connection TYPE   RC (default), UC (send and write) or UD (send, up to the "
+	       "MTU)\n"
 	       "      --op OP             send (default), write, read, fetch-add or cmp-swap\n"
 	       "  -s, --size BYTES        0 to 2G, such as 4096, 64K or 1MiB (default %s)\n"
-	       "  -a, --all               every power of two from 2 bytes to 8 MiB\n"
+	       "  -a, --all               every power of two from 2 bytes to 8 MiB, or UD's MTU\n"
 	       "  -n, --iters COUNT       %s on each QP (the default suits the size)\n"
 	       "  -D, --duration SECONDS  run for a time instead\n"
 	       "  -q, --qp COUNT          queue pairs (default 1)\n",
@@ -71,21 +79,24 @@ void options_print_help(enum test_kind kind)
 		     "  -b, --bidirectional     both ends send at once");
 	puts("  -m, --mtu BYTES         256, 512, 1024, 2048 or 4096 (default: the link's "
 	     "largest)\n"
+	     "      --srq               the QPs of each end share one receive queue\n"
+	     "  -e, --events            sleep until a completion comes, instead of polling\n"
 	     "      --verify            compare every byte where it lands\n"
 	     "      --link LINK         memif (default), or tap or af_packet in a private network\n"
 	     "                          namespace. In place of a link, --port takes only "
-	     "net_null0");
+	     "net_null0,\n"
+	     "                          where dpv bw on UC or UD measures the transmit path alone");
 	print_common_help();
 }
 
-static int parse_service(const char *text)
+static int parse_service(const char *text, uint32_t *service)
 {
-	uint32_t index;
-
-	if (parse_name("-c", text, service_names, &index))
+	if (parse_name("-c", text, service_names, service))
 		return -1;
-	return index ? fail_usage("-c %s is not supported yet: only RC is", service_names[index])
-		     : 0;
+	if (*service > SERVICE_UD)
+		return fail_usage("-c %s is not supported yet: choose RC, UC or UD",
+				  service_names[*service]);
+	return 0;
 }
 
 static int parse_mtu(const char *text, uint32_t *mtu)
@@ -116,7 +127,7 @@ static int take_flag(struct options *options, int flag, char **argv)
 
 	switch (flag) {
 	case 'c':
-		return parse_service(optarg);
+		return parse_service(optarg, &test->service);
 	case 's':
 		options->size_given = true;
 		return parse_size("-s", optarg, MAX_SIZE, &test->size);
@@ -135,6 +146,12 @@ static int take_flag(struct options *options, int flag, char **argv)
 		return 0;
 	case 'b':
 		test->both_ways = true;
+		return 0;
+	case 'e':
+		test->events = true;
+		return 0;
+	case FLAG_SRQ:
+		test->srq = true;
 		return 0;
 	case FLAG_OP:
 		return parse_name("--op", optarg, op_names, &test->op);
@@ -167,6 +184,21 @@ static int check_combination(const struct options *options)
 	return 0;
 }
 
+static int check_operation(const struct test *test)
+{
+	if (test->service == SERVICE_UC && !test_pushes(test))
+		return fail_usage("UC has no --op %s: choose send or write", op_name(test->op));
+	if (test->service == SERVICE_UD && test->op != OP_SEND)
+		return fail_usage("UD has no --op %s: choose send", op_name(test->op));
+	if (test->srq && test->op != OP_SEND)
+		return fail_usage("--srq is for --op send, whose data lands in receives");
+	if (test->events && test_spins_on_memory(test))
+		return fail_usage(
+			"-e has nothing to wait for in RC's WRITE latency, where the peer "
+			"gets no completion");
+	return 0;
+}
+
 static int choose_sizes(struct options *options)
 {
 	struct test *test = &options->test;
@@ -181,9 +213,20 @@ static int choose_sizes(struct options *options)
 
 	if (test_is_atomic(test) && test->size != ATOMIC_SIZE)
 		return fail_usage("--op %s acts on 8 bytes, and no other size", op_name(test->op));
-	if (test->kind == TEST_LAT && test->op == OP_WRITE && !test->size)
+	if (test_spins_on_memory(test) && !test->size)
 		return fail_usage("WRITE latency needs at least 1 byte, for the peer to wait on");
 	return 0;
+}
+
+static int check_transmit_only(const struct test *test)
+{
+	const char *needy = test->verify ? "--verify" : test->both_ways ? "-b" : NULL;
+
+	if (test->kind == TEST_LAT)
+		needy = "dpv lat";
+	if (test->srq)
+		needy = "--srq";
+	return needy ? fail_usage("%s needs a peer, and net_null has none", needy) : 0;
 }
 
 static int choose_link(struct options *options)
@@ -201,7 +244,7 @@ static int choose_link(struct options *options)
 			": choose a --link",
 			port);
 	options->link = LINK_NULL;
-	return 0;
+	return test_is_reliable(&options->test) ? 0 : check_transmit_only(&options->test);
 }
 
 int options_parse(struct options *options, enum test_kind kind, int argc, char **argv)
@@ -216,11 +259,23 @@ int options_parse(struct options *options, enum test_kind kind, int argc, char *
 		return 0;
 	if (optind < argc)
 		return fail_usage("unexpected '%s': " NO_TWO_HOSTS, argv[optind]);
-	if (check_combination(options) || choose_sizes(options) ||
-	    device_config_from_environment(&options->common.device))
+	if (check_combination(options) || check_operation(&options->test) ||
+	    choose_sizes(options) || device_config_from_environment(&options->common.device))
 		return -1;
 	options->test.lossy = options->common.device.faults != NULL;
 	return choose_link(options);
+}
+
+int options_sizes(const struct options *options, uint32_t mtu, uint64_t *first, uint64_t *last)
+{
+	uint64_t limit = options->test.service == SERVICE_UD ? DPV_MTU_BYTES(mtu) : MAX_SIZE;
+
+	if (options->size_given && options->test.size > limit)
+		return fail_usage("a UD message is one packet, so -s may not exceed the MTU of %u",
+				  DPV_MTU_BYTES(mtu));
+	*first = min(options->test.size, limit);
+	*last = min(options->last_size, limit);
+	return 0;
 }
 
 /* Enough for a steady figure, in well under a second on memif. */

@@ -25,6 +25,10 @@ void options_print_help(enum test_kind kind);
 /* The test at one size, with the defaults that suit that size. */
 struct test options_test(const struct options *options, uint64_t size);
 
+/* The first and last size, given the MTU that limits UD. */
+int options_sizes(const struct options *options, uint32_t mtu, uint64_t *first, uint64_t *last);
+
+const char *service_name(enum test_service service);
 const char *op_name(enum test_op op);
 const char *link_name(enum link_kind link);
 

@@ -10,16 +10,22 @@
 #define MAX_INLINE       256
 #define WARM_UP_MESSAGES 1000
 #define WARM_UP_BYTES    (16 * MIB)
+#define WARM_UP_LOSSY    16
+#define ROUND_MESSAGES   8192
+#define ROUND_BYTES      (32 * MIB)
+/* Several of the library's steps, each of which may take 64. */
+#define UNPACED_RECEIVES 512
 
 /* Slots are shared by messages in flight, except where their content matters. */
 static bool needs_own_slots(const struct test *test)
 {
-	return test->verify || (test->kind == TEST_LAT && test->op == OP_WRITE);
+	return test->verify || test_spins_on_memory(test);
 }
 
 static uint32_t count_slots(const struct test *test, const struct plan *plan)
 {
-	uint64_t row = plan->stride * test->qps, slots = 1;
+	uint64_t row = plan->stride * test->qps;
+	uint64_t slots = test->verify && !test_is_reliable(test) ? ROUNDS_AHEAD : 1;
 
 	while (slots * row < MIN_FOOTPRINT)
 		slots *= 2;
@@ -35,7 +41,47 @@ static uint64_t count_warm_up(const struct test *test, const struct plan *plan)
 	uint64_t messages = max(WARM_UP_MESSAGES / test->qps, 1);
 
 	messages = min(messages, WARM_UP_BYTES / (plan->stride * test->qps));
+	/* Each lost round trip is a long wait. */
+	if (test->kind == TEST_LAT && test->lossy && !test_is_reliable(test))
+		messages = min(messages, WARM_UP_LOSSY);
 	return test->nanoseconds ? messages : min(messages, test->iterations);
+}
+
+/*
+ * The link's backpressure is enough if frames are taken in only by the polls that also lead to new
+ * receives. A worker thread takes them in at any time, and so do posts and waits.
+ */
+static bool needs_pacing(const struct test *test, const struct dpv_device_attr *limits)
+{
+	return limits->progress != DPV_PROGRESS_CALLER || test->both_ways || test->events ||
+	       test->verify || test->qps != 1;
+}
+
+static uint32_t limit_receives(const struct test *test, const struct plan *plan,
+			       const struct dpv_device_attr *limits, uint64_t wanted)
+{
+	uint64_t room = test->srq ? max(limits->max_qp_wr / test->qps, 1) : limits->max_qp_wr;
+
+	return min(wanted, needs_own_slots(test) ? min(room, plan->slots) : room);
+}
+
+static void plan_rounds(const struct test *test, struct plan *plan,
+			const struct dpv_device_attr *limits)
+{
+	uint64_t round =
+		max(min(ROUND_MESSAGES, ROUND_BYTES / plan->stride) / test->qps, plan->window);
+	/* A QP's own receives are replaced only by the batch. */
+	uint32_t slack = test->srq ? 0 : plan->batch - 1;
+
+	plan->paced = needs_pacing(test, limits);
+	if (plan->paced) {
+		plan->receives = limit_receives(test, plan, limits, ROUNDS_AHEAD * round + slack);
+		plan->round = max((plan->receives - slack) / ROUNDS_AHEAD, 1);
+	} else {
+		plan->receives = limit_receives(test, plan, limits, UNPACED_RECEIVES);
+		plan->round = round;
+	}
+	plan->numbered = plan->paced || test->lossy || test->op == OP_WRITE;
 }
 
 struct plan plan_test(const struct test *test, const struct dpv_device_attr *limits)
@@ -45,16 +91,19 @@ struct plan plan_test(const struct test *test, const struct dpv_device_attr *lim
 		.window = test_is_ping_pong(test) ? PING_PONG_WINDOW : test->depth,
 		.inline_data = test_is_ping_pong(test) &&
 			       test->size <= min(MAX_INLINE, limits->max_inline_data),
-		.uses_notes = test->verify && test->op != OP_SEND && !test_is_ping_pong(test),
+		.numbered = !test_is_reliable(test),
+		.uses_notes = test->verify && !test_uses_receives(test) && !test_is_ping_pong(test),
 	};
 
+	/* A whole line for UD's header keeps the payload aligned. */
+	plan.target_stride = plan.stride + (test->service == SERVICE_UD ? CACHE_LINE : 0);
 	plan.slots = count_slots(test, &plan);
-	plan.receives = min(max(2 * plan.window, MAX_BATCH), limits->max_qp_wr);
-	if (needs_own_slots(test)) {
+	plan.receives = limit_receives(test, &plan, limits, max(2 * plan.window, MAX_BATCH));
+	if (needs_own_slots(test))
 		plan.window = min(plan.window, plan.slots);
-		plan.receives = min(plan.receives, plan.slots);
-	}
 	plan.batch = clamp(plan.window / 4, 1, MAX_BATCH);
+	if (test->kind == TEST_BW && !test_is_reliable(test))
+		plan_rounds(test, &plan, limits);
 	plan.warm_up = count_warm_up(test, &plan);
 	return plan;
 }

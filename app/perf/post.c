@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "perf/post.h"
 
+#include <arpa/inet.h>
+
+#include "perf/shared.h"
 #include "perf/verify.h"
 
 static const enum dpv_wr_opcode opcodes[] = {
@@ -11,6 +14,13 @@ static const enum dpv_wr_opcode opcodes[] = {
 	[OP_CMP_SWAP] = DPV_WR_ATOMIC_CMP_AND_SWP,
 };
 
+static enum dpv_wr_opcode choose_opcode(const struct run *run)
+{
+	if (!run->plan.numbered)
+		return opcodes[run->test.op];
+	return run->test.op == OP_SEND ? DPV_WR_SEND_WITH_IMM : DPV_WR_RDMA_WRITE_WITH_IMM;
+}
+
 void post_build_lists(struct run *run, uint32_t rkey)
 {
 	const struct dpv_sge sge = { .length = run->test.size, .lkey = dpv_mr_lkey(run->mr) };
@@ -19,15 +29,18 @@ void post_build_lists(struct run *run, uint32_t rkey)
 		bool last = i == MAX_BATCH - 1;
 
 		run->send_sges[i] = run->receive_sges[i] = sge;
+		run->receive_sges[i].length += run_header_size(run);
 		run->receives[i].next = last ? NULL : &run->receives[i + 1];
 		run->receives[i].sg_list = &run->receive_sges[i];
-		run->receives[i].num_sge = 1;
+		run->receives[i].num_sge = run->test.op == OP_SEND;
 
 		run->sends[i].next = last ? NULL : &run->sends[i + 1];
 		run->sends[i].sg_list = &run->send_sges[i];
 		run->sends[i].num_sge = 1;
-		run->sends[i].opcode = opcodes[run->test.op];
+		run->sends[i].opcode = choose_opcode(run);
 		run->sends[i].send_flags = run->plan.inline_data ? DPV_SEND_INLINE : 0;
+		run->sends[i].wr.ud.ah = run->ah;
+		run->sends[i].wr.ud.remote_qkey = QKEY;
 		if (test_is_atomic(&run->test))
 			run->sends[i].wr.atomic.rkey = rkey;
 		else
@@ -50,11 +63,14 @@ static void aim_requests(struct run *run, const struct lane *lane, uint32_t firs
 {
 	const struct plan plan = run->plan;
 	uint64_t local = (uintptr_t)lane->local, remote = lane->remote, message = lane->posted;
+	uint32_t qpn = lane->remote_qpn;
 
 	for (uint32_t i = first; i < MAX_BATCH; i++) {
-		uint64_t offset = slot_offset(&plan, message++);
+		uint64_t offset = slot_offset(&plan, message);
 
 		run->send_sges[i].addr = local + offset;
+		run->sends[i].imm_data = htonl(message++);
+		run->sends[i].wr.ud.remote_qpn = qpn;
 		/* An atomic's address is in the same place. */
 		run->sends[i].wr.rdma.remote_addr = remote + offset;
 	}
@@ -84,12 +100,14 @@ int post_requests(struct run *run, struct lane *lane, uint32_t count, bool signa
 static int post_receive_batch(struct run *run, struct lane *lane)
 {
 	const struct plan plan = run->plan;
-	uint64_t target = (uintptr_t)lane->target, message = lane->receives_posted;
+	uint64_t target = (uintptr_t)lane->target - run_header_size(run),
+		 message = lane->receives_posted;
 	uint64_t wr_id = make_wr_id(lane, 1);
 	uint32_t first = MAX_BATCH - plan.batch;
 
 	for (uint32_t i = first; i < MAX_BATCH; i++) {
-		run->receive_sges[i].addr = target + slot_offset(&plan, message++);
+		run->receive_sges[i].addr =
+			target + target_offset(&plan, message++ & (plan.slots - 1));
 		run->receives[i].wr_id = wr_id;
 	}
 	lane->receives_posted = message;
@@ -100,9 +118,11 @@ static int post_receive_batch(struct run *run, struct lane *lane)
 
 int post_receives(struct run *run, struct lane *lane)
 {
-	if (run->test.op != OP_SEND || !run->responds)
+	if (!run_takes_receives(run))
 		return 0;
-	while (lane->receives_posted + run->plan.batch <= lane->served + run->plan.receives)
+	if (run->shared.srq)
+		return shared_flush(run);
+	while (lane->receives_posted + run->plan.batch <= lane->receives_taken + run->plan.receives)
 		if (post_receive_batch(run, lane))
 			return -1;
 	return 0;

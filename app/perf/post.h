@@ -37,7 +37,7 @@ void post_build_lists(struct run *run, uint32_t rkey);
 /* Post the lane's next requests, at most MAX_BATCH, and ask for a completion of the last. */
 int post_requests(struct run *run, struct lane *lane, uint32_t count, bool signalled);
 
-/* Top up the lane's receives, a batch at a time, if it takes SENDs. */
+/* Top up the lane's receives, a batch at a time, if it takes any. */
 int post_receives(struct run *run, struct lane *lane);
 
 #endif

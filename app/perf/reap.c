@@ -1,11 +1,17 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "perf/reap.h"
 
+#include <arpa/inet.h>
+#include <errno.h>
 #include <inttypes.h>
 
 #include "perf/post.h"
+#include "perf/shared.h"
 #include "perf/verify.h"
 #include "perf/watch.h"
+
+/* A wait for an event sees neither the control channel nor the clock. */
+#define EVENT_WAIT_MS 1
 
 static int completion_failed(const struct run *run, const struct dpv_wc *wc)
 {
@@ -13,12 +19,14 @@ static int completion_failed(const struct run *run, const struct dpv_wc *wc)
 
 	/* An unsignalled request's wr_id does not name its lane. */
 	for (uint32_t i = 0; i < run->test.qps; i++)
-		if (dpv_qp_num(run->lanes[i].qp) == wc->qp_num)
+		if (run->lanes[i].qpn == wc->qp_num)
 			cause = dpv_qp_error(run->lanes[i].qp);
 	return fail("a %s on QP %u ended in %s: %s%s",
 		    wc->opcode & DPV_WC_RECV ? "receive" : "request", wc->qp_num,
 		    dpv_wc_status_str(wc->status), cause ? cause : "the cause is unknown",
-		    end_is_alone(run->end) ? " (nobody answers on net_null)" : "");
+		    end_is_alone(run->end) && wc->status == DPV_WC_RETRY_EXC_ERR
+			    ? " (nobody answers on net_null)"
+			    : "");
 }
 
 int reap_arrival(struct run *run, struct lane *lane)
@@ -30,14 +38,78 @@ int reap_arrival(struct run *run, struct lane *lane)
 	return 0;
 }
 
+/* Where a receive's message lies. */
+static const uint8_t *payload(const struct run *run, const struct lane *lane,
+			      const struct dpv_wc *wc, uint64_t message)
+{
+	uint64_t slot = run->test.op == OP_WRITE ? message : lane->receives_taken;
+
+	if (run->shared.srq)
+		return shared_payload(run, wc->wr_id);
+	return lane->target + target_offset(&run->plan, slot & (run->plan.slots - 1));
+}
+
+static inline int count_message(struct run *run, struct lane *lane, const struct dpv_wc *wc,
+				uint64_t message)
+{
+	uint64_t length = run->test.size + run_header_size(run);
+
+	if (unlikely(wc->byte_len != length))
+		return fail("message %" PRIu64 " on QP %u has %u bytes, not %" PRIu64, message,
+			    wc->qp_num, wc->byte_len, length);
+	run->served++;
+	if (unlikely(run->test.verify))
+		return verify_landed(run, lane, payload(run, lane, wc, message), message);
+	return 0;
+}
+
+/* UC and UD pass on what the link has copied or reordered, and only the first copy counts. */
+static int take_numbered(struct run *run, struct lane *lane, const struct dpv_wc *wc)
+{
+	int64_t gap = (int32_t)(ntohl(wc->imm_data) - (uint32_t)lane->served);
+	uint64_t message = lane->served + gap, age = -gap - 1;
+
+	if (gap >= 0) {
+		lane->seen = (gap < SEEN_BITS - 1 ? lane->seen << (gap + 1) : 0) | 1;
+		lane->served = message + 1;
+	} else if (age < SEEN_BITS && !(lane->seen >> age & 1)) {
+		lane->seen |= UINT64_C(1) << age;
+	} else {
+		return 0;
+	}
+	run->latest = lane;
+	return count_message(run, lane, wc, message);
+}
+
+static inline int take_message(struct run *run, struct lane *lane, const struct dpv_wc *wc)
+{
+	if (run->plan.numbered)
+		return take_numbered(run, lane, wc);
+	return count_message(run, lane, wc, lane->served++);
+}
+
 static int take_receive(struct run *run, struct lane *lane, const struct dpv_wc *wc)
 {
 	if (unlikely(!wc_messages(wc)))
 		return verify_take_note(run, lane, wc->imm_data);
-	if (unlikely(wc->byte_len != run->test.size))
-		return fail("message %" PRIu64 " on QP %u has %u bytes, not %" PRIu64, lane->served,
-			    wc->qp_num, wc->byte_len, run->test.size);
-	return reap_arrival(run, lane);
+	if (take_message(run, lane, wc))
+		return -1;
+	lane->receives_taken++;
+	return 0;
+}
+
+/* Leaves the completion naming its lane, as all others do. */
+static int take_shared(struct run *run, struct dpv_wc *wc)
+{
+	struct lane *lane = shared_lane(run, wc);
+	bool broke_off = wc->status == DPV_WC_REM_INV_REQ_ERR && run->test.service == SERVICE_UC;
+
+	if (unlikely(wc->status != DPV_WC_SUCCESS) && !broke_off)
+		return completion_failed(run, wc);
+	if ((!broke_off && take_message(run, lane, wc)) || shared_replace(run, wc->wr_id))
+		return -1;
+	wc->wr_id = make_wr_id(lane, 1);
+	return 0;
 }
 
 static int take_request(struct run *run, struct lane *lane, uint32_t messages)
@@ -51,8 +123,10 @@ static int take_request(struct run *run, struct lane *lane, uint32_t messages)
 	return 0;
 }
 
-static int take(struct run *run, const struct dpv_wc *wc)
+static int take(struct run *run, struct dpv_wc *wc)
 {
+	if (run->shared.srq && (wc->opcode & DPV_WC_RECV))
+		return take_shared(run, wc);
 	if (unlikely(wc->status != DPV_WC_SUCCESS))
 		return completion_failed(run, wc);
 	if (wc->opcode & DPV_WC_RECV)
@@ -60,19 +134,44 @@ static int take(struct run *run, const struct dpv_wc *wc)
 	return take_request(run, wc_lane(run, wc), wc_messages(wc));
 }
 
+/* Arming misses what has come already, so only the next empty poll leads to a wait. */
+static int await_event(struct run *run)
+{
+	struct dpv_cq *cq;
+	int error;
+
+	if (!run->armed) {
+		run->armed = true;
+		return dpv_req_notify_cq(run->cq, 0) ? fail_verb("arm the completion queue") : 0;
+	}
+	error = dpv_get_cq_event(run->events, &cq, EVENT_WAIT_MS);
+	if (error && error != -EAGAIN && error != -EINTR)
+		return fail_verb("wait for a completion");
+	run->armed = error != 0;
+	return watch(run);
+}
+
+static int idle(struct run *run)
+{
+	if (run->events)
+		return await_event(run);
+	if (run->end->config->crowded)
+		end_give_way(run->end);
+	return 0;
+}
+
 int reap(struct run *run)
 {
 	int count = dpv_poll_cq(run->cq, ARRAY_SIZE(run->wcs), run->wcs);
-	bool crowded = run->end->config->crowded;
 
 	if (unlikely(count < 0))
 		return fail_verb("poll the completion queue");
 	for (int i = 0; i < count; i++)
 		if (take(run, &run->wcs[i]))
 			return -1;
-	if (unlikely(crowded) && !count)
-		end_give_way(run->end);
-	if (unlikely(crowded || ++run->polls % WATCH_INTERVAL == 0) && watch(run))
+	if (!count && idle(run))
+		return -1;
+	if (unlikely(!run->polls_left--) && watch(run))
 		return -1;
 	return count;
 }

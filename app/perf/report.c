@@ -14,18 +14,27 @@ static const char *const op_titles[] = {
 	[OP_CMP_SWAP] = "compare-and-swap",
 };
 
-static double mpps(const struct tally *tally)
+static double mpps(const struct result *result)
 {
-	return tally->nanoseconds ? 1e3 * tally->messages / tally->nanoseconds : 0;
+	const struct tally *tally = &result->tally;
+
+	return tally->nanoseconds ? 1e3 * (tally->messages - result->lost) / tally->nanoseconds : 0;
 }
 
-static double gbps(const struct test *test, const struct tally *tally)
+static double gbps(const struct test *test, const struct result *result)
 {
-	return mpps(tally) * test->size * 8 / 1e3;
+	return mpps(result) * test->size * 8 / 1e3;
 }
 
-static const char *measure_title(const struct test *test)
+static bool is_transmit_only(const struct end *end, const struct test *test)
 {
+	return end_is_alone(end) && !test_is_reliable(test);
+}
+
+static const char *measure_title(const struct end *end, const struct test *test)
+{
+	if (is_transmit_only(end, test))
+		return "bandwidth, transmit path only: nothing is received";
 	if (test->kind == TEST_BW)
 		return test->both_ways ? "bandwidth, both ways together" : "bandwidth";
 	return test_is_ping_pong(test) ? "latency, half a round trip"
@@ -34,10 +43,15 @@ static const char *measure_title(const struct test *test)
 
 void report_heading(const struct end *end, const struct test *test)
 {
-	printf("RC %s %s\n", op_titles[test->op], measure_title(test));
+	printf("%s %s %s\n", service_name(test->service), op_titles[test->op],
+	       measure_title(end, test));
 	printf("link %s, progress %s, MTU %u, %u QP%s", link_name(end->config->link),
 	       progress_name(end->limits.progress), DPV_MTU_BYTES(test->mtu), test->qps,
 	       test->qps == 1 ? "" : "s");
+	if (test->srq)
+		printf(", shared receive queue");
+	if (test->events)
+		printf(", waiting by events");
 	if (test->lossy)
 		printf(", faults %s", end->config->device.faults);
 	if (end->config->crowded)
@@ -47,20 +61,23 @@ void report_heading(const struct end *end, const struct test *test)
 		printf(" %6s %9s %10s", "depth", "Gb/s", "Mmsg/s");
 	else
 		printf(" %9s %9s %9s", "p50 us", "p99 us", "p99.9 us");
-	printf(" %12s%s\n", "retransmits", test->verify ? "    verified" : "");
+	if (!is_transmit_only(end, test))
+		printf(" %12s", test_is_reliable(test) ? "retransmits" : "lost");
+	puts(test->verify ? "    verified" : "");
 }
 
-void report_row(const struct test *test, const struct result *result)
+void report_row(const struct end *end, const struct test *test, const struct result *result)
 {
 	const struct percentiles *latency = &result->latency;
 	const struct tally *tally = &result->tally;
 
 	printf("%10" PRIu64 " %11" PRIu64, test->size, tally->messages);
 	if (test->kind == TEST_BW)
-		printf(" %6u %9.3f %10.6f", result->depth, gbps(test, tally), mpps(tally));
+		printf(" %6u %9.3f %10.6f", result->depth, gbps(test, result), mpps(result));
 	else
 		printf(" %9.3f %9.3f %9.3f", latency->p50, latency->p99, latency->p999);
-	printf(" %12" PRIu64, tally->retransmits);
+	if (!is_transmit_only(end, test))
+		printf(" %12" PRIu64, test_is_reliable(test) ? tally->retransmits : result->lost);
 	if (test->verify)
 		printf(" %11" PRIu64, tally->verified);
 	putchar('\n');
@@ -70,7 +87,7 @@ static void json_conditions(const struct end *end, const struct test *test,
 			    const struct result *result)
 {
 	json_string("test", test->kind == TEST_BW ? "bw" : "lat");
-	json_string("service", "RC");
+	json_string("service", service_name(test->service));
 	json_string("op", op_name(test->op));
 	json_integer("size", test->size);
 	json_string("link", link_name(end->config->link));
@@ -79,6 +96,9 @@ static void json_conditions(const struct end *end, const struct test *test,
 	json_integer("qps", test->qps);
 	json_integer("depth", result->depth);
 	json_bool("bidirectional", test->both_ways);
+	json_bool("srq", test->srq);
+	json_bool("events", test->events);
+	json_bool("transmit_only", is_transmit_only(end, test));
 	json_bool("hugepages", result->hugepages);
 	json_bool("shared_cpu", end->config->crowded);
 }
@@ -102,14 +122,14 @@ void report_json(const struct end *end, const struct test *test, const struct re
 	json_conditions(end, test, result);
 	json_integer("messages", tally->messages);
 	json_number("seconds", tally->nanoseconds / 1e9);
-	/* RC delivers or fails, and a test stops at its first failure. */
+	/* A test stops at its first failure. */
 	json_integer("errors", error != NULL);
-	json_integer("lost", 0);
+	json_integer("lost", result->lost);
 	json_integer("retransmits", tally->retransmits);
 	json_integer("verified", tally->verified);
 	if (test->kind == TEST_BW) {
-		json_number("gbps", gbps(test, tally));
-		json_number("mpps", mpps(tally));
+		json_number("gbps", gbps(test, result));
+		json_number("mpps", mpps(result));
 	} else {
 		json_latency(&result->latency);
 	}

@@ -6,7 +6,7 @@
 #include "perf/measure.h"
 
 void report_heading(const struct end *end, const struct test *test);
-void report_row(const struct test *test, const struct result *result);
+void report_row(const struct end *end, const struct test *test, const struct result *result);
 
 /* error is NULL unless the test failed. */
 void report_json(const struct end *end, const struct test *test, const struct result *result,

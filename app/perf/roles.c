@@ -18,42 +18,46 @@ static int measure_with_server(struct end *end, const struct test *test, struct 
 	return 0;
 }
 
-static int choose_mtu(const struct end *end, struct test *test)
+static int choose_mtu(const struct end *end, uint32_t *mtu)
 {
-	if (test->mtu > end->port.active_mtu)
+	if (*mtu > end->port.active_mtu)
 		return fail_usage("-m %u is too large for %s, which carries at most %u",
-				  DPV_MTU_BYTES(test->mtu), link_name(end->config->link),
+				  DPV_MTU_BYTES(*mtu), link_name(end->config->link),
 				  DPV_MTU_BYTES(end->port.active_mtu));
-	if (!test->mtu)
-		test->mtu = end->port.active_mtu;
+	if (!*mtu)
+		*mtu = end->port.active_mtu;
 	return 0;
 }
 
-static int run_size(struct end *end, const struct options *options, uint64_t size)
+static int run_test(struct end *end, const struct test *test, bool json)
 {
-	struct test test = options_test(options, size);
 	struct result result = { 0 };
-	bool json = options->common.json;
 	int failed;
 
-	if (choose_mtu(end, &test))
-		return -1;
-	if (!json && size == options->test.size)
-		report_heading(end, &test);
-	failed = flush_output() || measure_with_server(end, &test, &result);
+	failed = flush_output() || measure_with_server(end, test, &result);
 	if (json && result.started)
-		report_json(end, &test, &result, failed ? failure_text() : NULL);
+		report_json(end, test, &result, failed ? failure_text() : NULL);
 	else if (!failed)
-		report_row(&test, &result);
+		report_row(end, test, &result);
 	return flush_output() || failed ? -1 : 0;
 }
 
 int client_run(struct end *end, const struct options *options)
 {
-	for (uint64_t size = options->test.size; size <= options->last_size;
-	     size = max(2 * size, 1))
-		if (run_size(end, options, size))
+	uint32_t mtu = options->test.mtu;
+	uint64_t first, last;
+
+	if (choose_mtu(end, &mtu) || options_sizes(options, mtu, &first, &last))
+		return -1;
+	for (uint64_t size = first; size <= last; size = max(2 * size, 1)) {
+		struct test test = options_test(options, size);
+
+		test.mtu = mtu;
+		if (!options->common.json && size == first)
+			report_heading(end, &test);
+		if (run_test(end, &test, options->common.json))
 			return -1;
+	}
 	if (end_is_alone(end))
 		return 0;
 	return channel_send(&end->channel, &(struct message){ .type = MSG_QUIT });

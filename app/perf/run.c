@@ -6,16 +6,23 @@
 
 #include "cli/util.h"
 #include "perf/post.h"
+#include "perf/shared.h"
 #include "perf/verify.h"
 
 /* 17 ms: quick to recover, while seven retries still outlast a long scheduling stall. */
 #define LOSSY_ACK_TIMEOUT 12
 
+static const enum dpv_qp_type qp_types[] = {
+	[SERVICE_RC] = DPV_QPT_RC,
+	[SERVICE_UC] = DPV_QPT_UC,
+	[SERVICE_UD] = DPV_QPT_UD,
+};
+
 static uint32_t receive_queue_size(const struct run *run)
 {
 	if (run->plan.uses_notes)
 		return NOTE_RECEIVES;
-	return run->test.op == OP_SEND && run->responds ? run->plan.receives : 1;
+	return run_takes_receives(run) ? run->plan.receives : 1;
 }
 
 /* One more than the window, for a note. */
@@ -40,8 +47,9 @@ static int make_rings(struct run *run)
 {
 	unsigned int access = DPV_ACCESS_LOCAL_WRITE | DPV_ACCESS_REMOTE_WRITE |
 			      DPV_ACCESS_REMOTE_READ | DPV_ACCESS_REMOTE_ATOMIC;
-	uint64_t ring = run->plan.slots * run->plan.stride, area = ring * run->test.qps;
-	uint64_t bytes = area * (run->requests + run->responds);
+	uint64_t local = run->requests ? run->plan.slots * run->plan.stride : 0;
+	uint64_t target = run->responds ? run->plan.slots * run->plan.target_stride : 0;
+	uint64_t bytes = (local + target) * run->test.qps;
 	uint8_t *memory;
 
 	if (check_memory(bytes))
@@ -51,8 +59,8 @@ static int make_rings(struct run *run)
 		return fail_verb("allocate the buffers");
 	memory = dpv_mr_addr(run->mr);
 	for (uint32_t i = 0; i < run->test.qps; i++) {
-		run->lanes[i].local = memory + i * ring;
-		run->lanes[i].target = memory + (bytes - area) + i * ring;
+		run->lanes[i].local = memory + i * local;
+		run->lanes[i].target = memory + run->test.qps * local + i * target;
 	}
 	return 0;
 }
@@ -68,6 +76,11 @@ static int make_cq(struct run *run)
 		return fail_usage("the test needs more than the %u completions that a CQ holds: "
 				  "lower -q or -t",
 				  run->end->limits.max_cqe);
+	if (run->test.events) {
+		attr.channel = run->events = dpv_create_comp_channel(run->end->device);
+		if (!run->events)
+			return fail_verb("make a completion channel");
+	}
 	run->cq = dpv_create_cq(run->end->device, &attr);
 	return run->cq ? 0 : fail_verb("make a completion queue");
 }
@@ -76,8 +89,10 @@ static int make_qps(struct run *run)
 {
 	struct dpv_qp_init_attr attr = {
 		.send_cq = run->cq,
+		.srq = run->shared.srq,
+		.qp_type = qp_types[run->test.service],
 		.cap = { .max_send_wr = send_queue_size(run),
-			 .max_recv_wr = receive_queue_size(run),
+			 .max_recv_wr = run->shared.srq ? 0 : receive_queue_size(run),
 			 .max_inline_data = run->plan.inline_data ? run->test.size : 0 },
 	};
 
@@ -86,6 +101,7 @@ static int make_qps(struct run *run)
 		run->lanes[i].qp = dpv_create_qp(run->end->pd, &attr);
 		if (!run->lanes[i].qp)
 			return fail_verb("make a queue pair");
+		run->lanes[i].qpn = dpv_qp_num(run->lanes[i].qp);
 	}
 	return 0;
 }
@@ -100,43 +116,77 @@ static int trade_offers(struct end *end, struct message *message)
 	return channel_send(&end->channel, message) ? -1 : end_expect(end, MSG_QP, message);
 }
 
-static int connect_lane(struct run *run, struct lane *lane, uint32_t *rkey)
+static uint8_t read_depth(const struct run *run)
 {
-	struct message message = { .type = MSG_QP };
-	struct qp_offer *offer = &message.qp;
-	unsigned int mask = DPV_QP_PATH_MTU | DPV_QP_MAX_QP_RD_ATOMIC | DPV_QP_MAX_DEST_RD_ATOMIC;
+	return min(run->end->limits.max_qp_rd_atom, UINT8_MAX);
+}
+
+static int connect_qp(const struct run *run, struct dpv_qp *qp, const struct dpv_endpoint *peer)
+{
+	unsigned int mask = DPV_QP_PATH_MTU;
 	struct dpv_qp_attr attr = {
 		.path_mtu = run->test.mtu,
-		.max_dest_rd_atomic = min(run->end->limits.max_qp_rd_atom, UINT8_MAX),
+		.max_dest_rd_atomic = read_depth(run),
+		.max_rd_atomic = min(read_depth(run), peer->max_dest_rd_atomic),
 		.timeout = LOSSY_ACK_TIMEOUT,
+		.qkey = QKEY,
 	};
+
+	if (run->test.service == SERVICE_UD)
+		return dpv_connect_qp(qp, NULL, &attr, DPV_QP_QKEY);
+	if (test_is_reliable(&run->test))
+		mask |= DPV_QP_MAX_QP_RD_ATOMIC | DPV_QP_MAX_DEST_RD_ATOMIC |
+			(run->test.lossy ? DPV_QP_TIMEOUT : 0);
+	return dpv_connect_qp(qp, peer, &attr, mask);
+}
+
+/* Leaves the peer's offer in message. */
+static int connect_lane(struct run *run, struct lane *lane, struct message *message)
+{
+	struct qp_offer *offer = &message->qp;
 
 	if (dpv_query_endpoint(lane->qp, &offer->endpoint))
 		return fail_verb("describe a queue pair");
-	offer->endpoint.max_dest_rd_atomic = attr.max_dest_rd_atomic;
+	offer->endpoint.max_dest_rd_atomic = read_depth(run);
 	offer->address = (uintptr_t)lane->target;
 	offer->rkey = dpv_mr_rkey(run->mr);
-	if (trade_offers(run->end, &message))
+	memcpy(offer->mac, run->end->port.mac, sizeof(offer->mac));
+	if (trade_offers(run->end, message))
 		return -1;
 	lane->remote = offer->address;
-	*rkey = offer->rkey;
-	attr.max_rd_atomic = min(attr.max_dest_rd_atomic, offer->endpoint.max_dest_rd_atomic);
-	if (run->test.lossy)
-		mask |= DPV_QP_TIMEOUT;
-	if (dpv_connect_qp(lane->qp, &offer->endpoint, &attr, mask))
-		return fail_verb("connect a queue pair");
-	return 0;
+	lane->remote_qpn = offer->endpoint.qp_num;
+	return connect_qp(run, lane->qp, &offer->endpoint) ? fail_verb("connect a queue pair") : 0;
+}
+
+static int find_peer(struct run *run, const struct qp_offer *peer)
+{
+	struct dpv_ah_attr attr = { .grh.dgid = peer->endpoint.gid };
+
+	if (test_is_reliable(&run->test))
+		return 0;
+	/* Messages that wait for ARP are lost in time, and those are not the losses asked for. */
+	if (run->test.lossy && !end_is_alone(run->end) &&
+	    dpv_set_neighbour(run->end->device, &peer->endpoint.gid, peer->mac))
+		return fail_verb("add a neighbour");
+	if (run->test.service != SERVICE_UD)
+		return 0;
+	run->ah = dpv_create_ah(run->end->pd, &attr);
+	return run->ah ? 0 : fail_verb("make an address handle");
 }
 
 static int start_lanes(struct run *run)
 {
 	struct lane *last = run->lanes + run->test.qps;
-	uint32_t rkey = 0;
+	struct message message = { .type = MSG_QP };
 
 	for (struct lane *lane = run->lanes; lane < last; lane++)
-		if (connect_lane(run, lane, &rkey))
+		if (connect_lane(run, lane, &message))
 			return -1;
-	post_build_lists(run, rkey);
+	if (find_peer(run, &message.qp))
+		return -1;
+	post_build_lists(run, message.qp.rkey);
+	if (shared_start(run))
+		return -1;
 	for (struct lane *lane = run->lanes; lane < last; lane++)
 		if (verify_prepare(run, lane) || post_receives(run, lane))
 			return -1;
@@ -160,7 +210,7 @@ int run_open(struct run *run, struct end *end, const struct test *test)
 	run->lanes = run->turn = calloc(test->qps, sizeof(*run->lanes));
 	if (!run->lanes)
 		return fail_errno("allocate the queue pairs' state");
-	if (make_cq(run) || make_qps(run) || make_rings(run))
+	if (make_cq(run) || shared_open(run) || make_qps(run) || make_rings(run))
 		return -1;
 	return start_lanes(run);
 }
@@ -171,8 +221,13 @@ int run_close(struct run *run)
 
 	for (uint32_t i = 0; run->lanes && i < run->test.qps && run->lanes[i].qp; i++)
 		failed |= dpv_destroy_qp(run->lanes[i].qp);
+	failed |= shared_close(run);
+	if (run->ah)
+		failed |= dpv_destroy_ah(run->ah);
 	if (run->cq)
 		failed |= dpv_destroy_cq(run->cq);
+	if (run->events)
+		failed |= dpv_destroy_comp_channel(run->events);
 	if (run->mr)
 		failed |= dpv_dereg_mr(run->mr);
 	free(run->lanes);

@@ -6,23 +6,27 @@
 #include "perf/end.h"
 #include "perf/plan.h"
 
-#define NO_LIMIT UINT64_MAX
+#define NO_LIMIT  UINT64_MAX
+#define SEEN_BITS 64
+#define QKEY      0x11111111
 
 /* A QP and its rings. Counts are of messages, and go on from the warm-up. */
 struct lane {
 	struct dpv_qp *qp;
-	uint32_t index;
+	uint32_t index, qpn;
 
 	/* As a requester. */
 	uint8_t *local;
 	uint64_t remote;
+	uint32_t remote_qpn;
 	uint64_t limit; /* Where this phase ends. */
 	uint64_t posted, signalled, completed;
 
 	/* As a responder. */
 	uint8_t *target;
-	uint64_t receives_posted;
-	uint64_t served;
+	uint64_t receives_posted, receives_taken;
+	uint64_t served; /* On UC and UD, one past the latest that came or was given up. */
+	uint64_t seen;   /* Bit n: message served - 1 - n has come, or was given up. */
 
 	/* The counts that notes have carried. */
 	uint64_t peer_served, told_completed, told_served;
@@ -36,7 +40,31 @@ struct phase {
 	uint64_t first_message; /* The run's count of completed messages at the start. */
 	bool measured;
 	bool time_is_up;
-	bool peer_has_spoken;
+	bool peer_is_running; /* Its STOP is yet to come. */
+	uint64_t peer_posted; /* What that said. */
+};
+
+/* See pace.h. */
+struct pace {
+	uint32_t unanswered; /* Our marks. */
+	uint32_t owed;       /* The peer's, which are in marks[], oldest first. */
+	uint64_t marks[ROUNDS_AHEAD];
+	uint32_t lanes_ready; /* Those known to have reached the oldest. */
+};
+
+/* When the peer's messages stopped coming, as far as the slow path can tell. */
+struct silence {
+	uint64_t served, since_ns;
+	uint64_t watched_ns, length_ns; /* The length leaves out time that we did not run. */
+};
+
+/* The receives of an SRQ, and the way from their completions to the lanes. */
+struct shared {
+	struct dpv_srq *srq;
+	struct lane **by_number; /* An open hash table. */
+	uint32_t mask;
+	uint32_t gathered; /* Receives at the start of the run's list, yet to be posted. */
+	uint64_t next_slot;
 };
 
 struct run {
@@ -45,14 +73,21 @@ struct run {
 	struct end *end;
 	enum side side;
 	bool requests, responds;
+	struct dpv_comp_channel *events;
+	bool armed;
 	struct dpv_cq *cq;
+	struct dpv_ah *ah;
+	struct shared shared;
 	struct dpv_mr *mr;
 	struct lane *lanes;
-	struct lane *turn; /* The lane of the next round trip. */
+	struct lane *turn;   /* The lane of the next round trip. */
+	struct lane *latest; /* The lane of the latest numbered message. */
 
 	struct phase phase;
+	struct pace pace;
+	struct silence silence;
 	uint64_t posted, completed, served, verified; /* Over all lanes. */
-	uint32_t polls;
+	uint32_t polls_left;                          /* Until the slow path is due. */
 	uint64_t next_look_ns;
 
 	/* Built once. A list of n is the last n of these, so its end is always in one place. */
@@ -62,6 +97,17 @@ struct run {
 	struct dpv_sge receive_sges[MAX_BATCH];
 	struct dpv_wc wcs[2 * MAX_BATCH];
 };
+
+static inline bool run_takes_receives(const struct run *run)
+{
+	return run->responds && test_uses_receives(&run->test);
+}
+
+/* The bytes in a receive buffer before the payload. */
+static inline uint32_t run_header_size(const struct run *run)
+{
+	return run->test.service == SERVICE_UD ? sizeof(struct dpv_grh) : 0;
+}
 
 /* Make and connect everything, in step with the peer. run_close() is due even if this fails. */
 int run_open(struct run *run, struct end *end, const struct test *test);

@@ -11,7 +11,7 @@ int stream_requests(struct run *run);
 /* Poll once, and do what the completions call for. */
 int stream_step(struct run *run);
 
-/* Post nothing more, and wait until the peer has served all that was posted. */
+/* Post nothing more, and wait until the peer has served, or given up, all that was posted. */
 int stream_settle(struct run *run);
 
 #endif

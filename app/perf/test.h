@@ -10,6 +10,7 @@
 #define MAX_DEPTH   8192
 
 enum test_kind { TEST_BW, TEST_LAT };
+enum test_service { SERVICE_RC, SERVICE_UC, SERVICE_UD };
 enum test_op { OP_SEND, OP_WRITE, OP_READ, OP_FETCH_ADD, OP_CMP_SWAP };
 
 /* The client is the process that the user started. Arrays with an item per end follow this. */
@@ -20,6 +21,7 @@ struct test {
 	uint64_t iterations;  /* For each QP and direction. */
 	uint64_t nanoseconds; /* If not 0, the time to run for instead. */
 	uint32_t kind;
+	uint32_t service;
 	uint32_t op;
 	uint32_t qps;
 	uint32_t depth;
@@ -27,15 +29,23 @@ struct test {
 	bool lossy;
 	bool both_ways;
 	bool verify;
+	bool srq;
+	bool events;
 };
 
 /* What one end saw, warm-up left out. */
 struct tally {
 	uint64_t messages; /* Its own requests that completed. */
+	uint64_t arrived;  /* The peer's that it received. */
 	uint64_t nanoseconds;
 	uint64_t verified;
 	uint64_t retransmits;
 };
+
+static inline bool test_is_reliable(const struct test *test)
+{
+	return test->service == SERVICE_RC;
+}
 
 static inline bool test_is_atomic(const struct test *test)
 {
@@ -52,6 +62,18 @@ static inline bool test_pushes(const struct test *test)
 static inline bool test_is_ping_pong(const struct test *test)
 {
 	return test->kind == TEST_LAT && test_pushes(test);
+}
+
+/* Whether each message takes a receive. UC's WRITEs do, or nobody could count them. */
+static inline bool test_uses_receives(const struct test *test)
+{
+	return test->op == OP_SEND || !test_is_reliable(test);
+}
+
+/* Whether an end learns of a message by watching for its last byte. */
+static inline bool test_spins_on_memory(const struct test *test)
+{
+	return test_is_ping_pong(test) && !test_uses_receives(test);
 }
 
 #endif

@@ -28,13 +28,12 @@ static int fill(struct run *run, uint8_t *data, uint64_t length, uint64_t seed)
 /* In a ping-pong of WRITEs the last byte marks the arrival, and is checked by waiting for it. */
 static uint64_t pattern_length(const struct test *test)
 {
-	return test->size - (test->kind == TEST_LAT && test->op == OP_WRITE);
+	return test->size - test_spins_on_memory(test);
 }
 
-static int check(struct run *run, const struct lane *lane, const uint8_t *ring, uint64_t message,
+static int check(struct run *run, const struct lane *lane, const uint8_t *data, uint64_t message,
 		 uint64_t seed)
 {
-	const uint8_t *data = ring + slot_offset(&run->plan, message);
 	uint64_t length = pattern_length(&run->test);
 
 	for (uint64_t done = 0; done < length; done += PIECE) {
@@ -46,7 +45,7 @@ static int check(struct run *run, const struct lane *lane, const uint8_t *ring, 
 		if (unlikely(good < piece))
 			return fail("verification failed: message %" PRIu64
 				    " on QP %u is wrong at byte %" PRIu64,
-				    message, dpv_qp_num(lane->qp), done + good);
+				    message, lane->qpn, done + good);
 	}
 	return 0;
 }
@@ -94,27 +93,35 @@ int verify_completed(struct run *run, struct lane *lane, uint32_t count)
 	if (test_pushes(&run->test))
 		return 0;
 	for (uint64_t message = lane->completed; message < lane->completed + count; message++) {
-		if (check(run, lane, lane->local, message, message_seed(lane, run->side, message)))
+		const uint8_t *data = lane->local + slot_offset(&run->plan, message);
+
+		if (check(run, lane, data, message, message_seed(lane, run->side, message)))
 			return -1;
 		run->verified++;
 	}
 	return 0;
 }
 
+int verify_landed(struct run *run, const struct lane *lane, const uint8_t *data, uint64_t message)
+{
+	if (check(run, lane, data, message, message_seed(lane, !run->side, message)))
+		return -1;
+	run->verified++;
+	return 0;
+}
+
 int verify_serve(struct run *run, struct lane *lane)
 {
 	uint64_t message = lane->served, next = message + run->plan.slots;
+	const uint8_t *data = lane->target + slot_offset(&run->plan, message);
 	enum side peer = !run->side;
 
 	if (run->test.op == OP_READ)
 		return fill_slot(run, lane, peer, next);
 	/* The requester counts an atomic as verified, by the value that it returned. */
 	if (test_is_atomic(&run->test))
-		return check(run, lane, lane->target, message, message_seed(lane, peer, next));
-	if (check(run, lane, lane->target, message, message_seed(lane, peer, message)))
-		return -1;
-	run->verified++;
-	return 0;
+		return check(run, lane, data, message, message_seed(lane, peer, next));
+	return verify_landed(run, lane, data, message);
 }
 
 int verify_take_note(struct run *run, struct lane *lane, uint32_t imm_data)

@@ -5,13 +5,14 @@
 
 #include "perf/run.h"
 
-/* Polls for each reading of the clock. */
-#define WATCH_INTERVAL 256
-
+/* Due when run->polls_left runs out. */
 int watch(struct run *run);
 
 /* The same during long work that does not poll, which keeps the transport going too. */
 int watch_while_busy(struct run *run);
+
+/* Take what the peer has said, without waiting. */
+int watch_peer(struct run *run);
 
 /* Sleep for a while, or until the peer speaks. */
 int watch_asleep(struct run *run);

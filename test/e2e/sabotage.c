@@ -4,9 +4,11 @@
  *
  *   data   spoil the request that comes after SABOTAGE_AT others (at least 1)
  *   stale  send that request's predecessor again in its place
+ *   deaf   refuse to wait for an event, or to post to an SRQ
  *   exit   have the peer end badly after a good run, as a sanitizer's finding would
  */
 #include <dlfcn.h>
+#include <errno.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,6 +18,8 @@
 #include <dpverbs/verbs.h>
 
 typedef int post_send_call(struct dpv_qp *, struct dpv_send_wr *, struct dpv_send_wr **);
+typedef int get_cq_event_call(struct dpv_comp_channel *, struct dpv_cq **, int);
+typedef int post_srq_recv_call(struct dpv_srq *, struct dpv_recv_wr *, struct dpv_recv_wr **);
 
 static bool wanted(const char *kind)
 {
@@ -34,7 +38,7 @@ static bool in_peer(void)
 
 static void spoil(struct dpv_send_wr *wr, const struct dpv_send_wr *before, uint64_t before_data)
 {
-	bool pushes = wr->opcode == DPV_WR_SEND || wr->opcode == DPV_WR_RDMA_WRITE;
+	bool pushes = wr->opcode <= DPV_WR_SEND_WITH_IMM;
 	uint8_t *data = (uint8_t *)(uintptr_t)wr->sg_list->addr;
 
 	if (wanted("stale") && pushes)
@@ -64,6 +68,20 @@ int dpv_post_send(struct dpv_qp *qp, struct dpv_send_wr *wr, struct dpv_send_wr 
 		before_data = each->sg_list->addr;
 	}
 	return real(qp, wr, bad_wr);
+}
+
+int dpv_get_cq_event(struct dpv_comp_channel *channel, struct dpv_cq **cq, int timeout_ms)
+{
+	get_cq_event_call *real = (get_cq_event_call *)dlsym(RTLD_NEXT, "dpv_get_cq_event");
+
+	return wanted("deaf") ? -EIO : real(channel, cq, timeout_ms);
+}
+
+int dpv_post_srq_recv(struct dpv_srq *srq, struct dpv_recv_wr *wr, struct dpv_recv_wr **bad_wr)
+{
+	post_srq_recv_call *real = (post_srq_recv_call *)dlsym(RTLD_NEXT, "dpv_post_srq_recv");
+
+	return wanted("deaf") ? -EIO : real(srq, wr, bad_wr);
 }
 
 __attribute__((destructor)) static void end_badly(void)

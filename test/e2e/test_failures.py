@@ -16,7 +16,8 @@ SABOTAGE = {
 
 
 @pytest.mark.parametrize("harm", ["data", "stale"])
-@pytest.mark.parametrize("words", [*(f"bw --op {op}" for op in OPS), "lat", "lat --op write"])
+@pytest.mark.parametrize("words", [*(f"bw --op {op}" for op in OPS), "lat", "lat --op write",
+                                   "bw -c UC --op write", "bw -c UD --srq", "lat -c UD"])
 def test_verify_catches_one_wrong_message(words, harm):
     size = "" if "-add" in words or "-swap" in words else "-s 1003"
     env = SABOTAGE | {"SABOTAGE": harm, "SABOTAGE_AT": "150"}
@@ -24,6 +25,13 @@ def test_verify_catches_one_wrong_message(words, harm):
     row = json.loads(done.stdout)
     assert row["errors"] == 1 and row["error"] in done.stderr
     assert "verification failed: message 1" in done.stderr
+
+
+@pytest.mark.parametrize("flag, action", [("-e", "wait for a completion"),
+                                          ("--srq", "post a receive")])
+def test_a_flag_reaches_its_verb(flag, action):
+    done = dpv(f"lat {flag}", env=SABOTAGE | {"SABOTAGE": "deaf"}, status=1)
+    assert f"cannot {action}" in done.stderr
 
 
 def test_a_peer_that_ends_badly_fails_a_good_run():
@@ -76,7 +84,8 @@ def under_way(words):
         yield process, peer
 
 
-@pytest.mark.parametrize("words", ["bw --op write", "lat", "bw --progress dedicated"])
+@pytest.mark.parametrize("words", ["bw --op write", "lat", "bw --progress dedicated",
+                                   "bw -c UC", "lat -c UD -e"])
 def test_a_killed_peer(words):
     with under_way(words) as (process, peer):
         os.kill(peer, signal.SIGKILL)

@@ -10,7 +10,8 @@ import pytest
 from tools import DPV, PATIENCE, dpv, finish, result, started
 
 DEFAULTS = {"service": "RC", "op": "send", "link": "memif", "progress": "auto", "mtu": 4096,
-            "errors": 0, "lost": 0, "verified": 0}
+            "errors": 0, "lost": 0, "verified": 0, "srq": False, "events": False,
+            "transmit_only": False}
 
 
 def test_bandwidth_json_adds_up():

@@ -34,7 +34,17 @@ MISTAKES = [
     ("lat -t 4", "-t is for dpv bw"),
     ("bw -c TCP", "-c takes RC"),
     *[(f"bw -c {name}", f"-c {name.upper()} is not supported yet")
-      for name in ("UC", "ud", "RD", "xrc", "SRD", "raw")],
+      for name in ("RD", "xrc", "SRD", "raw")],
+    ("bw -c UC --op read", "UC has no --op read"),
+    ("lat -c uc --op fetch-add", "UC has no --op fetch-add"),
+    ("bw -c UD --op write", "UD has no --op write"),
+    ("bw -c UD -s 4097", "the MTU of 4096"),
+    ("lat -c UD -s 513 -m 512", "the MTU of 512"),
+    ("bw --srq --op write", "--srq is for --op send"),
+    ("lat -e --op write", "-e has nothing to wait for"),
+    ("lat -c UC --port net_null0", "dpv lat needs a peer"),
+    *[(f"bw -c UD --port net_null0 {flag}", f"{flag} needs a peer")
+      for flag in ("--verify", "-b", "--srq")],
     ("bw --link host", "not supported yet"),
     ("bw --link wifi", "--link takes memif"),
     ("bw --server", "two hosts are not supported yet"),
