@@ -1,4 +1,5 @@
 """Measure dpverbs against the bare memif link that it runs on, with one core for each end.
+UC and UD are measured against RC at the same size instead.
 
 Where a virtual machine's CPUs sit changes from minute to minute, so the two sides of each ratio
 take turns, and the goal is judged on best against best. Run it on an otherwise idle machine.
@@ -10,18 +11,29 @@ import statistics
 import subprocess
 import sys
 import uuid
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from itertools import groupby
 from pathlib import Path
 
 MTU = 4096
 UNITS = {"gbps": "Gb/s", "mpps": "M/s", "p50_us": "us"}
 LATENCY = "p50_us"
+BARE_LINK = "bare link"
 
 
 class BenchError(Exception):
     pass
+
+
+@dataclass(frozen=True)
+class Run:
+    service: str
+    op: str
+    size: int
+    key: str
 
 
 @dataclass(frozen=True)
@@ -31,11 +43,18 @@ class Measure:
     size: int
     key: str
     goal: float | None = None
+    service: str = "RC"
 
     @property
-    def link(self) -> tuple[int, str]:
-        """The bare-link run to compare with: the same figure, on frames of the same payload."""
-        return min(self.size, MTU), self.key
+    def run(self) -> Run:
+        return Run(self.service, self.op, self.size, self.key)
+
+    @property
+    def baseline(self) -> Run:
+        """The run to compare with. The bare link's has frames of the same payload."""
+        if self.service == "RC":
+            return Run(BARE_LINK, "", min(self.size, MTU), self.key)
+        return Run("RC", self.op, self.size, self.key)
 
 
 MEASURES = [
@@ -45,6 +64,13 @@ MEASURES = [
     Measure("write-64", "write", 64, "mpps", goal=0.35),
     Measure("send-64", "send", 64, "mpps"),
     Measure("send-64-lat", "send", 64, LATENCY, goal=2.5),
+    Measure("uc-write-64k", "write", 65536, "gbps", goal=1, service="UC"),
+    Measure("uc-send-64k", "send", 65536, "gbps", goal=1, service="UC"),
+    Measure("uc-send-64", "send", 64, "mpps", goal=1, service="UC"),
+    Measure("uc-send-64-lat", "send", 64, LATENCY, goal=1, service="UC"),
+    Measure("ud-send-4k", "send", 4096, "gbps", goal=1, service="UD"),
+    Measure("ud-send-64", "send", 64, "mpps", goal=1, service="UD"),
+    Measure("ud-send-64-lat", "send", 64, LATENCY, goal=1, service="UD"),
 ]
 
 
@@ -60,7 +86,8 @@ class Comparison:
     measure: str
     unit: str
     dpverbs: Series
-    bare_link: Series
+    against: str
+    baseline: Series
     best_ratio: float
     median_ratio: float
     goal: float | None
@@ -74,15 +101,18 @@ class Bench:
     progress: str
     cpus: list[int]
 
-    def dpv(self, measure: Measure) -> float:
-        command = [str(self.build / "app/dpv"), "lat" if measure.key == LATENCY else "bw",
-                   "--op", measure.op, "-s", str(measure.size), "-m", str(MTU),
+    def sample(self, run: Run) -> float:
+        return self.bare_link(run.size, run.key) if run.service == BARE_LINK else self.dpv(run)
+
+    def dpv(self, run: Run) -> float:
+        command = [str(self.build / "app/dpv"), "lat" if run.key == LATENCY else "bw",
+                   "-c", run.service, "--op", run.op, "-s", str(run.size), "-m", str(MTU),
                    "-D", str(self.seconds), "--progress", self.progress, "--json"]
         env = {name: value for name, value in os.environ.items() if not name.startswith("DPV_")}
         done = subprocess.run(command, env=env, stdout=subprocess.PIPE, text=True)
         if done.returncode:
             raise BenchError(f"{' '.join(command)} ended with status {done.returncode}")
-        return float(json.loads(done.stdout)[measure.key])
+        return float(json.loads(done.stdout)[run.key])
 
     @contextmanager
     def link_end(self, role: str, socket: str, mode: str, size: int) -> Iterator[Iterator[str]]:
@@ -116,14 +146,14 @@ def series(samples: list[float], key: str) -> Series:
     return Series(best, statistics.median(samples), samples)
 
 
-def compare(measure: Measure, ours: list[float], bare: list[float]) -> Comparison:
-    dpverbs, link = series(ours, measure.key), series(bare, measure.key)
-    ratio = dpverbs.best / link.best
+def compare(measure: Measure, ours: list[float], theirs: list[float]) -> Comparison:
+    dpverbs, baseline = series(ours, measure.key), series(theirs, measure.key)
+    ratio = dpverbs.best / baseline.best
     met = None
     if measure.goal is not None:
         met = ratio <= measure.goal if measure.key == LATENCY else ratio >= measure.goal
-    return Comparison(measure.name, UNITS[measure.key], dpverbs, link, ratio,
-                      dpverbs.median / link.median, measure.goal, met)
+    return Comparison(measure.name, UNITS[measure.key], dpverbs, measure.baseline.service,
+                      baseline, ratio, dpverbs.median / baseline.median, measure.goal, met)
 
 
 def show_progress(text: str) -> None:
@@ -132,27 +162,32 @@ def show_progress(text: str) -> None:
 
 
 def run_rounds(bench: Bench, measures: list[Measure], rounds: int) -> list[Comparison]:
-    ours: dict[Measure, list[float]] = {measure: [] for measure in measures}
-    bare: dict[tuple[int, str], list[float]] = {measure.link: [] for measure in measures}
+    samples: dict[Run, list[float]] = defaultdict(list)
     for done in range(rounds):
         for measure in measures:
             show_progress(f"round {done + 1} of {rounds}: {measure.name}")
-            if len(bare[measure.link]) == done:
-                bare[measure.link].append(bench.bare_link(*measure.link))
-            ours[measure].append(bench.dpv(measure))
+            for run in (measure.baseline, measure.run):
+                if len(samples[run]) == done:
+                    samples[run].append(bench.sample(run))
     show_progress("")
-    return [compare(measure, ours[measure], bare[measure.link]) for measure in measures]
+    return [compare(each, samples[each.run], samples[each.baseline]) for each in measures]
 
 
-def print_table(comparisons: list[Comparison]) -> None:
-    print(f"{'':18}{'dpverbs':>18}{'bare link':>18}{'ratio':>16}")
-    print(f"{'':18}" + f"{'best':>9}{'median':>9}" * 2 + f"{'best':>8}{'median':>8}  goal")
+def print_table(against: str, comparisons: list[Comparison]) -> None:
+    print(f"\n{'':20}{'dpverbs':>18}{against:>18}{'ratio':>16}")
+    print(f"{'':20}" + f"{'best':>9}{'median':>9}" * 2 + f"{'best':>8}{'median':>8}  goal")
     for row in comparisons:
-        figures = (row.dpverbs.best, row.dpverbs.median, row.bare_link.best, row.bare_link.median)
+        figures = (row.dpverbs.best, row.dpverbs.median, row.baseline.best, row.baseline.median)
         bound = "<=" if row.unit == UNITS[LATENCY] else ">="
         goal = f"  {bound} {row.goal}: {'met' if row.met else 'MISSED'}" if row.goal else ""
-        print(f"{row.measure:13}{row.unit:5}" + "".join(f"{figure:9.3f}" for figure in figures)
+        print(f"{row.measure:15}{row.unit:5}" + "".join(f"{figure:9.3f}" for figure in figures)
               + f"{row.best_ratio:8.2f}{row.median_ratio:8.2f}{goal}")
+
+
+def print_json(row: Comparison, progress: str) -> None:
+    fields = asdict(row) | {"link": "memif", "progress": progress, "mtu": MTU}
+    fields["bare_link" if row.against == BARE_LINK else "rc"] = fields.pop("baseline")
+    print(json.dumps(fields))
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -187,11 +222,12 @@ def main() -> None:
               f"{args.rounds} rounds of {args.seconds:g} s", flush=True)
     bench = Bench(args.build, args.seconds, args.progress, cpus)
     comparisons = run_rounds(bench, measures, args.rounds)
-    if not args.json:
-        print_table(comparisons)
+    if args.json:
+        for row in comparisons:
+            print_json(row, args.progress)
         return
-    for row in comparisons:
-        print(json.dumps(asdict(row) | {"link": "memif", "progress": args.progress, "mtu": MTU}))
+    for against, rows in groupby(comparisons, lambda row: row.against):
+        print_table(against, list(rows))
 
 
 if __name__ == "__main__":

@@ -28,5 +28,15 @@ def test_the_table_has_goals_only_where_there_are_any():
     assert lines[-1].startswith("read-64k") and ">=" not in lines[-1]
 
 
+def test_unreliable_services_are_compared_with_rc_of_the_same_run():
+    out = run(*BENCH, "--rounds", "1", "--json", "send-64", "uc-send-64", "ud-send-64").stdout
+    rc, *others = map(json.loads, out.splitlines())
+    assert [row["measure"] for row in others] == ["uc-send-64", "ud-send-64"]
+    for row in others:
+        assert (row["against"], row["rc"], row["goal"]) == ("RC", rc["dpverbs"], 1)
+        assert row["best_ratio"] == pytest.approx(row["dpverbs"]["best"] / rc["dpverbs"]["best"])
+        assert row["met"] == (row["best_ratio"] >= 1)
+
+
 def test_an_unknown_measure():
     assert "choose from write-64k" in run(*BENCH, "warp", status=2).stderr
