@@ -1,3 +1,3 @@
-foreach name : ['hello', 'read_file']
-  executable(name, name + '.c', dependencies: dpverbs_dep)
+foreach name : ['callback', 'datagram', 'hello', 'read_file']
+  executable(name, name + '.c', dependencies: [dpverbs_dep, dependency('threads')])
 endforeach

@@ -30,6 +30,20 @@ def test_hello_says_why_it_fails():
     assert "dpv_open_device" in done.stderr and "nonsense" in done.stderr
 
 
+@pytest.mark.parametrize("progress", ["auto", "caller", "dedicated"])
+def test_datagram_is_answered(progress):
+    env = {"DPV_PROGRESS": progress, "DPV_IP": "192.0.2.7/24"}
+    assert re.fullmatch(r'QP (\d+) heard "ping" from QP (?!\1 )(\d+) at 192.0.2.7\n'
+                        r'QP \2 heard "pong" from QP \1 at 192.0.2.7\n',
+                        run(BUILD / "app/examples/datagram", env=env).stdout)
+
+
+@pytest.mark.parametrize("env", [{}, {"DPV_PROGRESS": "caller"}], ids=str)
+def test_callback(env):
+    lines = run(BUILD / "app/examples/callback", env=env).stdout.splitlines()
+    assert lines == [f'the callback got "{word}"' for word in ("one", "two", "three")]
+
+
 def test_hello_builds_against_an_installed_copy(tmp_path):
     run("meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", tmp_path)
     prefix = Path(f"{tmp_path}{build_option('prefix')}")
@@ -61,7 +75,8 @@ def test_the_readme_lists_hello():
 
 def test_the_library_exports_exactly_its_headers():
     headers = "".join(path.read_text() for path in (ROOT / "include/dpverbs").glob("*.h"))
-    declared = set(re.findall(r"\b(dpv_\w+)\(", re.sub(r"/\*.*?\*/", "", headers, flags=re.S)))
+    code = re.sub(r"/\*.*?\*/|typedef[^;]*;", "", headers, flags=re.S)
+    declared = set(re.findall(r"\b(dpv_\w+)\(", code))
     symbols = run("nm", "-D", "--defined-only", BUILD / "lib/libdpverbs.so").stdout
     exported = {name.partition("@")[0] for _, kind, name in map(str.split, symbols.splitlines())
                 if kind != "A"}
