@@ -68,4 +68,7 @@ int poll_for(struct pollfd *fds, nfds_t count, uint64_t time, const sigset_t *si
 int worker_thread_start(struct worker *worker, const cpu_set_t *cpus);
 void worker_thread_stop(struct worker *worker);
 
+/* Whether the application has hardly polled since it last called worker_summon(). */
+bool worker_is_summoned(const struct worker *worker);
+
 #endif

@@ -11,8 +11,11 @@
 
 /* How long to keep polling after the last work, since more tends to follow. */
 #define LINGER (100 * USEC)
-/* The longest sleep on a link that cannot wake us. */
+/* The usual limit of a sleep on a link that cannot wake us. */
 #define MAX_NAP (900 * USEC)
+/* Each nap costs CPU time, so a program that has long been waiting for events takes fewer. */
+#define LONG_WAIT (250 * MSEC)
+#define LONG_NAP  (2 * MSEC)
 
 static uint64_t idle_time(const struct worker *worker)
 {
@@ -25,13 +28,22 @@ bool worker_may_sleep(const struct worker *worker)
 }
 
 /* Naps grow with the idle time, so a short pause in traffic costs only a short delay. */
+static uint64_t nap_time(const struct worker *worker)
+{
+	uint64_t idle = idle_time(worker);
+
+	if (idle > LONG_WAIT && (worker->waiters || worker_is_summoned(worker)))
+		return LONG_NAP;
+	return RTE_MIN(idle / 4, MAX_NAP);
+}
+
 static uint64_t sleep_time(const struct worker *worker)
 {
 	uint64_t deadline = worker_next_deadline(worker);
 	uint64_t time = deadline == NEVER ? NEVER : deadline - RTE_MIN(deadline, worker->now);
-	uint64_t nap = RTE_MIN(idle_time(worker) / 4, MAX_NAP);
 
-	return worker->link->info.wait_fd == LINK_POLL_ONLY ? RTE_MIN(time, nap) : time;
+	return worker->link->info.wait_fd == LINK_POLL_ONLY ? RTE_MIN(time, nap_time(worker))
+							    : time;
 }
 
 int poll_for(struct pollfd *fds, nfds_t count, uint64_t time, const sigset_t *signals)

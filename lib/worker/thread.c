@@ -52,7 +52,7 @@ static void *run_dedicated(void *arg)
 	return NULL;
 }
 
-static bool summoned(const struct worker *worker)
+bool worker_is_summoned(const struct worker *worker)
 {
 	return worker->excused - worker->polls - 1 < POLLS_BEFORE_SLEEP;
 }
@@ -72,7 +72,7 @@ static void pause_unless_summoned(struct worker *worker, uint64_t time)
 	eventfd_t ignored;
 
 	worker->watching = true;
-	if (summoned(worker))
+	if (worker_is_summoned(worker))
 		sched_yield(); /* To whoever kept the role from us. */
 	else if (poll_for(&wake, 1, time, NULL) > 0)
 		eventfd_read(worker->wake_fd, &ignored);
@@ -84,7 +84,7 @@ static bool stand_in(struct worker *worker, unsigned int polls)
 {
 	bool needed = false;
 
-	while (!stopping(worker) && (worker->polls == polls || summoned(worker)) &&
+	while (!stopping(worker) && (worker->polls == polls || worker_is_summoned(worker)) &&
 	       role_try(worker)) {
 		bool busy = worker_step(worker);
 
