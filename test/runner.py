@@ -1,4 +1,5 @@
 """Run every suite against each build folder named, and end with one line of totals."""
+import argparse
 import json
 import os
 import subprocess
@@ -10,12 +11,14 @@ from xml.etree import ElementTree
 
 TESTS = Path(__file__).resolve().parent
 PYTEST_SUITES = ["e2e", "interop"]
+PROGRESS_MODES = ["auto", "caller", "dedicated"]
 SUITE_SECONDS = 900
 
 # By default a sanitizer's finding is printed and the test still passes.
 SANITIZER_OPTIONS = {
     "ASAN_OPTIONS": "abort_on_error=1",
     "UBSAN_OPTIONS": "halt_on_error=1:abort_on_error=1:print_stacktrace=1",
+    "TSAN_OPTIONS": "halt_on_error=1",
 }
 
 
@@ -43,13 +46,17 @@ def outcomes(report: Path) -> Counter[str]:
     return counts
 
 
-def run_suite(command: list[str], build: Path, report: Path) -> Counter[str]:
+def run(command: list[str], **variables: str) -> int:
     # A user's device settings would steer the tests to a real port.
     env = {name: value for name, value in os.environ.items() if not name.startswith("DPV_")}
+    return subprocess.run(["timeout", "--foreground", "-k", "5", str(SUITE_SECONDS), *command],
+                          env=env | SANITIZER_OPTIONS | variables,
+                          stdin=subprocess.DEVNULL).returncode
+
+
+def run_suite(command: list[str], build: Path, report: Path) -> Counter[str]:
     report.unlink(missing_ok=True)
-    status = subprocess.run(["timeout", "--foreground", "-k", "5", str(SUITE_SECONDS), *command],
-                            env=env | SANITIZER_OPTIONS | {"TEST_BUILD": str(build)},
-                            stdin=subprocess.DEVNULL).returncode
+    status = run(command, TEST_BUILD=str(build))
     counts = outcomes(report) if report.exists() and report.stat().st_size else Counter()
     # A leak or a crash outside any test shows only in the exit status.
     if not counts["failed"] and (status or not counts):
@@ -58,15 +65,32 @@ def run_suite(command: list[str], build: Path, report: Path) -> Counter[str]:
     return counts
 
 
+def run_stress(program: str) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for mode in PROGRESS_MODES:
+        print(f"== {program} ({mode})", flush=True)
+        status = run([program], DPV_PROGRESS=mode)
+        if status:
+            print(f"it ended with status {status}")
+        counts["failed" if status else "passed"] += 1
+    return counts
+
+
 def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folders", nargs="+")
+    parser.add_argument("--stress", metavar="PROGRAM", help="also run this in each progress mode")
+    arguments = parser.parse_args()
     total: Counter[str] = Counter()
     with tempfile.TemporaryDirectory() as scratch:
         report = Path(scratch, "report.xml")
-        for folder in sys.argv[1:]:
+        for folder in arguments.folders:
             build = Path(folder).resolve()
             for name, command in suites(build, report).items():
                 print(f"== {name} ({folder})", flush=True)
                 total += run_suite(command, build, report)
+    if arguments.stress:
+        total += run_stress(arguments.stress)
     must_run_all = os.geteuid() == 0 and bool(os.environ.get("CI"))
     if must_run_all and total["skipped"]:
         print("as root in CI, every test must run")

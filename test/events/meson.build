@@ -1,0 +1,15 @@
+events_sources = files(
+  'async.c',
+  'callbacks.c',
+  'channels.c',
+  'resize.c',
+  'rig.c',
+  'round_trips.c',
+  'trigger.c',
+  'waiting.c',
+)
+
+test('events', executable('events', events_sources, '../unit/fixture.c',
+  dependencies: [core_dep, criterion]), timeout: 600)
+
+executable('stress', 'stress.c', dependencies: core_dep)

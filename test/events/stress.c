@@ -1,0 +1,259 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Every kind of call at once, for ThreadSanitizer to watch. Several threads post to one QP and poll
+ * its CQs, while others arm and resize those, and destroy and deregister objects under traffic.
+ * The threads share only relaxed counters, which order nothing and so hide no race.
+ *
+ * DPV_PROGRESS chooses the mode.
+ */
+#include <errno.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include <dpverbs/verbs.h>
+
+enum { DEPTH = 16, MESSAGES = 30000, CHURNS = 300, LENGTH = 65536, PATIENCE_SECONDS = 300 };
+
+#define require(condition) ((condition) ? (void)0 : give_up(#condition, __LINE__))
+
+struct end {
+	struct dpv_cq *cq;
+	struct dpv_qp *qp;
+	struct dpv_mr *mr;
+};
+
+static struct dpv_device *device;
+static struct dpv_pd *pd;
+static struct dpv_comp_channel *channel;
+static struct end sender, receiver;
+static atomic_int posted, sent, received, churns, wake_ups, calls, posters;
+
+static _Noreturn void give_up(const char *condition, int line)
+{
+	fprintf(stderr, "stress.c:%d: %s is false: %s\n", line, condition, dpv_last_error());
+	_exit(1);
+}
+
+static int add(atomic_int *counter, int more)
+{
+	return atomic_fetch_add_explicit(counter, more, memory_order_relaxed) + more;
+}
+
+static int count(atomic_int *counter)
+{
+	return add(counter, 0);
+}
+
+static bool has_enough(void)
+{
+	return count(&posted) >= MESSAGES && count(&churns) >= CHURNS && count(&wake_ups) &&
+	       count(&calls);
+}
+
+static bool is_over(void)
+{
+	return !count(&posters) && count(&sent) == count(&posted) &&
+	       count(&received) == count(&posted);
+}
+
+static void end_open(struct end *end, struct dpv_cq_init_attr attr)
+{
+	struct dpv_qp_init_attr init = { .cap = { .max_send_wr = DEPTH, .max_recv_wr = DEPTH },
+					 .sq_sig_all = 1 };
+
+	end->cq = init.send_cq = dpv_create_cq(device, &attr);
+	end->qp = dpv_create_qp(pd, &init);
+	end->mr = dpv_reg_mr(pd, calloc(1, LENGTH), LENGTH,
+			     DPV_ACCESS_LOCAL_WRITE | DPV_ACCESS_REMOTE_WRITE);
+	require(end->qp && end->mr);
+}
+
+/* Freeing the memory counts as a write, which races with any later use by the worker. */
+static void end_deregister(struct end *end)
+{
+	void *bytes = dpv_mr_addr(end->mr);
+
+	require(!dpv_dereg_mr(end->mr));
+	free(bytes);
+	end->mr = NULL;
+}
+
+static void end_close(struct end *end)
+{
+	require(!dpv_destroy_qp(end->qp) && !dpv_destroy_cq(end->cq));
+	if (end->mr)
+		end_deregister(end);
+}
+
+static void ends_connect(struct end *a, struct end *b)
+{
+	struct dpv_endpoint of_a, of_b;
+
+	require(!dpv_query_endpoint(a->qp, &of_a) && !dpv_query_endpoint(b->qp, &of_b));
+	require(!dpv_connect_qp(a->qp, &of_b, NULL, 0) && !dpv_connect_qp(b->qp, &of_a, NULL, 0));
+}
+
+static struct dpv_sge sge_of(const struct end *end, uint32_t length)
+{
+	return (struct dpv_sge){ dpv_mr_iova(end->mr), length, dpv_mr_lkey(end->mr) };
+}
+
+/* These return false if the queue is full. */
+static bool post_send(struct end *from, const struct end *to, enum dpv_wr_opcode opcode,
+		      uint32_t length)
+{
+	struct dpv_sge sge = sge_of(from, length);
+	struct dpv_send_wr wr = { .sg_list = &sge,
+				  .num_sge = 1,
+				  .opcode = opcode,
+				  .wr.rdma = { dpv_mr_iova(to->mr), dpv_mr_rkey(to->mr) } };
+	int error = dpv_post_send(from->qp, &wr, NULL);
+
+	require(!error || error == -ENOMEM);
+	return !error;
+}
+
+static bool post_receive(struct end *end)
+{
+	struct dpv_sge sge = sge_of(end, LENGTH);
+	int error = dpv_post_recv(end->qp, &(struct dpv_recv_wr){ .sg_list = &sge, .num_sge = 1 },
+				  NULL);
+
+	require(!error || error == -ENOMEM);
+	return !error;
+}
+
+static int reap(struct end *end)
+{
+	struct dpv_wc wc[4];
+	int taken = dpv_poll_cq(end->cq, 4, wc);
+
+	require(taken >= 0);
+	for (int i = 0; i < taken; i++) {
+		require(wc[i].status == DPV_WC_SUCCESS && wc[i].qp_num == dpv_qp_num(end->qp));
+		if (end == &receiver)
+			post_receive(end);
+	}
+	add(end == &receiver ? &received : &sent, taken);
+	return taken;
+}
+
+static void *post_and_poll(void *unused)
+{
+	while (!has_enough()) {
+		add(&posted, post_send(&sender, &receiver, DPV_WR_SEND, 64));
+		post_receive(&receiver);
+		if (!(reap(&sender) + reap(&receiver)))
+			sched_yield();
+	}
+	add(&posters, -1);
+	while (!is_over()) {
+		post_receive(&receiver);
+		if (!(reap(&sender) + reap(&receiver)))
+			sched_yield();
+	}
+	return unused;
+}
+
+/* The CQ that comes with a notification may be one that is being destroyed, so it is not used. */
+static void *wait_on_channel(void *unused)
+{
+	while (!is_over()) {
+		struct dpv_async_event event;
+		struct dpv_cq *cq;
+
+		require(!dpv_req_notify_cq(sender.cq, 0));
+		reap(&sender);
+		add(&wake_ups, !dpv_get_cq_event(channel, &cq, 1));
+		dpv_get_async_event(device, &event, 0);
+	}
+	return unused;
+}
+
+/* It leaves the QP alone, which may be destroyed while it runs. */
+static void arm_again(struct dpv_cq *cq, void *context)
+{
+	struct dpv_cq_init_attr attr;
+
+	require(!dpv_req_notify_cq(cq, 0) && !dpv_query_cq(cq, &attr));
+	if (context)
+		add(context, 1);
+}
+
+static void *resize_and_query(void *unused)
+{
+	for (unsigned int round = 0; !is_over(); round++) {
+		uint32_t cqe = DEPTH << round / 16 % 12;
+		struct dpv_port_attr port;
+		struct dpv_qp_attr attr;
+
+		require(!dpv_resize_cq(sender.cq, cqe) && !dpv_resize_cq(receiver.cq, cqe));
+		require(!dpv_query_qp(sender.qp, &attr) && !dpv_query_port(device, &port));
+		usleep(200);
+	}
+	return unused;
+}
+
+/* Take a pair apart in mid-transfer. One of its CQs is so small that it may overflow. */
+static void churn_once(int round)
+{
+	struct end a, b;
+
+	end_open(&a, (struct dpv_cq_init_attr){ .cqe = 1, .channel = channel });
+	end_open(&b, (struct dpv_cq_init_attr){ .callback = arm_again });
+	ends_connect(&a, &b);
+	require(!dpv_req_notify_cq(a.cq, round & 1) && !dpv_req_notify_cq(b.cq, 0));
+	for (int i = 0; i < 6; i++)
+		require(post_receive(&b) && post_send(&a, &b, DPV_WR_RDMA_WRITE_WITH_IMM, LENGTH));
+	if (round % 3)
+		end_deregister(round % 3 == 1 ? &a : &b);
+	end_close(round & 2 ? &a : &b);
+	end_close(round & 2 ? &b : &a);
+}
+
+static void *churn(void *unused)
+{
+	for (int round; (round = add(&churns, 1)) <= CHURNS;)
+		churn_once(round);
+	return unused;
+}
+
+int main(void)
+{
+	enum { POSTERS = 3 };
+	static void *(*const roles[])(
+		void *) = { post_and_poll,   post_and_poll,    post_and_poll, wait_on_channel,
+			    wait_on_channel, resize_and_query, churn,         churn };
+	enum { THREADS = sizeof(roles) / sizeof(roles[0]) };
+	pthread_t threads[THREADS];
+
+	alarm(PATIENCE_SECONDS);
+	device = dpv_open_device(&(struct dpv_device_config){ .port = "host" });
+	pd = dpv_alloc_pd(device);
+	channel = dpv_create_comp_channel(device);
+	require(pd && channel);
+	end_open(&sender, (struct dpv_cq_init_attr){ .cqe = DEPTH, .channel = channel });
+	end_open(&receiver, (struct dpv_cq_init_attr){
+				    .cqe = DEPTH, .callback = arm_again, .cq_context = &calls });
+	ends_connect(&sender, &receiver);
+	require(!dpv_req_notify_cq(receiver.cq, 0));
+
+	posters = POSTERS;
+	for (int i = 0; i < THREADS; i++)
+		require(!pthread_create(&threads[i], NULL, roles[i], NULL));
+	for (int i = 0; i < THREADS; i++)
+		pthread_join(threads[i], NULL);
+
+	end_close(&sender);
+	end_close(&receiver);
+	require(!dpv_destroy_comp_channel(channel) && !dpv_dealloc_pd(pd));
+	require(!dpv_close_device(device));
+	printf("%d messages, %d wake-ups, %d callbacks\n", count(&posted), count(&wake_ups),
+	       count(&calls));
+	return 0;
+}
