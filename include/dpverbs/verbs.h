@@ -110,9 +110,13 @@ struct dpv_device_config {
 	 * device reconfigures it and has sole use of it, and leaves it stopped when it closes.
 	 */
 	const char *port;
-	/** DPV_IP: an IPv4 address, "192.0.2.2/24" (/24 if left out), or else 127.0.0.1/8. */
+	/**
+	 * DPV_IP: up to 16 addresses, "192.0.2.2/24,2001:db8::2/64", which are GIDs 0 onwards. A
+	 * prefix left out is /24 or /64, and "@100" after it puts that address on a VLAN. The
+	 * default is 127.0.0.1/8.
+	 */
 	const char *ip;
-	/** DPV_GATEWAY: the router for addresses outside that subnet. */
+	/** DPV_GATEWAY: routers, separated by commas. Each serves the addresses on its subnet. */
 	const char *gateway;
 	/** DPV_CPUS: where the worker thread may run, "2" or "0,4-7". */
 	const char *cpus;
@@ -127,7 +131,9 @@ struct dpv_device_config {
 	/** DPV_PROGRESS: "auto", "caller" or "dedicated". */
 	enum dpv_progress_mode progress;
 	uint32_t flags;
-	uint32_t reserved[30];
+	/** DPV_PKEYS: up to 16 P_Keys, "0xffff,0x8001". The default is 0xffff alone. */
+	const char *pkeys;
+	uint32_t reserved[28];
 };
 
 /**
@@ -135,8 +141,7 @@ struct dpv_device_config {
  * caller's affinity, signals and stdout are left alone.
  *
  * EINVAL for a bad setting, ENODEV if there is no such port, EBUSY if it is taken, EPERM if it
- * needs privileges, EOPNOTSUPP for IPv6 or several addresses, ENOMEM, or the errno of a capture
- * file that cannot be created.
+ * needs privileges, ENOMEM, or the errno of a capture file that cannot be created.
  */
 struct dpv_device *dpv_open_device(const struct dpv_device_config *config);
 
@@ -168,7 +173,8 @@ struct dpv_device_attr {
 	const char *crc_kernel; /**< The ICRC code chosen for this CPU. The string is static. */
 	uint64_t hugepage_size; /**< Bytes in a page that dpv_alloc_mr() asks for; 0 if none. */
 	uint64_t hugepages_free;
-	uint32_t reserved[32];
+	uint32_t max_mcast_grp;
+	uint32_t reserved[31];
 };
 
 /** Fill in attr. */
@@ -192,11 +198,28 @@ struct dpv_port_attr {
 	union dpv_gid gateway;   /**< Zero if there is none. */
 	uint8_t mac[6];
 	uint8_t prefix_len;
-	uint8_t reserved[129];
+	uint8_t gid_tbl_len;
+	uint8_t pkey_tbl_len;
+	uint8_t reserved[127];
 };
 
 /** Fill in attr. */
 int dpv_query_port(struct dpv_device *device, struct dpv_port_attr *attr);
+
+/** One of a port's addresses. */
+struct dpv_gid_entry {
+	union dpv_gid gid;
+	union dpv_gid gateway; /**< Zero if there is none. */
+	uint16_t vlan_id;      /**< 0 if its frames have no tag. */
+	uint8_t prefix_len;
+	uint8_t reserved[29];
+};
+
+/** Fill in entry. EINVAL unless index is below gid_tbl_len. */
+int dpv_query_gid(struct dpv_device *device, unsigned int index, struct dpv_gid_entry *entry);
+
+/** Set *pkey, in host byte order. EINVAL unless index is below pkey_tbl_len. */
+int dpv_query_pkey(struct dpv_device *device, unsigned int index, uint16_t *pkey);
 
 /** One of a device's counts since it was opened. The strings are static, and names are stable. */
 struct dpv_counter {
@@ -210,9 +233,9 @@ struct dpv_counter {
 int dpv_query_counters(struct dpv_device *device, struct dpv_counter *counters, int max);
 
 /**
- * Give an address on the device's subnet a fixed MAC, which ARP neither asks for nor changes.
- * A NULL mac hands the address back to ARP. Connected QPs take a new MAC at once; after a NULL
- * they keep the old one until a timeout makes them ask.
+ * Give an address on a subnet of the device's a fixed MAC, which ARP or neighbour discovery then
+ * neither asks for nor changes. A NULL mac hands it back to them. Senders take a new MAC at once;
+ * after a NULL they keep the old one until they next ask.
  *
  * EINVAL for a multicast MAC or an address that cannot be a neighbour, ENOENT when removing an
  * entry that is not there, ENOSPC beyond max_neighbours.
@@ -513,7 +536,7 @@ int dpv_poll_cq(struct dpv_cq *cq, int max, struct dpv_wc *wc);
 struct dpv_global_route {
 	union dpv_gid dgid;
 	uint32_t flow_label;   /**< Picks the UDP source port. 0 derives it from the QP numbers. */
-	uint8_t sgid_index;    /**< Must be 0. */
+	uint8_t sgid_index;    /**< Our address, which must be of dgid's IP version. */
 	uint8_t hop_limit;     /**< The TTL. 0 means 64. */
 	uint8_t traffic_class; /**< DSCP in the high six bits. The low two are not sent. */
 	uint8_t reserved;
@@ -522,15 +545,16 @@ struct dpv_global_route {
 /** An address vector. */
 struct dpv_ah_attr {
 	struct dpv_global_route grh;
-	uint32_t reserved[6];
+	uint8_t sl; /**< The VLAN tag's priority, 0-7. */
+	uint8_t reserved[23];
 };
 
 /**
- * Make a destination for UD sends. It does not wait for ARP: a send does, for up to a second, and
- * is then lost like any other datagram. Later sends of that QP wait behind it; other QPs do not.
+ * Make a destination for UD sends: a host or a multicast group. It does not wait for the next hop's
+ * MAC. A send does, for up to a second, and is then lost like any other datagram. Later sends of
+ * that QP wait behind it; other QPs do not.
  *
- * EINVAL for a bad field, ENETUNREACH if there is no route, EOPNOTSUPP for IPv6 or multicast,
- * ENOSPC beyond max_neighbours, ENOMEM.
+ * EINVAL for a bad field, ENETUNREACH if there is no route, ENOSPC beyond max_neighbours, ENOMEM.
  */
 struct dpv_ah *dpv_create_ah(struct dpv_pd *pd, const struct dpv_ah_attr *attr);
 
@@ -540,7 +564,7 @@ int dpv_destroy_ah(struct dpv_ah *ah);
 /** Fill in attr as it was given. */
 int dpv_query_ah(struct dpv_ah *ah, struct dpv_ah_attr *attr);
 
-/** The start of every UD receive buffer. Under IPv4 it holds 20 zeros and then the IP header. */
+/** The start of every UD receive buffer: the IPv6 header, or 20 zeros and the IPv4 header. */
 struct dpv_grh {
 	uint8_t raw[40];
 };
@@ -652,6 +676,8 @@ struct dpv_qp *dpv_create_qp(struct dpv_pd *pd, const struct dpv_qp_init_attr *a
  * Destroy a queue pair in any state. Unfinished work is dropped without completions, and its
  * buffers are the caller's again. Completions already in a CQ stay there. A receive that it has
  * begun to fill from an SRQ is dropped too: to get that back, move the QP to ERR first.
+ *
+ * EBUSY while it is attached to a multicast group.
  */
 int dpv_destroy_qp(struct dpv_qp *qp);
 
@@ -708,7 +734,7 @@ struct dpv_qp_attr {
 	uint32_t qp_access_flags; /**< The REMOTE_ and FLUSH_ operations that the peer may use. */
 	struct dpv_qp_cap cap;    /**< Filled in by dpv_query_qp() only. */
 	struct dpv_ah_attr ah_attr;
-	uint16_t pkey_index;        /**< Must be 0, for P_Key 0xFFFF. */
+	uint16_t pkey_index;        /**< A packet's P_Key must match this one, or be dropped. */
 	uint8_t port_num;           /**< Must be 1. */
 	uint8_t max_rd_atomic;      /**< Our READs and atomics in flight: at most the peer's... */
 	uint8_t max_dest_rd_atomic; /**< ...room for them, which this field sets. */
@@ -749,7 +775,7 @@ struct dpv_qp_attr {
  * UC's sends are lost after a second.
  *
  * EINVAL for a bad transition, mask or value, ENETUNREACH if there is no route to the peer,
- * EOPNOTSUPP for an IPv6 peer, ENOSPC beyond max_neighbours, ENOMEM.
+ *  ENOSPC beyond max_neighbours, ENOMEM.
  */
 int dpv_modify_qp(struct dpv_qp *qp, const struct dpv_qp_attr *attr, unsigned int mask);
 
@@ -773,7 +799,10 @@ struct dpv_endpoint {
 	uint32_t reserved[6];
 };
 
-/** Describe a QP for its peer's dpv_connect_qp(). The PSN is random, and new after each RESET. */
+/**
+ * Describe a QP for its peer's dpv_connect_qp(). The PSN is random, and new after each RESET. The
+ * GID is number 0 until the QP is connected: to use another, put it here and in sgid_index.
+ */
 int dpv_query_endpoint(struct dpv_qp *qp, struct dpv_endpoint *endpoint);
 
 /**
@@ -793,6 +822,23 @@ int dpv_query_endpoint(struct dpv_qp *qp, struct dpv_endpoint *endpoint);
  */
 int dpv_connect_qp(struct dpv_qp *qp, const struct dpv_endpoint *peer,
 		   const struct dpv_qp_attr *attr, unsigned int mask);
+
+/* Multicast */
+
+/** The remote_qpn of every send to a group. */
+#define DPV_MULTICAST_QPN 0xffffff
+
+/**
+ * Have a UD QP receive a copy of each datagram for a group, this device's own included. The device
+ * joins by IGMP or MLD. Attaching twice is the same as once, and a sender need not attach.
+ *
+ * EINVAL for another type of QP or a GID that is no group, EADDRNOTAVAIL if the device has no
+ * address of that IP version, ENOSPC beyond max_mcast_grp, ENOMEM.
+ */
+int dpv_attach_mcast(struct dpv_qp *qp, const union dpv_gid *gid);
+
+/** Undo dpv_attach_mcast(). EINVAL if the QP is not attached to that group. */
+int dpv_detach_mcast(struct dpv_qp *qp, const union dpv_gid *gid);
 
 /* Work requests */
 

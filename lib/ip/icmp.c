@@ -1,55 +1,65 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* ICMP echo (RFC 792), so that ping can tell whether a device is reachable. */
-#include <rte_icmp.h>
+/* ICMP and ICMPv6: echo, so that ping can tell whether a device is reachable, and the way to the
+ * rest. */
+#include <netinet/icmp6.h>
+#include <netinet/ip_icmp.h>
 
-#include "ip/ip.h"
-#include "wire/inet.h"
+#include "ip/internal.h"
 
-enum { ICMP_OFFSET = IPV4_OFFSET + IPV4_LEN };
-
-/* It goes back to the MAC that it came from, so it needs no route and no ARP. */
-static void build_reply(const struct ip_host *host, const struct frame *request, uint32_t icmp_len,
-			struct frame *reply)
+/* The reply goes back to the MAC that the request came from, so it needs no route or neighbour. */
+static enum counter echo(const struct ip_host *host, const struct inbound *in, uint8_t protocol,
+			 uint8_t reply_type)
 {
-	struct rte_ipv4_hdr *ip = ipv4_header(reply->data);
-	struct rte_icmp_hdr *icmp = (struct rte_icmp_hdr *)(reply->data + ICMP_OFFSET);
+	const struct packet *request = in->packet;
+	const struct envelope envelope = {
+		.source = &request->dest_ip,
+		.dest = &request->source_ip,
+		.dest_mac = sender_mac(in),
+		.vlan = request->vlan,
+		.protocol = protocol,
+		.hop_limit = DEFAULT_TTL,
+	};
 
-	reply->len = ICMP_OFFSET + icmp_len;
-	memcpy(reply->data, request->data, reply->len);
-	ether_fill(reply->data, ether_header(request->data)->src_addr.addr_bytes, host->link->mac,
-		   RTE_ETHER_TYPE_IPV4);
-	ip->dst_addr = ip->src_addr;
-	ip->src_addr = host->config.addr;
-	ip->time_to_live = DEFAULT_TTL;
-	ip->hdr_checksum = 0;
-	ip->hdr_checksum = ~ipv4_sum(ip);
-	icmp->icmp_type = RTE_IP_ICMP_ECHO_REPLY;
-	icmp->icmp_cksum = 0;
-	icmp->icmp_cksum = ~rte_raw_cksum(icmp, icmp_len);
-}
-
-static enum counter answer(const struct ip_host *host, const struct frame *frame,
-			   struct frame_supply *supply)
-{
-	const struct rte_ipv4_hdr *ip = ipv4_header(frame->data);
-	const struct rte_icmp_hdr *icmp = (const struct rte_icmp_hdr *)(frame->data + ICMP_OFFSET);
-	uint32_t icmp_len = be16toh(ip->total_length) - IPV4_LEN;
-
-	if (ip->dst_addr != host->config.addr)
+	if (!ip_find_on(&host->config, &request->dest_ip, request->vlan) || request->payload[1])
 		return COUNT_rx_not_for_us;
-	if (icmp_len < sizeof(*icmp) || IPV4_LEN + icmp_len > host->link->mtu ||
-	    rte_raw_cksum(icmp, icmp_len) != 0xffff ||
-	    rte_is_multicast_ether_addr(&ether_header(frame->data)->src_addr))
+	if ((size_t)(request->payload - request->ip_header) + request->length > host->link->mtu ||
+	    (size_t)(request->payload - in->frame->data) + request->length > FRAME_ROOM)
 		return COUNT_rx_malformed;
-	if (icmp->icmp_type != RTE_IP_ICMP_ECHO_REQUEST || icmp->icmp_code)
-		return COUNT_rx_not_for_us;
-	if (!supply_left(supply))
+	if (!supply_left(in->supply))
 		return COUNT_rx_no_room;
-	build_reply(host, frame, icmp_len, supply_take(supply));
+	message_build(host, supply_take(in->supply), &envelope, reply_type, request->payload,
+		      request->length);
 	return COUNT_tx_echo_replies;
 }
 
-void icmp_receive(struct ip_host *host, const struct frame *frame, struct frame_supply *supply)
+void icmp_receive(struct ip_host *host, const struct inbound *in)
 {
-	host->counters->value[answer(host, frame, supply)]++;
+	if (!message_is_sound(in))
+		ip_count(host, COUNT_rx_malformed);
+	else if (in->packet->payload[0] == ICMP_ECHO)
+		ip_count(host, echo(host, in, IPPROTO_ICMP, ICMP_ECHOREPLY));
+	else
+		ip_count(host, COUNT_rx_not_for_us);
+}
+
+void icmpv6_receive(struct ip_host *host, const struct inbound *in)
+{
+	if (!message_is_sound(in)) {
+		ip_count(host, COUNT_rx_malformed);
+		return;
+	}
+	switch (in->packet->payload[0]) {
+	case ICMP6_ECHO_REQUEST:
+		ip_count(host, echo(host, in, IPPROTO_ICMPV6, ICMP6_ECHO_REPLY));
+		break;
+	case ND_NEIGHBOR_SOLICIT:
+	case ND_NEIGHBOR_ADVERT:
+		discovery_receive(host, in);
+		break;
+	case MLD_LISTENER_QUERY:
+		mld_receive(host, in);
+		break;
+	default:
+		ip_count(host, COUNT_rx_not_for_us);
+	}
 }

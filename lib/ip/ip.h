@@ -1,32 +1,41 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What RoCE needs of an IPv4 host: a next hop, ARP and ICMP echo. Addresses are big-endian. */
+/* What RoCE needs of an IP host: neighbours, echo and multicast groups, for both versions. */
 #ifndef DPV_IP_IP_H
 #define DPV_IP_IP_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include <sys/queue.h>
 
+#include "ip/address.h"
 #include "link/link.h"
 #include "util/counters.h"
 #include "util/map.h"
+#include "wire/packet.h"
 
-enum { MAX_NEIGHBOURS = 16384 };
+enum { MAX_NEIGHBOURS = 16384, MAX_GROUPS = 1024 };
 
-struct ip_config {
-	uint32_t addr;
-	uint32_t gateway; /* 0 if there is none. */
-	uint8_t prefix_len;
-};
-
-/* It exists only while a QP or the user holds it, so no peer can fill the table. */
+/* It exists only while a path or the user holds it, so no peer can fill the table. */
 struct neighbour {
-	uint32_t addr;
+	union dpv_gid gid;
+	const struct ip_address *via; /* Ours, on its link. */
 	uint32_t users;
 	uint32_t version; /* 0 until the MAC is known; then it changes whenever the MAC does. */
 	uint8_t mac[MAC_LEN];
 	bool is_static;
-	uint8_t unanswered; /* ARP requests since the last answer. */
+	bool is_group;      /* Its MAC follows from its address. */
+	uint8_t unanswered; /* Requests since the last answer. */
 	uint64_t next_request;
+};
+
+struct member;
+
+/* A multicast group that we have joined, on every VLAN that has an address of its version. */
+struct group {
+	union dpv_gid gid;
+	uint32_t users;  /* At 0 it stays only until its leave is sent. */
+	uint8_t repeats; /* Unasked reports still to come after the next. */
+	uint64_t report_at;
+	LIST_ENTRY(group) entry;
+	LIST_HEAD(, member) members; /* The worker's. */
 };
 
 struct ip_host {
@@ -34,20 +43,21 @@ struct ip_host {
 	const struct link_info *link;
 	struct counters *counters;
 	struct map *neighbours;
-	struct neighbour self;
-	bool learned; /* A MAC has become known. The worker clears this. */
+	struct neighbour self[MAX_ADDRESSES];
+	struct map *groups;
+	LIST_HEAD(, group) group_list;
+	uint32_t groups_used; /* By QPs. */
+	uint64_t report_at;   /* No group's is earlier. */
+	bool learned;         /* A MAC has become known, or a report due. The worker clears this. */
 };
 
-/* route.c */
-
-/* Read "192.0.2.2/24" and a gateway, either of which may be NULL. Returns 0 or fail(). */
-int ip_config_parse(struct ip_config *config, const char *addr, const char *gateway);
-
-/* Whether addr is another host's on our subnet. */
-bool ip_is_on_link(const struct ip_config *config, uint32_t addr);
-
-/* Returns 0 or fail(). */
-int ip_next_hop(const struct ip_config *config, uint32_t dest, uint32_t *hop);
+/* A frame that is not RoCE, and the means to answer it. */
+struct inbound {
+	const struct frame *frame;
+	const struct packet *packet;
+	struct frame_supply *supply;
+	uint64_t now;
+};
 
 /* neighbour.c */
 
@@ -56,34 +66,45 @@ int ip_host_init(struct ip_host *host, const struct ip_config *config, const str
 		 struct counters *counters);
 void ip_host_fini(struct ip_host *host);
 
-/* Hold the neighbour that leads to dest. Returns it or fail_null(). */
-struct neighbour *neighbour_get(struct ip_host *host, uint32_t dest);
+/* Hold the neighbour that leads to dest, which is of from's version. Returns it or fail_null(). */
+struct neighbour *neighbour_get(struct ip_host *host, const struct ip_address *from,
+				const union dpv_gid *dest);
 void neighbour_put(struct ip_host *host, struct neighbour *neighbour);
 
-/* Fix a MAC, or with NULL hand the address back to ARP. Returns 0 or fail(). */
-int neighbour_set_static(struct ip_host *host, uint32_t addr, const uint8_t *mac);
+/* Fix a MAC, or with NULL let it be asked for again. Returns 0 or fail(). */
+int neighbour_set_static(struct ip_host *host, const union dpv_gid *gid, const uint8_t *mac);
 
-/* Note what ARP says of an address, if anything holds it. */
-void neighbour_learn(struct ip_host *host, uint32_t addr, const uint8_t *mac);
+/* Note what the wire says of an address, if anything holds it. */
+void neighbour_learn(struct ip_host *host, const union dpv_gid *gid, uint16_t vlan,
+		     const uint8_t *mac);
 
-/* arp.c */
+/* solicit.c */
 
 /* Ask for a neighbour's MAC, if it is time to. Its next_request then says when it next is. */
-void arp_solicit(struct ip_host *host, struct neighbour *neighbour, struct frame_supply *supply,
-		 uint64_t now);
+void neighbour_solicit(struct ip_host *host, struct neighbour *neighbour,
+		       struct frame_supply *supply, uint64_t now);
 
 /* Ask again now and then for a MAC that is known, for senders that would never notice a change. */
-void arp_refresh(struct ip_host *host, struct neighbour *neighbour, struct frame_supply *supply,
-		 uint64_t now);
+void neighbour_refresh(struct ip_host *host, struct neighbour *neighbour,
+		       struct frame_supply *supply, uint64_t now);
 
 /* Whether a second of steady asking has brought no answer. */
-bool arp_has_failed(const struct neighbour *neighbour);
+bool neighbour_is_silent(const struct neighbour *neighbour);
 
-void arp_receive(struct ip_host *host, const struct frame *frame, struct frame_supply *supply);
+/* group.c */
 
-/* icmp.c */
+/* Hold a group, and join it if it is new. Returns it or fail_null(). */
+struct group *group_get(struct ip_host *host, const union dpv_gid *gid);
+void group_put(struct ip_host *host, struct group *group);
 
-/* The frame must have parsed as FRAME_ICMP. */
-void icmp_receive(struct ip_host *host, const struct frame *frame, struct frame_supply *supply);
+/* Send the reports and leaves that are due. host->report_at then says when more are. */
+void groups_report(struct ip_host *host, struct frame_supply *supply, uint64_t now);
+
+/* Each of these takes a frame of its kind: in arp.c, icmp.c and group.c. */
+
+void arp_receive(struct ip_host *host, const struct inbound *in);
+void icmp_receive(struct ip_host *host, const struct inbound *in);
+void icmpv6_receive(struct ip_host *host, const struct inbound *in);
+void igmp_receive(struct ip_host *host, const struct inbound *in);
 
 #endif

@@ -4,8 +4,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "ip/ip.h"
+#include "ip/internal.h"
 #include "util/error.h"
+
+/* One address on two VLANs is two neighbours. */
+struct key {
+	union dpv_gid gid;
+	uint64_t vlan;
+};
 
 int ip_host_init(struct ip_host *host, const struct ip_config *config, const struct link_info *link,
 		 struct counters *counters)
@@ -14,29 +20,54 @@ int ip_host_init(struct ip_host *host, const struct ip_config *config, const str
 		.config = *config,
 		.link = link,
 		.counters = counters,
-		.neighbours = map_create(sizeof(uint32_t), MAX_NEIGHBOURS, link->uses_eal),
-		.self = { .addr = config->addr, .version = 1, .is_static = true },
+		.neighbours = map_create(sizeof(struct key), MAX_NEIGHBOURS, link->uses_eal),
+		/* With room for our own, and for those that have yet to be left. */
+		.groups = map_create(sizeof(union dpv_gid), 2 * MAX_GROUPS + MAX_ADDRESSES,
+				     link->uses_eal),
+		.report_at = NEVER,
 	};
-	memcpy(host->self.mac, link->mac, MAC_LEN);
-	return host->neighbours ? 0 : -ENOMEM;
+	if (!host->neighbours || !host->groups)
+		return -ENOMEM;
+	for (uint32_t i = 0; i < config->count; i++) {
+		const struct ip_address *address = &host->config.addresses[i];
+		union dpv_gid group = solicited_node(&address->gid);
+
+		host->self[i] = (struct neighbour){
+			.gid = address->gid, .via = address, .version = 1, .is_static = true
+		};
+		memcpy(host->self[i].mac, link->mac, MAC_LEN);
+		/* Or a switch that snoops would keep solicitations from us. */
+		if (!gid_is_ipv4(&address->gid) && !group_get(host, &group))
+			return -ENOMEM;
+	}
+	return 0;
 }
 
 void ip_host_fini(struct ip_host *host)
 {
+	map_destroy(host->groups);
 	map_destroy(host->neighbours);
 }
 
-static struct neighbour *find_or_add(struct ip_host *host, uint32_t addr)
+static struct neighbour *find(const struct ip_host *host, const union dpv_gid *gid, uint16_t vlan)
 {
-	struct neighbour *neighbour = map_find(host->neighbours, &addr);
+	return map_find(host->neighbours, &(struct key){ *gid, vlan });
+}
+
+static struct neighbour *find_or_add(struct ip_host *host, const struct ip_address *via,
+				     const union dpv_gid *gid)
+{
+	struct neighbour *neighbour = find(host, gid, via->vlan);
 	int error;
 
 	if (neighbour)
 		return neighbour;
 	neighbour = calloc(1, sizeof(*neighbour));
-	error = neighbour ? map_add(host->neighbours, &addr, neighbour) : -ENOMEM;
+	error = neighbour ? map_add(host->neighbours, &(struct key){ *gid, via->vlan }, neighbour)
+			  : -ENOMEM;
 	if (!error) {
-		neighbour->addr = addr;
+		neighbour->gid = *gid;
+		neighbour->via = via;
 		return neighbour;
 	}
 	free(neighbour);
@@ -50,18 +81,37 @@ static void remove_if_unheld(struct ip_host *host, struct neighbour *neighbour)
 {
 	if (neighbour->users || neighbour->is_static)
 		return;
-	map_remove(host->neighbours, &neighbour->addr);
+	map_remove(host->neighbours, &(struct key){ neighbour->gid, neighbour->via->vlan });
 	free(neighbour);
 }
 
-struct neighbour *neighbour_get(struct ip_host *host, uint32_t dest)
+static struct neighbour *neighbour_for(struct ip_host *host, const struct ip_address *from,
+				       const union dpv_gid *dest)
 {
+	const struct ip_address *ours = ip_find(&host->config, dest);
 	struct neighbour *neighbour;
-	uint32_t hop;
 
-	if (ip_next_hop(&host->config, dest, &hop))
-		return NULL;
-	neighbour = hop == host->self.addr ? &host->self : find_or_add(host, hop);
+	if (ours)
+		return &host->self[ours - host->config.addresses];
+	if (!gid_is_multicast(dest)) {
+		const union dpv_gid *hop = ip_next_hop(from, dest);
+
+		return hop ? find_or_add(host, from, hop) : NULL;
+	}
+	neighbour = find_or_add(host, from, dest);
+	if (neighbour) {
+		gid_group_mac(dest, neighbour->mac);
+		neighbour->is_group = true;
+		neighbour->version = 1;
+	}
+	return neighbour;
+}
+
+struct neighbour *neighbour_get(struct ip_host *host, const struct ip_address *from,
+				const union dpv_gid *dest)
+{
+	struct neighbour *neighbour = neighbour_for(host, from, dest);
+
 	if (neighbour)
 		neighbour->users++;
 	return neighbour;
@@ -92,9 +142,8 @@ static bool is_unicast(const uint8_t *mac)
 }
 
 /* QPs keep the last MAC until a timeout makes them ask again. */
-static int clear_static(struct ip_host *host, uint32_t addr)
+static int clear_static(struct ip_host *host, struct neighbour *neighbour)
 {
-	struct neighbour *neighbour = map_find(host->neighbours, &addr);
 
 	if (!neighbour || !neighbour->is_static)
 		return fail(ENOENT, "that address has no static neighbour entry");
@@ -103,17 +152,18 @@ static int clear_static(struct ip_host *host, uint32_t addr)
 	return 0;
 }
 
-int neighbour_set_static(struct ip_host *host, uint32_t addr, const uint8_t *mac)
+int neighbour_set_static(struct ip_host *host, const union dpv_gid *gid, const uint8_t *mac)
 {
+	const struct ip_address *via = ip_source_for(&host->config, gid);
 	struct neighbour *neighbour;
 
-	if (!ip_is_on_link(&host->config, addr))
+	if (!via || !ip_is_on_link(via, gid) || ip_find(&host->config, gid))
 		return fail(EINVAL, "a neighbour must be another host on the device's subnet");
 	if (!mac)
-		return clear_static(host, addr);
+		return clear_static(host, find(host, gid, via->vlan));
 	if (!is_unicast(mac))
 		return fail(EINVAL, "a neighbour's MAC must be unicast, and not zero");
-	neighbour = find_or_add(host, addr);
+	neighbour = find_or_add(host, via, gid);
 	if (!neighbour)
 		return -errno;
 	neighbour->is_static = true;
@@ -121,10 +171,11 @@ int neighbour_set_static(struct ip_host *host, uint32_t addr, const uint8_t *mac
 	return 0;
 }
 
-void neighbour_learn(struct ip_host *host, uint32_t addr, const uint8_t *mac)
+void neighbour_learn(struct ip_host *host, const union dpv_gid *gid, uint16_t vlan,
+		     const uint8_t *mac)
 {
-	struct neighbour *neighbour = map_find(host->neighbours, &addr);
+	struct neighbour *neighbour = find(host, gid, vlan);
 
-	if (neighbour && !neighbour->is_static && is_unicast(mac))
+	if (neighbour && !neighbour->is_static && !neighbour->is_group && is_unicast(mac))
 		set_mac(host, neighbour, mac);
 }

@@ -27,7 +27,8 @@ static inline bool serial_before(uint32_t a, uint32_t b)
 
 struct path {
 	struct header_template headers;
-	uint32_t peer_ip;
+	union dpv_gid local_ip;
+	union dpv_gid peer_ip;
 	uint32_t mtu;
 	uint8_t mtu_shift;
 	bool resolved; /* The template has the next hop's MAC. */
@@ -37,6 +38,7 @@ struct path {
 static inline void path_set_route(struct path *path, const struct route *route)
 {
 	template_init(&path->headers, route);
+	path->local_ip = route->source_ip;
 	path->peer_ip = route->dest_ip;
 	path->resolved = false;
 }

@@ -11,7 +11,10 @@ static enum key_verdict deliver(const struct qp *qp, const struct recv_wqe *wqe,
 	struct dpv_grh grh = { 0 };
 	enum key_verdict verdict;
 
-	memcpy(grh.raw + sizeof(grh) - IPV4_LEN, packet->ip_header, IPV4_LEN);
+	if (gid_is_ipv4(&packet->dest_ip))
+		memcpy(grh.raw + sizeof(grh) - IPV4_LEN, packet->ip_header, IPV4_LEN);
+	else
+		memcpy(grh.raw, packet->ip_header, IPV6_LEN);
 	verdict = sgl_scatter(&qp->recv_domain, wqe->sgl, 0, grh.raw, sizeof(grh), !packet->length);
 	if (unlikely(verdict))
 		return verdict;
@@ -62,6 +65,7 @@ static bool send_datagram(struct qp *qp, struct send_wqe *wqe, struct frame_supp
 		.qkey = wqe->ud.qkey & QKEY_CONTROLLED ? qp->qkey : wqe->ud.qkey,
 		.source_qp = qp->num,
 		.dest_qp = wqe->ud.dest_qp,
+		.pkey = qp->pkey,
 	};
 	struct span spans[MAX_SGE];
 	int span_count = wqe_gather(qp, wqe, 0, wqe->length, spans);

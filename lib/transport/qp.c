@@ -149,6 +149,18 @@ static bool drop(const struct qp *qp, enum counter reason)
 	return false;
 }
 
+static bool is_on_path(const struct path *path, const struct packet *packet)
+{
+	return gid_equal(&packet->source_ip, &path->peer_ip) &&
+	       gid_equal(&packet->dest_ip, &path->local_ip);
+}
+
+/* One partition, of which at least one of the two is a full member. */
+static bool pkeys_match(uint16_t a, uint16_t b)
+{
+	return !((a ^ b) & ~PKEY_FULL_MEMBER) && (a | b) & PKEY_FULL_MEMBER;
+}
+
 /* The checks whose failure draws no answer. */
 static bool admit(const struct qp *qp, const struct packet *packet)
 {
@@ -156,10 +168,9 @@ static bool admit(const struct qp *qp, const struct packet *packet)
 		return drop(qp, COUNT_rx_wrong_state);
 	if (unlikely((packet->opcode & SERVICE_MASK) != qp->service))
 		return drop(qp, COUNT_rx_wrong_service);
-	if (packet->source_ip != qp->conn.path.peer_ip && unlikely(!qp_is_datagram(qp)))
+	if (!qp_is_datagram(qp) && unlikely(!is_on_path(&qp->conn.path, packet)))
 		return drop(qp, COUNT_rx_wrong_source);
-	/* We are a full member, so the peer's membership bit does not matter. */
-	if (unlikely((packet->pkey | 0x8000) != DEFAULT_PKEY))
+	if (unlikely(!pkeys_match(packet->pkey, qp->pkey)))
 		return drop(qp, COUNT_rx_bad_pkey);
 	return true;
 }

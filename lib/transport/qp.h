@@ -28,6 +28,7 @@ struct qp {
 	bool owes_drained; /* SQD was entered with a wish for its event. */
 	uint32_t access;   /* The remote operations that the peer may use. */
 	uint32_t qkey;
+	uint16_t pkey;
 	struct domain domain;
 	struct domain recv_domain; /* An SRQ has a PD of its own. */
 	struct shared_queue *srq;

@@ -39,8 +39,8 @@ static void go_back(struct qp *qp)
 static const char *silence_cause(const struct path *path)
 {
 	if (!path->resolved)
-		return "the peer or gateway did not answer ARP within retry_cnt timeouts: it is "
-		       "absent, or the link is down";
+		return "the peer or gateway did not answer ARP or neighbour discovery within "
+		       "retry_cnt timeouts: it is absent, or the link is down";
 	return "the peer did not acknowledge a request within retry_cnt resends: it is gone or not "
 	       "connected to this QP, or the network drops frames of this size";
 }

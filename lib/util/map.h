@@ -9,7 +9,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { MAP_KEY_MAX = 16 };
+enum { MAP_KEY_MAX = 24 };
 
 struct map;
 

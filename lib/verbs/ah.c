@@ -6,18 +6,34 @@
 #include "verbs/objects.h"
 #include "wire/inet.h"
 
-struct route route_from_av(const struct dpv_device *device, const struct dpv_ah_attr *av)
+struct neighbour *av_resolve(struct dpv_device *device, const struct dpv_ah_attr *av,
+			     struct route *route)
 {
-	struct route route = {
-		.source_ip = device->worker.ip.config.addr,
-		.flow_label = av->grh.flow_label,
-		.traffic_class = av->grh.traffic_class,
-		.hop_limit = av->grh.hop_limit,
-	};
+	const struct ip_config *config = device_addresses(device);
+	const struct dpv_global_route *grh = &av->grh;
+	const struct ip_address *from;
+	struct neighbour *neighbour;
 
-	memcpy(route.source_mac, device->link->info.mac, MAC_LEN);
-	gid_to_ipv4(&av->grh.dgid, &route.dest_ip);
-	return route;
+	if (check_range("sgid_index", grh->sgid_index, 0, config->count - 1))
+		return NULL;
+	from = &config->addresses[grh->sgid_index];
+	if (!gid_same_version(&from->gid, &grh->dgid))
+		return fail_null(EINVAL,
+				 "%s and the device's GID %u, %s, are not both IPv4 or both IPv6",
+				 GID_TEXT(&grh->dgid), grh->sgid_index, GID_TEXT(&from->gid));
+	neighbour = neighbour_get(&device->worker.ip, from, &grh->dgid);
+	if (!neighbour)
+		return NULL;
+	*route = (struct route){
+		.tci = av->sl << VLAN_PRIORITY_SHIFT | neighbour->via->vlan,
+		.source_ip = from->gid,
+		.dest_ip = grh->dgid,
+		.flow_label = grh->flow_label,
+		.traffic_class = grh->traffic_class,
+		.hop_limit = grh->hop_limit,
+	};
+	memcpy(route->source_mac, device->link->info.mac, MAC_LEN);
+	return neighbour;
 }
 
 struct dpv_ah *dpv_create_ah(struct dpv_pd *pd, const struct dpv_ah_attr *attr)
@@ -28,21 +44,21 @@ struct dpv_ah *dpv_create_ah(struct dpv_pd *pd, const struct dpv_ah_attr *attr)
 
 	if (MISSING(pd) || MISSING(attr) || is_inherited(pd->device) || check_av(attr))
 		return NULL;
-	route = route_from_av(pd->device, attr);
-	if (IN_MULTICAST(be32toh(route.dest_ip)))
-		return fail_null(EOPNOTSUPP, "multicast is not supported");
 	ah = malloc(sizeof(*ah));
 	if (!ah)
 		return fail_null(ENOMEM, "there is no memory for an address handle");
 	device_lock(pd->device);
-	neighbour = neighbour_get(&pd->device->worker.ip, route.dest_ip);
+	neighbour = av_resolve(pd->device, attr, &route);
 	pd->users += neighbour != NULL;
 	device_unlock(pd->device);
 	if (!neighbour) {
 		free(ah);
 		return NULL;
 	}
-	*ah = (struct dpv_ah){ .wah.hop.neighbour = neighbour, .pd = pd, .attr = *attr };
+	*ah = (struct dpv_ah){ .wah.hop.neighbour = neighbour,
+			       .pd = pd,
+			       .is_group = gid_is_multicast(&attr->grh.dgid),
+			       .attr = *attr };
 	path_set_route(&ah->wah.path, &route);
 	return ah;
 }
@@ -93,23 +109,48 @@ int dpv_query_ah(struct dpv_ah *ah, struct dpv_ah_attr *attr)
 	return 0;
 }
 
+/* Fill in the sender and its traffic class, and find whom it wrote to. False if grh is no header.
+ */
+static bool read_grh(const struct dpv_grh *grh, struct dpv_global_route *back, union dpv_gid *dest)
+{
+	struct rte_ipv6_hdr ipv6;
+	struct rte_ipv4_hdr ipv4;
+
+	if (grh->raw[0] >> 4 == IPV6_VERSION) {
+		memcpy(&ipv6, grh->raw, IPV6_LEN);
+		memcpy(&back->dgid, &ipv6.src_addr, sizeof(back->dgid));
+		memcpy(dest, &ipv6.dst_addr, sizeof(*dest));
+		back->traffic_class = (uint8_t)(be32toh(ipv6.vtc_flow) >> IPV6_CLASS_SHIFT);
+		return true;
+	}
+	memcpy(&ipv4, grh->raw + sizeof(*grh) - IPV4_LEN, IPV4_LEN);
+	back->dgid = gid_from_ipv4(ipv4.src_addr);
+	*dest = gid_from_ipv4(ipv4.dst_addr);
+	back->traffic_class = ipv4.type_of_service;
+	return ipv4.version_ihl == RTE_IPV4_VHL_DEF && ipv4_sum(&ipv4) == 0xffff;
+}
+
 int dpv_init_ah_from_wc(struct dpv_device *device, const struct dpv_wc *wc,
 			const struct dpv_grh *grh, struct dpv_ah_attr *attr)
 {
-	struct rte_ipv4_hdr ip;
+	struct dpv_global_route back = { 0 };
+	const struct ip_address *ours = NULL;
+	const struct ip_config *config;
+	union dpv_gid dest;
 
 	if (MISSING(device) || MISSING(wc) || MISSING(grh) || MISSING(attr) || is_inherited(device))
 		return -errno;
 	if (wc->status != DPV_WC_SUCCESS || !(wc->wc_flags & DPV_WC_GRH))
 		return fail(EINVAL, "the completion is not that of a datagram received");
-	memcpy(&ip, grh->raw + sizeof(*grh) - IPV4_LEN, IPV4_LEN);
-	if (ip.version_ihl != RTE_IPV4_VHL_DEF || ipv4_sum(&ip) != 0xffff ||
-	    ip.dst_addr != device->worker.ip.config.addr)
+	config = device_addresses(device);
+	if (read_grh(grh, &back, &dest))
+		ours = gid_is_multicast(&dest) ? ip_source_for(config, &back.dgid)
+					       : ip_find(config, &dest);
+	if (!ours)
 		return fail(EINVAL, "grh holds no IP header for this device: it must point to the "
 				    "first byte of the receive's buffer");
-	*attr = (struct dpv_ah_attr){
-		.grh = { .dgid = gid_from_ipv4(ip.src_addr), .traffic_class = ip.type_of_service },
-	};
+	back.sgid_index = (uint8_t)(ours - config->addresses);
+	*attr = (struct dpv_ah_attr){ .grh = back };
 	return 0;
 }
 

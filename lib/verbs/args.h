@@ -36,9 +36,4 @@ int check_av(const struct dpv_ah_attr *av);
 /* Give a size of 0 its default. False, with the error set, if it is beyond its limit. */
 bool settle_size(uint32_t *size, const char *name, uint32_t fallback, uint32_t limit);
 
-union dpv_gid gid_from_ipv4(uint32_t addr);
-
-/* Returns 0 or fail(). */
-int gid_to_ipv4(const union dpv_gid *gid, uint32_t *addr);
-
 #endif

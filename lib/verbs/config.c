@@ -72,12 +72,34 @@ static int read_cpus(cpu_set_t *cpus, const char *list)
 	return 0;
 }
 
+static int read_pkeys(struct pkey_table *table, const char *list)
+{
+	const char *next = list;
+
+	do {
+		char *end;
+		unsigned long pkey = strtoul(next, &end, 16);
+
+		if (!isxdigit((unsigned char)*next) || (*end && *end != ',') || pkey > UINT16_MAX)
+			return fail(EINVAL, "'%s' is not a list of P_Keys such as 0xffff,0x8001",
+				    list);
+		if (!(pkey & ~PKEY_FULL_MEMBER))
+			return fail(EINVAL, "the P_Key %#lx names no partition", pkey);
+		if (table->count == MAX_PKEYS)
+			return fail(EINVAL, "a device has at most %d P_Keys", MAX_PKEYS);
+		table->values[table->count++] = (uint16_t)pkey;
+		next = end;
+	} while (*next++);
+	return 0;
+}
+
 int settings_read(struct device_settings *settings, const struct dpv_device_config *config)
 {
 	const char *cpus = setting(config->cpus, "DPV_CPUS");
 	const char *faults = setting(config->faults, "DPV_FAULTS");
 	const char *ip = setting(config->ip, "DPV_IP");
 	const char *log = setting(config->log, "DPV_LOG");
+	const char *pkeys = setting(config->pkeys, "DPV_PKEYS");
 	int error;
 
 	*settings = (struct device_settings){
@@ -95,6 +117,8 @@ int settings_read(struct device_settings *settings, const struct dpv_device_conf
 	if (!error)
 		error = ip_config_parse(&settings->worker.ip, ip,
 					setting(config->gateway, "DPV_GATEWAY"));
+	if (!error)
+		error = read_pkeys(&settings->pkeys, pkeys ? pkeys : "0xffff");
 	if (!error && cpus)
 		error = read_cpus(&settings->worker.cpus, cpus);
 	if (!error && faults)

@@ -6,6 +6,13 @@
 #include "link/wrappers.h"
 #include "worker/worker.h"
 
+enum { MAX_PKEYS = 16 };
+
+struct pkey_table {
+	uint32_t count;
+	uint16_t values[MAX_PKEYS];
+};
+
 /* Strings are NULL when unset, and belong to the caller or the environment. */
 struct device_settings {
 	const char *port;
@@ -14,6 +21,7 @@ struct device_settings {
 	bool has_ip;
 	bool has_faults;
 	struct faults faults;
+	struct pkey_table pkeys;
 	struct worker_config worker;
 };
 

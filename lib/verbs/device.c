@@ -74,6 +74,7 @@ static struct dpv_device *create_device(struct link *link, const struct device_s
 	pthread_once(&once, watch_forks);
 	*device = (struct dpv_device){
 		.link = link,
+		.pkeys = settings->pkeys,
 		.single_threaded = settings->worker.one_caller,
 		.fork_depth = fork_depth,
 		.id = (uint64_t)arc4random() << 32 | arc4random() | 1,
@@ -208,16 +209,12 @@ int dpv_progress(struct dpv_device *device)
 
 int dpv_set_neighbour(struct dpv_device *device, const union dpv_gid *gid, const uint8_t mac[6])
 {
-	uint32_t addr;
 	int error;
 
 	if (MISSING(device) || MISSING(gid) || is_inherited(device))
 		return -errno;
-	error = gid_to_ipv4(gid, &addr);
-	if (error)
-		return error;
 	worker_lock(&device->worker);
-	error = neighbour_set_static(&device->worker.ip, addr, mac);
+	error = neighbour_set_static(&device->worker.ip, gid, mac);
 	worker_unlock(&device->worker);
 	return error;
 }

@@ -7,12 +7,13 @@
 
 #include "util/error.h"
 #include "verbs/callbacks.h"
-#include "worker/worker.h"
+#include "verbs/config.h"
 
 struct dpv_device {
 	struct worker worker;
 	struct link *link;
 	struct key_table keys;
+	struct pkey_table pkeys;
 	struct callbacks callbacks;
 	bool single_threaded;
 	unsigned int fork_depth; /* Of the process that opened it. */
@@ -55,6 +56,12 @@ void device_add_user(struct dpv_device *device);
 
 /* Uncount one, unless it has users of its own: their number is the result. */
 uint32_t device_remove_user(struct dpv_device *device, const uint32_t *its_users);
+
+/* They never change, so any thread may read them. */
+static inline const struct ip_config *device_addresses(const struct dpv_device *device)
+{
+	return &device->worker.ip.config;
+}
 
 enum dpv_mtu device_mtu(const struct dpv_device *device);
 

@@ -32,6 +32,7 @@ struct dpv_mw {
 struct dpv_ah {
 	struct worker_ah wah;
 	struct dpv_pd *pd;
+	bool is_group;
 	struct dpv_ah_attr attr;
 };
 
@@ -76,8 +77,12 @@ static inline void device_unlock(struct dpv_device *device)
 	errno = saved_errno;
 }
 
-/* The way along an address vector that has passed check_av(), but for the QP numbers. */
-struct route route_from_av(const struct dpv_device *device, const struct dpv_ah_attr *av);
+/*
+ * Follow an address vector that has passed check_av(): fill in route, but for its QP numbers, and
+ * hold its next hop. Needs the role. Returns the neighbour or fail_null().
+ */
+struct neighbour *av_resolve(struct dpv_device *device, const struct dpv_ah_attr *av,
+			     struct route *route);
 
 /* Make a QP's attributes those of a new one. Needs the device's lock and the role. */
 void qp_reset_attr(struct dpv_qp *qp);

@@ -41,11 +41,16 @@ static int check_flush(const struct dpv_send_wr *wr)
 
 static int check_datagram(const struct dpv_qp *qp, const struct dpv_send_wr *wr, uint64_t length)
 {
-	/* 0 is never reachable, and the last number is multicast's. */
-	if (unlikely(wr->wr.ud.remote_qpn - 1 >= MASK_24 - 1))
-		return check_range("remote_qpn", wr->wr.ud.remote_qpn, 1, MASK_24 - 1);
+	uint32_t qp_num = wr->wr.ud.remote_qpn;
+
 	if (unlikely(!wr->wr.ud.ah))
 		return fail(EINVAL, "a UD send's address handle is NULL");
+	if (unlikely(wr->wr.ud.ah->is_group)) {
+		if (qp_num != DPV_MULTICAST_QPN)
+			return fail(EINVAL, "remote_qpn must be DPV_MULTICAST_QPN for a group");
+	} else if (unlikely(!qp_num || qp_num >= DPV_MULTICAST_QPN)) {
+		return check_range("remote_qpn", qp_num, 1, DPV_MULTICAST_QPN - 1);
+	}
 	if (unlikely(length > qp->wqp.qp.conn.path.mtu) && !qp_has_failed(&qp->wqp.qp))
 		return fail(EINVAL, "the datagram has %" PRIu64 " bytes, and the port's MTU is %u",
 			    length, qp->wqp.qp.conn.path.mtu);

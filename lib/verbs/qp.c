@@ -159,6 +159,9 @@ int dpv_destroy_qp(struct dpv_qp *qp)
 		return -EINVAL;
 	if (is_inherited(qp->device))
 		return 0;
+	if (qp->wqp.groups)
+		return fail(EBUSY, "the QP is still attached to %u multicast groups",
+			    qp->wqp.groups);
 	device = qp->device;
 	pthread_mutex_lock(&device->lock);
 	worker_lock(&device->worker);

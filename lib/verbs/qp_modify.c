@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Changing and reading a QP's state and attributes. */
-#include <string.h>
-
 #include <rte_common.h>
 
 #include "util/log.h"
@@ -51,8 +49,8 @@ static int reserve_resources(struct dpv_qp *qp, const struct dpv_qp_attr *attr)
 static int set_path(struct dpv_qp *qp, const struct dpv_qp_attr *attr)
 {
 	struct worker *worker = &qp->device->worker;
-	struct route route = route_from_av(qp->device, &attr->ah_attr);
-	struct neighbour *neighbour = neighbour_get(&worker->ip, route.dest_ip);
+	struct route route;
+	struct neighbour *neighbour = av_resolve(qp->device, &attr->ah_attr, &route);
 
 	if (!neighbour)
 		return -errno;
@@ -65,7 +63,7 @@ static int set_path(struct dpv_qp *qp, const struct dpv_qp_attr *attr)
 	path_set_route(&qp->wqp.qp.conn.path, &route);
 	worker_connect(worker, &qp->wqp, neighbour);
 	log_line(LEVEL_INFO, "QP %u is connected to QP %u at %s", route.source_qp, route.dest_qp,
-		 dpv_format_gid(&attr->ah_attr.grh.dgid, (char[DPV_GID_STRLEN]){ 0 }));
+		 GID_TEXT(&route.dest_ip));
 	return 0;
 }
 
@@ -106,6 +104,8 @@ static int advance(struct dpv_qp *qp, const struct dpv_qp_attr *attr, unsigned i
 	if (from == DPV_QPS_SQE)
 		qp_restart_requester(transport);
 	copy_to_transport(transport, attr);
+	transport->pkey = qp->device->pkeys.values[attr->pkey_index];
+	template_set_pkey(&transport->conn.path.headers, transport->pkey);
 	qp->attr = *attr;
 	if (from == DPV_QPS_RTS && to == DPV_QPS_SQD)
 		qp_drain(transport, mask & DPV_QP_EN_SQD_ASYNC_NOTIFY && attr->en_sqd_async_notify);
@@ -152,7 +152,7 @@ int dpv_modify_qp(struct dpv_qp *qp, const struct dpv_qp_attr *attr, unsigned in
 
 	if (MISSING(qp) || MISSING(attr) || is_inherited(qp->device))
 		return -errno;
-	error = qp_check_values(attr, mask, device_mtu(qp->device));
+	error = qp_check_values(attr, mask, qp->device);
 	if (error)
 		return error;
 	lock_with_queues(qp);
@@ -198,19 +198,17 @@ static int connect_to(struct dpv_qp *qp, const struct dpv_endpoint *peer,
 		qp_attr_merge(&merged, &defaults, all);
 	}
 	qp_attr_merge(&merged, attr, mask);
-	if (peer && !dgid->global.subnet_prefix && !dgid->global.interface_id)
+	if (peer && gid_is_zero(dgid))
 		*dgid = peer->gid;
-	error = qp_check_values(&merged, all, device_mtu(qp->device));
+	error = qp_check_values(&merged, all, qp->device);
 	return error ? error : advance(qp, &merged, all, DPV_QPS_RTS);
 }
 
 /* What we sent it would turn around and reach our own QP of that number. */
 static bool is_a_twin(const struct dpv_device *device, const struct dpv_endpoint *peer)
 {
-	union dpv_gid ours = gid_from_ipv4(device->worker.ip.config.addr);
-
 	return peer->device_id && peer->device_id != device->id &&
-	       memcmp(peer->gid.raw, ours.raw, sizeof(ours.raw)) == 0;
+	       ip_find(device_addresses(device), &peer->gid);
 }
 
 static int check_peer(const struct dpv_qp *qp, const struct dpv_endpoint *peer)
@@ -240,7 +238,7 @@ int dpv_connect_qp(struct dpv_qp *qp, const struct dpv_endpoint *peer,
 	if (mask & STATE_ATTRS)
 		return fail(EINVAL, "dpv_connect_qp always ends in RTS, so its mask takes no STATE "
 				    "or CUR_STATE");
-	error = qp_check_values(attr, mask & ~CONNECT_ATTRS, device_mtu(qp->device));
+	error = qp_check_values(attr, mask & ~CONNECT_ATTRS, qp->device);
 	if (error)
 		return error;
 	lock_with_queues(qp);
@@ -276,7 +274,7 @@ int dpv_query_endpoint(struct dpv_qp *qp, struct dpv_endpoint *endpoint)
 	device_lock(qp->device);
 	connected = qp->attr.dest_qp_num;
 	*endpoint = (struct dpv_endpoint){
-		.gid = gid_from_ipv4(qp->device->worker.ip.config.addr),
+		.gid = device_addresses(qp->device)->addresses[qp->attr.ah_attr.grh.sgid_index].gid,
 		.qp_num = qp->wqp.qp.num,
 		.psn = qp->attr.sq_psn,
 		.mtu = connected ? qp->attr.path_mtu : device_mtu(qp->device),

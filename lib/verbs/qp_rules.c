@@ -6,8 +6,8 @@
 
 #include <rte_common.h>
 
-#include "transport/connection.h"
 #include "verbs/args.h"
+#include "verbs/device.h"
 
 struct attribute {
 	unsigned int bit;
@@ -30,7 +30,7 @@ static const struct attribute attributes[] = {
 	ATTRIBUTE(CUR_STATE, cur_qp_state, DPV_QPS_RESET, DPV_QPS_ERR),
 	ATTRIBUTE(EN_SQD_ASYNC_NOTIFY, en_sqd_async_notify, 0, 1),
 	ATTRIBUTE(ACCESS_FLAGS, qp_access_flags, 0, UINT32_MAX),
-	ATTRIBUTE(PKEY_INDEX, pkey_index, 0, 0),
+	ATTRIBUTE(PKEY_INDEX, pkey_index, 0, UINT16_MAX),
 	ATTRIBUTE(PORT, port_num, 1, 1),
 	ATTRIBUTE(QKEY, qkey, 0, UINT32_MAX),
 	ATTRIBUTE(AV, ah_attr, 0, 0), /* Not a number: see check_av(). */
@@ -120,8 +120,10 @@ static uint32_t value_of(const struct attribute *attribute, const struct dpv_qp_
 						   : *(const uint32_t *)field;
 }
 
-int qp_check_values(const struct dpv_qp_attr *attr, unsigned int mask, enum dpv_mtu port_mtu)
+int qp_check_values(const struct dpv_qp_attr *attr, unsigned int mask,
+		    const struct dpv_device *device)
 {
+	enum dpv_mtu port_mtu = device_mtu(device);
 	unsigned int unknown = mask;
 
 	if (mask & DPV_QP_PATH_MTU && attr->path_mtu > DPV_MTU_4096)
@@ -143,6 +145,12 @@ int qp_check_values(const struct dpv_qp_attr *attr, unsigned int mask, enum dpv_
 	if (mask & DPV_QP_PATH_MTU && attr->path_mtu > port_mtu)
 		return fail(EINVAL, "the path MTU is %u, but the port carries at most %u",
 			    DPV_MTU_BYTES(attr->path_mtu), DPV_MTU_BYTES(port_mtu));
+	if (mask & DPV_QP_PKEY_INDEX &&
+	    check_range("pkey_index", attr->pkey_index, 0, device->pkeys.count - 1))
+		return -EINVAL;
+	if (mask & DPV_QP_AV && gid_is_multicast(&attr->ah_attr.grh.dgid))
+		return fail(EINVAL, "the peer's address, %s, is not that of a single host",
+			    GID_TEXT(&attr->ah_attr.grh.dgid));
 	return mask & DPV_QP_AV ? check_av(&attr->ah_attr) : 0;
 }
 

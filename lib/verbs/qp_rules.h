@@ -26,7 +26,8 @@ const char *qp_type_name(enum dpv_qp_type type);
 unsigned int qp_type_attrs(enum dpv_qp_type type);
 
 /* Each returns 0 or fail(). */
-int qp_check_values(const struct dpv_qp_attr *attr, unsigned int mask, enum dpv_mtu port_mtu);
+int qp_check_values(const struct dpv_qp_attr *attr, unsigned int mask,
+		    const struct dpv_device *device);
 int qp_check_transition(enum dpv_qp_type type, enum dpv_qp_state from, enum dpv_qp_state to,
 			unsigned int mask);
 int qp_check_connect(enum dpv_qp_type type, enum dpv_qp_state from, unsigned int mask);

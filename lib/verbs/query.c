@@ -30,6 +30,7 @@ int dpv_query_device(struct dpv_device *device, struct dpv_device_attr *attr)
 		.max_cqe = MAX_CQE,
 		.max_mr = KEY_INDEXES - 1,
 		.max_neighbours = MAX_NEIGHBOURS,
+		.max_mcast_grp = MAX_GROUPS,
 		.max_msg_sz = MAX_MESSAGE,
 		.progress = device->worker.mode,
 		.worker_cpu = device->worker.cpu,
@@ -41,28 +42,55 @@ int dpv_query_device(struct dpv_device *device, struct dpv_device_attr *attr)
 
 int dpv_query_port(struct dpv_device *device, struct dpv_port_attr *attr)
 {
-	const struct ip_config *ip;
+	const struct ip_address *ip;
 	const struct link_info *link;
 
 	if (MISSING(device) || MISSING(attr) || is_inherited(device))
 		return -errno;
-	ip = &device->worker.ip.config;
+	ip = &device_addresses(device)->addresses[0];
 	link = &device->link->info;
 	*attr = (struct dpv_port_attr){
 		.active_mtu = device_mtu(device),
 		.link_mtu = link->mtu,
 		.numa_node = link->numa_node,
-		.gid = gid_from_ipv4(ip->addr),
+		.gid = ip->gid,
+		.gateway = ip->gateway,
 		.prefix_len = ip->prefix_len,
+		.gid_tbl_len = (uint8_t)device_addresses(device)->count,
+		.pkey_tbl_len = (uint8_t)device->pkeys.count,
 	};
 	snprintf(attr->name, sizeof(attr->name), "%s", link->name);
 	snprintf(attr->driver, sizeof(attr->driver), "%s", link->driver);
 	memcpy(attr->mac, link->mac, MAC_LEN);
-	if (ip->gateway)
-		attr->gateway = gid_from_ipv4(ip->gateway);
 	worker_lock(&device->worker);
 	attr->state = worker_link_is_up(&device->worker) ? DPV_PORT_ACTIVE : DPV_PORT_DOWN;
 	worker_unlock(&device->worker);
+	return 0;
+}
+
+int dpv_query_gid(struct dpv_device *device, unsigned int index, struct dpv_gid_entry *entry)
+{
+	const struct ip_address *address;
+
+	if (MISSING(device) || MISSING(entry) || is_inherited(device) ||
+	    check_range("index", index, 0, device_addresses(device)->count - 1))
+		return -errno;
+	address = &device_addresses(device)->addresses[index];
+	*entry = (struct dpv_gid_entry){
+		.gid = address->gid,
+		.gateway = address->gateway,
+		.vlan_id = address->vlan,
+		.prefix_len = address->prefix_len,
+	};
+	return 0;
+}
+
+int dpv_query_pkey(struct dpv_device *device, unsigned int index, uint16_t *pkey)
+{
+	if (MISSING(device) || MISSING(pkey) || is_inherited(device) ||
+	    check_range("index", index, 0, device->pkeys.count - 1))
+		return -errno;
+	*pkey = device->pkeys.values[index];
 	return 0;
 }
 

@@ -5,48 +5,69 @@
 
 enum {
 	ECN_MASK = 0x03,
+	/* All of a template that IPv4 uses. */
+	SHORT_TEMPLATE = 64,
 	/* Below this, one pass over the finished packet beats copying and summing by pieces. */
 	FUSED_COPY_MIN = 192,
 };
 
-/* Switches hash the port, so it spreads connections over paths and keeps each one in order. */
-static uint16_t source_port(const struct route *route)
+static uint32_t flow_label(const struct route *route)
 {
-	uint64_t label = route->flow_label;
+	if (route->flow_label)
+		return route->flow_label;
+	return ((uint64_t)route->source_qp << 24 | route->dest_qp) * 0x9e3779b97f4a7c15 >> 44;
+}
 
-	if (!label)
-		label = ((uint64_t)route->source_qp << 24 | route->dest_qp) * 0x9e3779b97f4a7c15 >>
-			44;
-	return 0xc000 | ((label ^ label >> 14) & 0x3fff);
+static void fill_ipv4(struct rte_ipv4_hdr *ip, const struct route *route, uint8_t traffic_class,
+		      uint8_t ttl)
+{
+	*ip = (struct rte_ipv4_hdr){
+		.version_ihl = RTE_IPV4_VHL_DEF,
+		.type_of_service = traffic_class,
+		.fragment_offset = htobe16(RTE_IPV4_HDR_DF_FLAG),
+		.time_to_live = ttl,
+		.next_proto_id = IPPROTO_UDP,
+		.src_addr = gid_ipv4(&route->source_ip),
+		.dst_addr = gid_ipv4(&route->dest_ip),
+	};
+	/* The sum so far, to which each packet adds its length. */
+	ip->hdr_checksum = ipv4_sum(ip);
 }
 
 void template_init(struct header_template *headers, const struct route *route)
 {
 	static const uint8_t unknown_mac[MAC_LEN];
-	struct rte_ipv4_hdr *ip = ipv4_header(headers->bytes);
+	bool is_ipv6 = !gid_is_ipv4(&route->dest_ip);
+	/* We do not react to congestion marks, so we must not invite them. */
+	uint8_t traffic_class = route->traffic_class & ~ECN_MASK;
+	uint8_t hop_limit = route->hop_limit ? route->hop_limit : DEFAULT_TTL;
+	uint32_t label = flow_label(route);
+	uint8_t *ip, *udp;
 
-	memset(headers, 0, sizeof(*headers));
-	ether_fill(headers->bytes, unknown_mac, route->source_mac, RTE_ETHER_TYPE_IPV4);
-	*ip = (struct rte_ipv4_hdr){
-		.version_ihl = RTE_IPV4_VHL_DEF,
-		/* We do not react to congestion marks, so we must not invite them. */
-		.type_of_service = route->traffic_class & ~ECN_MASK,
-		.fragment_offset = htobe16(RTE_IPV4_HDR_DF_FLAG),
-		.time_to_live = route->hop_limit ? route->hop_limit : DEFAULT_TTL,
-		.next_proto_id = IPPROTO_UDP,
-		.src_addr = route->source_ip,
-		.dst_addr = route->dest_ip,
-	};
-	/* The sum so far, to which each packet adds its length. */
-	ip->hdr_checksum = ipv4_sum(ip);
-	*udp_header(headers->bytes) = (struct rte_udp_hdr){
-		.src_port = htobe16(source_port(route)),
+	*headers = (struct header_template){ .is_ipv6 = is_ipv6 };
+	ip = ether_fill(headers->bytes, unknown_mac, route->source_mac, route->tci,
+			is_ipv6 ? RTE_ETHER_TYPE_IPV6 : RTE_ETHER_TYPE_IPV4);
+	udp = ip + (is_ipv6 ? IPV6_LEN : IPV4_LEN);
+	headers->ip_offset = (uint8_t)(ip - headers->bytes);
+	headers->bth_offset = (uint8_t)(udp + UDP_LEN - headers->bytes);
+	if (is_ipv6)
+		ipv6_fill((struct rte_ipv6_hdr *)ip, &route->source_ip, &route->dest_ip,
+			  IPPROTO_UDP, hop_limit,
+			  (uint32_t)traffic_class << IPV6_CLASS_SHIFT | label);
+	else
+		fill_ipv4((struct rte_ipv4_hdr *)ip, route, traffic_class, hop_limit);
+	*(struct rte_udp_hdr *)udp = (struct rte_udp_hdr){
+		/* Switches hash it, so it spreads connections over paths and keeps each in order.
+		 */
+		.src_port = htobe16(0xc000 | ((label ^ label >> 14) & 0x3fff)),
 		.dst_port = htobe16(ROCE_UDP_PORT),
 	};
-	*(struct bth *)(headers->bytes + BTH_OFFSET) = (struct bth){
-		.pkey = htobe16(DEFAULT_PKEY),
-		.dest_qp = htobe32(route->dest_qp),
-	};
+	((struct bth *)(udp + UDP_LEN))->dest_qp = htobe32(route->dest_qp);
+}
+
+void template_set_pkey(struct header_template *headers, uint16_t pkey)
+{
+	((struct bth *)(headers->bytes + headers->bth_offset))->pkey = htobe16(pkey);
 }
 
 void template_set_mac(struct header_template *headers, const uint8_t dest_mac[MAC_LEN])
@@ -55,15 +76,26 @@ void template_set_mac(struct header_template *headers, const uint8_t dest_mac[MA
 }
 
 static void build_base_headers(uint8_t *data, const struct header_template *headers,
-			       const struct packet *packet, uint32_t ip_len, uint32_t pad)
+			       const struct packet *packet, uint32_t frame_len, uint32_t pad)
 {
-	struct rte_ipv4_hdr *ip = ipv4_header(data);
-	struct bth *bth = (struct bth *)(data + BTH_OFFSET);
+	struct bth *bth = (struct bth *)(data + headers->bth_offset);
+	uint16_t udp_len = (uint16_t)(frame_len - headers->bth_offset + UDP_LEN);
+	void *network = data + headers->ip_offset;
 
-	memcpy(data, headers->bytes, sizeof(headers->bytes));
-	ip->total_length = htobe16(ip_len);
-	ip->hdr_checksum = ~checksum_fold(ip->hdr_checksum + ip->total_length);
-	udp_header(data)->dgram_len = htobe16(ip_len - IPV4_LEN);
+	memcpy(data, headers->bytes, SHORT_TEMPLATE);
+	if (headers->is_ipv6) {
+		memcpy(data + SHORT_TEMPLATE, headers->bytes + SHORT_TEMPLATE,
+		       sizeof(headers->bytes) - SHORT_TEMPLATE);
+		((struct rte_ipv6_hdr *)network)->payload_len = htobe16(udp_len);
+	} else {
+		const struct rte_ipv4_hdr *model =
+			(const void *)(headers->bytes + headers->ip_offset);
+		struct rte_ipv4_hdr *ip = network;
+
+		ip->total_length = htobe16(IPV4_LEN + udp_len);
+		ip->hdr_checksum = ~checksum_fold(model->hdr_checksum + ip->total_length);
+	}
+	((struct rte_udp_hdr *)bth - 1)->dgram_len = htobe16(udp_len);
 	bth->opcode = packet->opcode;
 	bth->flags = (packet->solicited ? BTH_SOLICITED : 0) | BTH_MIG_REQ | pad << BTH_PAD_SHIFT;
 	bth->psn = htobe32((packet->ack_req ? BTH_ACK_REQ : 0) | (packet->psn & MASK_24));
@@ -72,7 +104,10 @@ static void build_base_headers(uint8_t *data, const struct header_template *head
 static void build_extensions(uint8_t *next, const struct packet *packet, uint32_t properties)
 {
 	if (properties & HAS_DETH) {
-		((struct bth *)next - 1)->dest_qp = htobe32(packet->dest_qp);
+		struct bth *bth = (struct bth *)next - 1;
+
+		bth->pkey = htobe16(packet->pkey);
+		bth->dest_qp = htobe32(packet->dest_qp);
 		*(struct deth *)next =
 			(struct deth){ htobe32(packet->qkey), htobe32(packet->source_qp) };
 		next += sizeof(struct deth);
@@ -120,11 +155,16 @@ static void copy_short(uint8_t *next, const struct span *spans, unsigned int cou
 	memset(next, 0, ICRC_LEN);
 }
 
+static uint32_t begin_icrc(const uint8_t *ip, size_t len)
+{
+	return ip[0] >> 4 == IPV6_VERSION ? icrc.begin_ipv6(ip, len) : icrc.begin(ip, len);
+}
+
 static uint32_t copy_and_sum(const uint8_t *ip, uint8_t *next, const struct span *spans,
 			     unsigned int count, uint32_t pad)
 {
 	static const uint8_t zeros[3];
-	uint32_t crc = icrc.begin(ip, (size_t)(next - ip));
+	uint32_t crc = begin_icrc(ip, (size_t)(next - ip));
 
 	for (unsigned int i = 0; i < count; next += spans[i++].len)
 		crc = icrc.copy(crc, next, spans[i].data, spans[i].len);
@@ -136,26 +176,30 @@ void packet_build(struct frame *frame, const struct header_template *headers,
 {
 	const struct opcode_info info = opcode_table[packet->opcode];
 	uint8_t *data = frame->data;
-	uint8_t *extensions = data + BTH_OFFSET + sizeof(struct bth);
+	uint8_t *extensions = data + headers->bth_offset + sizeof(struct bth);
 	uint8_t *payload = extensions + info.extension_len;
 	uint32_t pad = -packet->length & 3;
 
 	frame->len = (uint32_t)(payload - data) + packet->length + pad + ICRC_LEN;
 	frame->unsealed = packet->length < FUSED_COPY_MIN;
-	build_base_headers(data, headers, packet, frame->len - IPV4_OFFSET, pad);
+	build_base_headers(data, headers, packet, frame->len, pad);
 	build_extensions(extensions, packet, info.properties);
 	if (frame->unsealed)
 		copy_short(payload, spans, span_count);
 	else
-		put_icrc(frame, copy_and_sum(data + IPV4_OFFSET, payload, spans, span_count, pad));
+		put_icrc(frame,
+			 copy_and_sum(data + headers->ip_offset, payload, spans, span_count, pad));
 }
 
 void frames_seal(struct frame *frames, unsigned int count)
 {
 	for (struct frame *frame = frames; frame < frames + count; frame++) {
-		if (frame->unsealed)
-			put_icrc(frame, icrc.begin(frame->data + IPV4_OFFSET,
-						   frame->len - IPV4_OFFSET - ICRC_LEN));
+		if (frame->unsealed) {
+			uint32_t offset = ether_header_len(frame->data);
+
+			put_icrc(frame,
+				 begin_icrc(frame->data + offset, frame->len - offset - ICRC_LEN));
+		}
 		frame->unsealed = false;
 	}
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The layout of a RoCEv2 frame over IPv4. Fields are big-endian, and may lie at any alignment. */
+/* The layout of a RoCEv2 frame. Fields are big-endian, and may lie at any alignment. */
 #ifndef DPV_WIRE_HEADERS_H
 #define DPV_WIRE_HEADERS_H
 
@@ -9,15 +9,16 @@
 #include "wire/frame.h"
 
 enum {
+	VLAN_LEN = 4,
 	IPV4_LEN = 20,
+	IPV6_LEN = 40,
 	UDP_LEN = 8,
 	ICRC_LEN = 4,
-	IPV4_OFFSET = ETHER_LEN,
-	UDP_OFFSET = IPV4_OFFSET + IPV4_LEN,
-	BTH_OFFSET = UDP_OFFSET + UDP_LEN,
 
+	VLAN_ID_MASK = 0x0fff,
+	VLAN_PRIORITY_SHIFT = 13,
 	ROCE_UDP_PORT = 4791,
-	DEFAULT_PKEY = 0xffff,
+	PKEY_FULL_MEMBER = 0x8000,
 	/* PSNs, MSNs and QP numbers. */
 	MASK_24 = 0xffffff,
 };

@@ -7,13 +7,21 @@
 #include <isa-l/crc.h>
 
 /* clang-format off */
-const uint8_t icrc_mask[ICRC_WIDEST_VECTOR] __attribute__((aligned(ICRC_WIDEST_VECTOR))) = {
+const uint8_t icrc_mask_ipv4[ICRC_MASKED] __attribute__((aligned(ICRC_WIDEST_VECTOR))) = {
 	0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff,
 	[ICRC_PREFIX + 1] = 0xff,		/* DSCP and ECN */
 	[ICRC_PREFIX + 8] = 0xff,		/* TTL */
 	[ICRC_PREFIX + 10] = 0xff, 0xff,	/* IP checksum */
 	[ICRC_PREFIX + 26] = 0xff, 0xff,	/* UDP checksum */
 	[ICRC_PREFIX + 32] = 0xff,		/* FECN and BECN */
+};
+
+const uint8_t icrc_mask_ipv6[ICRC_MASKED] __attribute__((aligned(ICRC_WIDEST_VECTOR))) = {
+	0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff,
+	0x0f, 0xff, 0xff, 0xff,			/* Traffic class and flow label */
+	[ICRC_PREFIX + 7] = 0xff,		/* Hop limit */
+	[ICRC_PREFIX + 46] = 0xff, 0xff,	/* UDP checksum */
+	[ICRC_PREFIX + 52] = 0xff,		/* FECN and BECN */
 };
 /* clang-format on */
 
@@ -24,15 +32,26 @@ static bool isal_usable(void)
 	return true;
 }
 
-static uint32_t isal_begin(const uint8_t *ip, size_t len)
+static uint32_t isal_masked(const uint8_t *ip, size_t len, const uint8_t *mask)
 {
 	const uint8_t *start = ip - ICRC_PREFIX;
+	size_t head = ICRC_PREFIX + len < ICRC_MASKED ? ICRC_PREFIX + len : ICRC_MASKED;
 	uint8_t masked[ICRC_MASKED];
 
-	for (size_t i = 0; i < ICRC_MASKED; i++)
-		masked[i] = start[i] | icrc_mask[i];
-	return crc32_gzip_refl(crc32_gzip_refl(0, masked, ICRC_MASKED), start + ICRC_MASKED,
-			       ICRC_PREFIX + len - ICRC_MASKED);
+	for (size_t i = 0; i < head; i++)
+		masked[i] = start[i] | mask[i];
+	return crc32_gzip_refl(crc32_gzip_refl(0, masked, head), start + head,
+			       ICRC_PREFIX + len - head);
+}
+
+static uint32_t isal_begin(const uint8_t *ip, size_t len)
+{
+	return isal_masked(ip, len, icrc_mask_ipv4);
+}
+
+static uint32_t isal_begin_ipv6(const uint8_t *ip, size_t len)
+{
+	return isal_masked(ip, len, icrc_mask_ipv6);
 }
 
 static uint32_t isal_copy(uint32_t crc, uint8_t *dst, const uint8_t *src, size_t len)
@@ -41,7 +60,8 @@ static uint32_t isal_copy(uint32_t crc, uint8_t *dst, const uint8_t *src, size_t
 	return crc32_gzip_refl(crc, dst, len);
 }
 
-const struct icrc_kernel icrc_isal = { "isa-l", isal_usable, isal_begin, isal_copy };
+const struct icrc_kernel icrc_isal = { "isa-l", isal_usable, isal_begin, isal_begin_ipv6,
+				       isal_copy };
 
 const struct icrc_kernel *const icrc_kernels[] = {
 #ifdef __x86_64__
@@ -52,7 +72,7 @@ const struct icrc_kernel *const icrc_kernels[] = {
 	NULL,
 };
 
-struct icrc_kernel icrc = { "isa-l", isal_usable, isal_begin, isal_copy };
+struct icrc_kernel icrc = { "isa-l", isal_usable, isal_begin, isal_begin_ipv6, isal_copy };
 
 static void compute_powers(void)
 {

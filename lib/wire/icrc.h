@@ -13,15 +13,15 @@
 enum {
 	/* The 0xff bytes stand for InfiniBand's local route header. */
 	ICRC_PREFIX = 8,
-	/* The prefix, IPv4 header, UDP header and BTH. */
-	ICRC_MASKED = 48,
+	/* No masked byte lies further than this from the start of the prefix. */
+	ICRC_MASKED = 64,
 	ICRC_WIDEST_VECTOR = 64,
 	/* The vector kernels multiply no word that is further than this from the end. */
 	ICRC_FURTHEST = 8 * ICRC_WIDEST_VECTOR,
 };
 
 /* ORed onto those bytes. */
-extern const uint8_t icrc_mask[ICRC_WIDEST_VECTOR];
+extern const uint8_t icrc_mask_ipv4[ICRC_MASKED], icrc_mask_ipv6[ICRC_MASKED];
 
 /* Two rows, since distances go in steps of four bytes and a vector's words in steps of eight. */
 extern uint64_t icrc_powers[2][(ICRC_FURTHEST + ICRC_WIDEST_VECTOR) / 8];
@@ -39,9 +39,10 @@ static inline uint64_t *icrc_powers_at(size_t distance)
 struct icrc_kernel {
 	const char *name;
 	bool (*usable)(void);
-	/* The ICRC of len bytes: whole words, at least through the BTH, behind an Ethernet header.
+	/* The ICRC of len bytes behind an Ethernet header: whole words, at least through the BTH.
 	 */
 	uint32_t (*begin)(const uint8_t *ip, size_t len);
+	uint32_t (*begin_ipv6)(const uint8_t *ip, size_t len);
 	/* Copy, and extend crc over the bytes as they were stored, even if src is changing. */
 	uint32_t (*copy)(uint32_t crc, uint8_t *dst, const uint8_t *src, size_t len);
 };

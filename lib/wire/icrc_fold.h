@@ -30,12 +30,12 @@ KERNEL_INLINE wide wide_repeat(__m128i lane);
 KERNEL_INLINE wide wide_multiply_add(wide a, wide b, wide sum);
 KERNEL_INLINE __m128i wide_add_lanes(wide value);
 
-/* masked and copy are constants in each kernel, so that neither pays for the other. */
+/* mask and copy are constants in each kernel, so that neither pays for the other. */
 struct stream {
 	const uint8_t *src;
 	uint8_t *dst;
 	size_t len;
-	bool masked;
+	const uint8_t *mask;
 	bool copy;
 };
 
@@ -64,8 +64,8 @@ KERNEL_INLINE wide any_vector(struct stream stream, size_t offset)
 		if (stream.copy)
 			wide_store_part(stream.dst + offset, value, left);
 	}
-	if (stream.masked && offset < ICRC_MASKED)
-		value |= wide_load(icrc_mask + offset);
+	if (stream.mask && offset < ICRC_MASKED)
+		value |= wide_load(stream.mask + offset);
 	return value;
 }
 
@@ -134,7 +134,14 @@ static __attribute__((target(TARGET))) uint32_t fold_begin(const uint8_t *ip, si
 {
 	return extend(0, (struct stream){ .src = ip - ICRC_PREFIX,
 					  .len = ICRC_PREFIX + len,
-					  .masked = true });
+					  .mask = icrc_mask_ipv4 });
+}
+
+static __attribute__((target(TARGET))) uint32_t fold_begin_ipv6(const uint8_t *ip, size_t len)
+{
+	return extend(0, (struct stream){ .src = ip - ICRC_PREFIX,
+					  .len = ICRC_PREFIX + len,
+					  .mask = icrc_mask_ipv6 });
 }
 
 static __attribute__((target(TARGET))) uint32_t fold_copy(uint32_t crc, uint8_t *dst,

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* DPDK's Ethernet, IPv4 and UDP headers, found in a frame. */
+/* Ethernet, IP and UDP headers. */
 #ifndef DPV_WIRE_INET_H
 #define DPV_WIRE_INET_H
 
@@ -10,6 +10,7 @@
 #include <rte_ip.h>
 #include <rte_udp.h>
 
+#include "wire/gid.h"
 #include "wire/headers.h"
 
 enum { DEFAULT_TTL = 64 };
@@ -19,24 +20,43 @@ static inline struct rte_ether_hdr *ether_header(uint8_t *frame)
 	return (struct rte_ether_hdr *)frame;
 }
 
-static inline struct rte_ipv4_hdr *ipv4_header(uint8_t *frame)
+/* Where the IP header lies in a frame that is at least ETHER_LEN long. */
+static inline uint32_t ether_header_len(uint8_t *frame)
 {
-	return (struct rte_ipv4_hdr *)(frame + IPV4_OFFSET);
+	return ether_header(frame)->ether_type == htobe16(RTE_ETHER_TYPE_VLAN)
+		       ? ETHER_LEN + VLAN_LEN
+		       : ETHER_LEN;
 }
 
-static inline struct rte_udp_hdr *udp_header(uint8_t *frame)
-{
-	return (struct rte_udp_hdr *)(frame + UDP_OFFSET);
-}
-
-static inline void ether_fill(uint8_t *frame, const uint8_t *dest, const uint8_t *source,
-			      uint16_t type)
+/* A tci whose VLAN is 0 gives no tag. Returns what follows the header. */
+static inline uint8_t *ether_fill(uint8_t *frame, const uint8_t *dest, const uint8_t *source,
+				  uint16_t tci, uint16_t type)
 {
 	struct rte_ether_hdr *ether = ether_header(frame);
 
 	memcpy(&ether->dst_addr, dest, MAC_LEN);
 	memcpy(&ether->src_addr, source, MAC_LEN);
-	ether->ether_type = htobe16(type);
+	if (!(tci & VLAN_ID_MASK)) {
+		ether->ether_type = htobe16(type);
+		return frame + ETHER_LEN;
+	}
+	ether->ether_type = htobe16(RTE_ETHER_TYPE_VLAN);
+	*(struct rte_vlan_hdr *)(ether + 1) = (struct rte_vlan_hdr){ htobe16(tci), htobe16(type) };
+	return frame + ETHER_LEN + VLAN_LEN;
+}
+
+enum { IPV6_VERSION = 6, IPV6_VERSION_SHIFT = 28, IPV6_CLASS_SHIFT = 20 };
+
+/* All but the length. class_and_label are the low 28 bits of the first word. */
+static inline void ipv6_fill(struct rte_ipv6_hdr *ip, const union dpv_gid *source,
+			     const union dpv_gid *dest, uint8_t protocol, uint8_t hop_limit,
+			     uint32_t class_and_label)
+{
+	ip->vtc_flow = htobe32((uint32_t)IPV6_VERSION << IPV6_VERSION_SHIFT | class_and_label);
+	ip->proto = protocol;
+	ip->hop_limits = hop_limit;
+	memcpy(&ip->src_addr, source, sizeof(*source));
+	memcpy(&ip->dst_addr, dest, sizeof(*dest));
 }
 
 static inline uint16_t checksum_fold(uint32_t sum)

@@ -8,6 +8,7 @@
 
 #include "util/span.h"
 #include "wire/frame.h"
+#include "wire/gid.h"
 #include "wire/headers.h"
 #include "wire/opcode.h"
 
@@ -30,15 +31,17 @@ struct packet {
 	uint32_t invalidate_rkey;
 	uint32_t qkey;
 	uint32_t source_qp;
-	uint32_t dest_qp; /* The builder takes it from its template, unless there is a DETH. */
+	/* The builder takes these two from its template, unless there is a DETH. */
+	uint32_t dest_qp;
+	uint16_t pkey;
 	uint8_t placement;
 	uint8_t selectivity;
 
 	/* Set by the parser only: the builder has them from its template and the opcode. */
-	uint16_t pkey;
 	uint32_t properties;
-	uint32_t source_ip;
-	uint32_t dest_ip;
+	union dpv_gid source_ip;
+	union dpv_gid dest_ip;
+	uint16_t vlan; /* 0 without a tag. */
 	uint8_t pad;
 	const uint8_t *ip_header;
 	const uint8_t *payload;
@@ -51,16 +54,23 @@ enum frame_kind {
 	FRAME_OTHER,
 	FRAME_MALFORMED,
 	FRAME_BAD_ICRC,
+	FRAME_IGMP,
+	FRAME_ICMPV6,
 };
 
-/* Sort a frame of any content. Only FRAME_ROCE fills in packet, and its ICRC has then passed. */
+/*
+ * Sort a frame of any content. Only FRAME_ROCE fills in all of packet, and its ICRC has then
+ * passed. ARP, ICMP and IGMP get vlan, and their message as payload and length; the last two,
+ * ip_header and the addresses as well.
+ */
 enum frame_kind packet_parse(const struct frame *frame, struct packet *packet);
 
 /* What the headers of one connection's packets have in common. */
 struct route {
 	uint8_t source_mac[MAC_LEN];
-	uint32_t source_ip;
-	uint32_t dest_ip;
+	uint16_t tci; /* Of the VLAN tag. */
+	union dpv_gid source_ip;
+	union dpv_gid dest_ip;
 	uint32_t source_qp;
 	uint32_t dest_qp;
 	uint32_t flow_label; /* 0 derives one from the QP numbers. */
@@ -70,12 +80,16 @@ struct route {
 
 /* Those headers ready to copy, from the destination MAC through the BTH. */
 struct header_template {
-	uint8_t bytes[64];
+	uint8_t bytes[80];
+	uint8_t ip_offset;
+	uint8_t bth_offset;
+	bool is_ipv6;
 };
 
-/* The destination MAC is left zero. */
+/* The destination MAC and the P_Key are left zero. */
 void template_init(struct header_template *headers, const struct route *route);
 void template_set_mac(struct header_template *headers, const uint8_t dest_mac[MAC_LEN]);
+void template_set_pkey(struct header_template *headers, uint16_t pkey);
 
 /* Fill a frame. The spans add up to packet->length, and none is empty. */
 void packet_build(struct frame *frame, const struct header_template *headers,

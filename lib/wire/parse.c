@@ -76,64 +76,133 @@ static enum frame_kind parse_transport(const uint8_t *start, uint32_t len, struc
 	return FRAME_ROCE;
 }
 
-static enum frame_kind parse_udp(uint8_t *data, uint32_t ip_len, struct packet *packet)
+/* The IP packet has headers_len bytes of headers, and len in all. */
+static inline enum frame_kind parse_udp(const uint8_t *ip, uint32_t headers_len, uint32_t len,
+					bool sound_ip, struct packet *packet)
 {
-	const struct rte_ipv4_hdr *ip = ipv4_header(data);
-	const struct rte_udp_hdr *udp = udp_header(data);
-	uint32_t covered = ip_len - ICRC_LEN;
-	uint32_t sent_icrc;
+	const struct rte_udp_hdr *udp = (const void *)(ip + headers_len);
+	uint32_t covered = len - ICRC_LEN;
+	uint32_t sent_icrc, crc;
 
-	if (unlikely(ip_len < IPV4_LEN + UDP_LEN))
+	if (unlikely(len < headers_len + UDP_LEN))
 		return FRAME_MALFORMED;
 	if (unlikely(udp->dst_port != htobe16(ROCE_UDP_PORT)))
 		return FRAME_OTHER;
-	if (unlikely(covered < IPV4_LEN + UDP_LEN + sizeof(struct bth) || ip_len % 4 ||
-		     be16toh(udp->dgram_len) != ip_len - IPV4_LEN ||
-		     ip->fragment_offset != htobe16(RTE_IPV4_HDR_DF_FLAG)))
+	if (unlikely(covered < headers_len + UDP_LEN + sizeof(struct bth) || len % 4 ||
+		     be16toh(udp->dgram_len) != len - headers_len || !sound_ip))
 		return FRAME_MALFORMED;
-	memcpy(&sent_icrc, data + IPV4_OFFSET + covered, ICRC_LEN);
-	if (unlikely(icrc.begin(data + IPV4_OFFSET, covered) != le32toh(sent_icrc)))
+	memcpy(&sent_icrc, ip + covered, ICRC_LEN);
+	crc = headers_len == IPV6_LEN ? icrc.begin_ipv6(ip, covered) : icrc.begin(ip, covered);
+	if (unlikely(crc != le32toh(sent_icrc)))
 		return FRAME_BAD_ICRC;
-	packet->ip_header = data + IPV4_OFFSET;
-	packet->source_ip = ip->src_addr;
-	packet->dest_ip = ip->dst_addr;
-	return parse_transport(data + BTH_OFFSET, covered - IPV4_LEN - UDP_LEN, packet);
+	return parse_transport((const uint8_t *)(udp + 1), covered - headers_len - UDP_LEN, packet);
 }
 
-static enum frame_kind parse_ipv4(const struct frame *frame, struct packet *packet)
+static enum frame_kind message(enum frame_kind kind, const uint8_t *start, uint32_t offset,
+			       uint32_t len, struct packet *packet)
 {
-	const struct rte_ipv4_hdr *ip = ipv4_header(frame->data);
-	uint32_t ip_len;
-
-	if (unlikely(frame->len < IPV4_OFFSET + IPV4_LEN))
+	if (len < offset)
 		return FRAME_MALFORMED;
-	if (unlikely(ip->version_ihl != RTE_IPV4_VHL_DEF)) {
-		bool has_options = ip->version_ihl > RTE_IPV4_VHL_DEF && ip->version_ihl >> 4 == 4;
+	packet->payload = start + offset;
+	packet->length = len - offset;
+	return kind;
+}
 
-		/* IGMP always has one. */
-		return has_options && ip->next_proto_id != IPPROTO_UDP ? FRAME_OTHER
-								       : FRAME_MALFORMED;
-	}
-	/* Ethernet pads short frames, so only IP knows where the packet ends. */
-	ip_len = be16toh(ip->total_length);
-	if (unlikely(ip_len < IPV4_LEN || ip_len > frame->len - IPV4_OFFSET ||
-		     ipv4_sum(ip) != 0xffff))
+/* Only IGMP has any use for options. */
+static enum frame_kind parse_ipv4_options(const uint8_t *start, uint32_t room,
+					  struct packet *packet)
+{
+	const struct rte_ipv4_hdr *ip = (const void *)start;
+	uint32_t header_len = rte_ipv4_hdr_len(ip), len = be16toh(ip->total_length);
+
+	if (ip->version_ihl >> 4 != 4 || header_len < IPV4_LEN || ip->next_proto_id == IPPROTO_UDP)
 		return FRAME_MALFORMED;
-	if (unlikely(ip->fragment_offset & htobe16(FRAGMENT_BITS)))
+	if (ip->next_proto_id != IPPROTO_IGMP)
+		return FRAME_OTHER;
+	if (len > room || len < header_len || rte_raw_cksum(ip, header_len) != 0xffff ||
+	    ip->fragment_offset & htobe16(FRAGMENT_BITS))
+		return FRAME_MALFORMED;
+	return message(FRAME_IGMP, start, header_len, len, packet);
+}
+
+/* Ethernet pads short frames, so only IP knows how much of the room is the packet. */
+static enum frame_kind parse_ipv4(const uint8_t *start, uint32_t room, struct packet *packet)
+{
+	const struct rte_ipv4_hdr *ip = (const void *)start;
+	uint32_t len;
+
+	if (unlikely(room < IPV4_LEN))
+		return FRAME_MALFORMED;
+	packet->source_ip = gid_from_ipv4(ip->src_addr);
+	packet->dest_ip = gid_from_ipv4(ip->dst_addr);
+	if (unlikely(ip->version_ihl != RTE_IPV4_VHL_DEF))
+		return parse_ipv4_options(start, room, packet);
+	len = be16toh(ip->total_length);
+	if (unlikely(len < IPV4_LEN || len > room || ipv4_sum(ip) != 0xffff ||
+		     ip->fragment_offset & htobe16(FRAGMENT_BITS)))
 		return FRAME_MALFORMED;
 	if (likely(ip->next_proto_id == IPPROTO_UDP))
-		return parse_udp(frame->data, ip_len, packet);
-	return ip->next_proto_id == IPPROTO_ICMP ? FRAME_ICMP : FRAME_OTHER;
+		return parse_udp(start, IPV4_LEN, len,
+				 ip->fragment_offset == htobe16(RTE_IPV4_HDR_DF_FLAG), packet);
+	if (ip->next_proto_id == IPPROTO_ICMP)
+		return message(FRAME_ICMP, start, IPV4_LEN, len, packet);
+	return ip->next_proto_id == IPPROTO_IGMP ? message(FRAME_IGMP, start, IPV4_LEN, len, packet)
+						 : FRAME_OTHER;
+}
+
+static enum frame_kind parse_ipv6(const uint8_t *start, uint32_t room, struct packet *packet)
+{
+	enum { OPTIONS_UNIT = 8 };
+	const struct rte_ipv6_hdr *ip = (const void *)start;
+	const uint8_t *options = start + IPV6_LEN;
+	uint32_t len;
+
+	if (unlikely(room < IPV6_LEN || start[0] >> 4 != IPV6_VERSION))
+		return FRAME_MALFORMED;
+	len = IPV6_LEN + be16toh(ip->payload_len);
+	memcpy(&packet->source_ip, &ip->src_addr, sizeof(packet->source_ip));
+	memcpy(&packet->dest_ip, &ip->dst_addr, sizeof(packet->dest_ip));
+	/* Such addresses would pass for IPv4 ones. */
+	if (unlikely(len > room || gid_is_ipv4(&packet->source_ip) ||
+		     gid_is_ipv4(&packet->dest_ip)))
+		return FRAME_MALFORMED;
+	if (likely(ip->proto == IPPROTO_UDP))
+		return parse_udp(start, IPV6_LEN, len, true, packet);
+	if (ip->proto == IPPROTO_ICMPV6)
+		return message(FRAME_ICMPV6, start, IPV6_LEN, len, packet);
+	/* MLD comes behind a router alert. */
+	if (ip->proto == IPPROTO_HOPOPTS && len >= IPV6_LEN + OPTIONS_UNIT &&
+	    options[0] == IPPROTO_ICMPV6)
+		return message(FRAME_ICMPV6, start, IPV6_LEN + OPTIONS_UNIT * (options[1] + 1), len,
+			       packet);
+	return FRAME_OTHER;
 }
 
 enum frame_kind packet_parse(const struct frame *frame, struct packet *packet)
 {
+	const uint8_t *next = frame->data + ETHER_LEN;
+	uint32_t room = frame->len - ETHER_LEN;
 	uint16_t type;
 
 	if (unlikely(frame->len < ETHER_LEN))
 		return FRAME_MALFORMED;
 	type = ether_header(frame->data)->ether_type;
+	packet->vlan = 0;
+	if (type == htobe16(RTE_ETHER_TYPE_VLAN)) {
+		const struct rte_vlan_hdr *tag = (const void *)next;
+
+		if (unlikely(room < VLAN_LEN))
+			return FRAME_MALFORMED;
+		packet->vlan = be16toh(tag->vlan_tci) & VLAN_ID_MASK;
+		type = tag->eth_proto;
+		next += VLAN_LEN;
+		room -= VLAN_LEN;
+	}
+	packet->ip_header = next;
 	if (likely(type == htobe16(RTE_ETHER_TYPE_IPV4)))
-		return parse_ipv4(frame, packet);
-	return type == htobe16(RTE_ETHER_TYPE_ARP) ? FRAME_ARP : FRAME_OTHER;
+		return parse_ipv4(next, room, packet);
+	if (type == htobe16(RTE_ETHER_TYPE_IPV6))
+		return parse_ipv6(next, room, packet);
+	return type == htobe16(RTE_ETHER_TYPE_ARP) ? message(FRAME_ARP, next, 0, room, packet)
+						   : FRAME_OTHER;
 }

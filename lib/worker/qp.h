@@ -36,6 +36,7 @@ struct worker_qp {
 	/* At or before the QP's deadline: it is moved back only when it fires. */
 	struct timer timer;
 	struct next_hop hop;
+	uint32_t groups; /* That it is attached to. */
 
 	/* Written by posters. */
 	alignas(RTE_CACHE_LINE_SIZE) atomic_bool rung;
@@ -50,5 +51,9 @@ void worker_connect(struct worker *worker, struct worker_qp *wqp, struct neighbo
 /* Have a step look at a QP whose state has changed. */
 void worker_resume(struct worker *worker, struct worker_qp *wqp);
 void worker_reset(struct worker *worker, struct worker_qp *wqp);
+
+/* So do these, in multicast.c. Each returns 0 or fail(). */
+int worker_join(struct worker *worker, struct worker_qp *wqp, const union dpv_gid *gid);
+int worker_leave(struct worker *worker, struct worker_qp *wqp, const union dpv_gid *gid);
 
 #endif

@@ -10,14 +10,25 @@ static void count(struct worker *worker, enum counter counter)
 	worker->counters.value[counter]++;
 }
 
+static bool receive_multicast(struct worker *worker, const struct packet *packet)
+{
+	const struct ip_config *config = &worker->ip.config;
+
+	/* Our own were delivered as they were built, so an echo from the link is one too many. */
+	return packet->dest_qp == DPV_MULTICAST_QPN &&
+	       ip_first_on(config, &packet->dest_ip, packet->vlan) &&
+	       !ip_find(config, &packet->source_ip) && worker_deliver_to_group(worker, packet);
+}
+
 static struct worker_qp *receive_roce(struct worker *worker, const struct frame *frame,
 				      const struct packet *packet)
 {
 	struct worker_qp *wqp = packet->dest_qp < QP_NUMS ? worker->qps[packet->dest_qp] : NULL;
 
-	if (unlikely(packet->dest_ip != worker->ip.config.addr ||
-		     memcmp(frame->data, worker->ip.self.mac, MAC_LEN) != 0)) {
-		count(worker, COUNT_rx_not_for_us);
+	if (unlikely(!ip_find_on(&worker->ip.config, &packet->dest_ip, packet->vlan) ||
+		     memcmp(frame->data, worker->ip.self[0].mac, MAC_LEN) != 0)) {
+		if (!receive_multicast(worker, packet))
+			count(worker, COUNT_rx_not_for_us);
 		return NULL;
 	}
 	if (likely(wqp))
@@ -25,6 +36,33 @@ static struct worker_qp *receive_roce(struct worker *worker, const struct frame 
 	else
 		count(worker, COUNT_rx_unknown_qp);
 	return wqp;
+}
+
+static __attribute__((noinline)) void receive_other(struct worker *worker, enum frame_kind kind,
+						    const struct frame *frame,
+						    const struct packet *packet)
+{
+	const struct inbound in = { frame, packet, &worker->outbox.supply, worker->now };
+
+	switch (kind) {
+	case FRAME_ARP:
+		arp_receive(&worker->ip, &in);
+		break;
+	case FRAME_ICMP:
+		icmp_receive(&worker->ip, &in);
+		break;
+	case FRAME_ICMPV6:
+		icmpv6_receive(&worker->ip, &in);
+		break;
+	case FRAME_IGMP:
+		igmp_receive(&worker->ip, &in);
+		break;
+	case FRAME_BAD_ICRC:
+		count(worker, COUNT_rx_bad_icrc);
+		break;
+	default:
+		count(worker, kind == FRAME_MALFORMED ? COUNT_rx_malformed : COUNT_rx_not_for_us);
+	}
 }
 
 /* Returns the QP that the frame was for, if any. */
@@ -35,14 +73,7 @@ static struct worker_qp *receive_frame(struct worker *worker, const struct frame
 
 	if (likely(kind == FRAME_ROCE))
 		return receive_roce(worker, frame, &packet);
-	if (kind == FRAME_ARP)
-		arp_receive(&worker->ip, frame, &worker->outbox.supply);
-	else if (kind == FRAME_ICMP)
-		icmp_receive(&worker->ip, frame, &worker->outbox.supply);
-	else if (kind == FRAME_BAD_ICRC)
-		count(worker, COUNT_rx_bad_icrc);
-	else
-		count(worker, kind == FRAME_MALFORMED ? COUNT_rx_malformed : COUNT_rx_not_for_us);
+	receive_other(worker, kind, frame, &packet);
 	return NULL;
 }
 

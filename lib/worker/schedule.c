@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Which QP sends next, and which waits for a timer or for ARP. */
+/* Which QP sends next, and which waits for a timer or for a MAC. */
 #include "worker/schedule.h"
 
 #include <rte_common.h>
@@ -50,17 +50,17 @@ static void lose_burst(struct worker *worker, struct qp *qp, struct frame_supply
 	worker->counters.value[COUNT_tx_unresolved] += room - supply_left(&supply);
 }
 
-static void await_arp(struct worker *worker, struct worker_qp *wqp, struct neighbour *neighbour,
+static void await_mac(struct worker *worker, struct worker_qp *wqp, struct neighbour *neighbour,
 		      struct frame_supply *supply)
 {
 	struct qp *qp = &wqp->qp;
 
-	arp_solicit(&worker->ip, neighbour, supply, worker->now);
+	neighbour_solicit(&worker->ip, neighbour, supply, worker->now);
 	if (!qp_has_work(qp))
 		return;
 	if (qp_is_reliable(qp)) {
 		qp_await_path(qp, worker->now);
-	} else if (arp_has_failed(neighbour)) {
+	} else if (neighbour_is_silent(neighbour)) {
 		lose_burst(worker, qp, *supply);
 		park(worker, wqp, worker->now);
 		return;
@@ -72,21 +72,26 @@ void worker_unpark(struct worker *worker)
 {
 	while (!TAILQ_EMPTY(&worker->parked))
 		qp_move(TAILQ_FIRST(&worker->parked), &worker->ready);
-	worker->unpark_at = NEVER;
+	groups_report(&worker->ip, &worker->outbox.supply, worker->now);
+	worker->unpark_at = worker->ip.report_at;
 	worker->ip.learned = false;
 }
 
-/* Returns false if the QP must wait for ARP. */
+/* Returns false if the QP must wait for a MAC. */
 static bool transmit_along(struct worker *worker, struct worker_qp *wqp, struct path *path,
 			   struct next_hop *hop, struct frame_supply *supply)
 {
+	struct frame *first = supply->next;
+
 	if (unlikely(!refresh_path(path, hop))) {
-		await_arp(worker, wqp, hop->neighbour, supply);
+		await_mac(worker, wqp, hop->neighbour, supply);
 		return false;
 	}
 	if (!qp_is_reliable(&wqp->qp))
-		arp_refresh(&worker->ip, hop->neighbour, supply, worker->now);
+		neighbour_refresh(&worker->ip, hop->neighbour, supply, worker->now);
 	qp_transmit(&wqp->qp, supply, worker->now);
+	if (unlikely(hop->neighbour->is_group))
+		worker_loop_to_group(worker, first, (unsigned int)(supply->next - first));
 	return true;
 }
 
@@ -140,8 +145,8 @@ void worker_fire_timers(struct worker *worker, uint64_t until)
 		if (qp_deadline(&wqp->qp) <= until) {
 			/* Silence may mean that the next hop has a new MAC. */
 			if (qp_expire(&wqp->qp, worker->now))
-				arp_solicit(&worker->ip, wqp->hop.neighbour, &worker->outbox.supply,
-					    worker->now);
+				neighbour_solicit(&worker->ip, wqp->hop.neighbour,
+						  &worker->outbox.supply, worker->now);
 			worker_make_ready(worker, wqp);
 		}
 		timer_set(&worker->timers, &wqp->timer, qp_deadline(&wqp->qp));

@@ -10,6 +10,14 @@
 /* Take in a burst of frames, answer it and release it. */
 void worker_receive(struct worker *worker, const struct frame *frames, unsigned int received);
 
+/* multicast.c */
+
+/* Give a datagram to each QP that is attached to its group. False if none is. */
+bool worker_deliver_to_group(struct worker *worker, const struct packet *packet);
+
+/* Do so for frames that we have just built, which no link brings back. */
+void worker_loop_to_group(struct worker *worker, struct frame *frames, unsigned int count);
+
 /* schedule.c */
 
 /* Acknowledge what a QP has received, and schedule what follows from it. */
@@ -18,7 +26,7 @@ void worker_answer(struct worker *worker, struct worker_qp *wqp);
 /* Build one burst, from the ready QPs in turn. */
 void worker_run_ready(struct worker *worker);
 
-/* Let the QPs that wait for ARP look again. */
+/* Let the QPs that wait for a MAC look again, and send the group reports that are due. */
 void worker_unpark(struct worker *worker);
 
 void worker_fire_timers(struct worker *worker, uint64_t until);

@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The QPs that are attached to multicast groups. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "util/error.h"
+#include "worker/schedule.h"
+
+struct member {
+	struct worker_qp *wqp;
+	LIST_ENTRY(member) entry;
+};
+
+static struct member *first_member(const struct group *group)
+{
+	return group ? LIST_FIRST(&group->members) : NULL;
+}
+
+static struct member *find_member(const struct group *group, const struct worker_qp *wqp)
+{
+	struct member *member = first_member(group);
+
+	while (member && member->wqp != wqp)
+		member = LIST_NEXT(member, entry);
+	return member;
+}
+
+int worker_join(struct worker *worker, struct worker_qp *wqp, const union dpv_gid *gid)
+{
+	struct ip_host *host = &worker->ip;
+	struct group *group = map_find(host->groups, gid);
+	bool is_first = !first_member(group);
+	struct member *member;
+
+	if (find_member(group, wqp))
+		return 0;
+	if (is_first && host->groups_used == MAX_GROUPS)
+		return fail(ENOSPC,
+			    "the device is already in %d multicast groups, which is its limit",
+			    MAX_GROUPS);
+	member = malloc(sizeof(*member));
+	if (!member)
+		return fail(ENOMEM, "there is no memory to attach another QP");
+	group = group_get(host, gid);
+	if (!group) {
+		free(member);
+		return -errno;
+	}
+	member->wqp = wqp;
+	LIST_INSERT_HEAD(&group->members, member, entry);
+	host->groups_used += is_first;
+	wqp->groups++;
+	return 0;
+}
+
+int worker_leave(struct worker *worker, struct worker_qp *wqp, const union dpv_gid *gid)
+{
+	struct group *group = map_find(worker->ip.groups, gid);
+	struct member *member = find_member(group, wqp);
+
+	if (!member)
+		return fail(EINVAL, "the QP is not attached to %s", GID_TEXT(gid));
+	LIST_REMOVE(member, entry);
+	free(member);
+	worker->ip.groups_used -= !first_member(group);
+	wqp->groups--;
+	group_put(&worker->ip, group);
+	return 0;
+}
+
+bool worker_deliver_to_group(struct worker *worker, const struct packet *packet)
+{
+	struct member *first = first_member(map_find(worker->ip.groups, &packet->dest_ip));
+
+	for (struct member *member = first; member; member = LIST_NEXT(member, entry))
+		qp_receive(&member->wqp->qp, packet, worker->now);
+	return first;
+}
+
+void worker_loop_to_group(struct worker *worker, struct frame *frames, unsigned int count)
+{
+	struct packet packet;
+
+	frames_seal(frames, count);
+	for (unsigned int i = 0; i < count; i++)
+		if (packet_parse(&frames[i], &packet) == FRAME_ROCE)
+			worker_deliver_to_group(worker, &packet);
+}
