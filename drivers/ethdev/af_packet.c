@@ -199,15 +199,25 @@ static uint64_t af_packet_maintain(struct link *link, uint64_t now)
 	struct af_packet *packet = (struct af_packet *)link;
 
 	if (now >= packet->check_at) {
-		/* An interface that goes down leaves an error, which would wake a sleeper for ever.
-		 */
+		/* An interface going down leaves an error that would wake a sleeper for ever. */
 		fd_socket_option(packet->fd, SOL_SOCKET, SO_ERROR);
-		/* Frames that the kernel had no room for stay in the ring until it is asked again.
-		 */
+		/* Frames that the kernel had no room for stay in the ring until asked for. */
 		send(packet->fd, NULL, 0, MSG_DONTWAIT);
 		packet->check_at = now + CHECK_INTERVAL;
 	}
 	return packet->check_at;
+}
+
+/* For groups and neighbour discovery. The kernel undoes it when the socket closes. */
+static int admit_multicast(const struct af_packet *packet)
+{
+	const struct packet_mreq all = { .mr_ifindex = (int)packet->index,
+					 .mr_type = PACKET_MR_ALLMULTI };
+
+	if (setsockopt(packet->fd, SOL_PACKET, PACKET_ADD_MEMBERSHIP, &all, sizeof(all)))
+		return fail(errno, "cannot let multicast in on the port %s: %s",
+			    packet->port.link.info.name, strerror(errno));
+	return 0;
 }
 
 static int take_socket(struct af_packet *packet)
@@ -219,7 +229,7 @@ static int take_socket(struct af_packet *packet)
 			    packet->port.link.info.name);
 	fd_close_on_exec(packet->fd);
 	packet->port.link.info.wait_fd = packet->fd;
-	return filter_own_frames(packet);
+	return filter_own_frames(packet) || admit_multicast(packet) ? -errno : 0;
 }
 
 static int choose_mtu(struct af_packet *packet, const struct devargs *args)

@@ -20,7 +20,7 @@
 
 /* How long other events wait. A handshake takes about ten of them. */
 #define PARK_WHILE_UP   (40 * MSEC)
-#define PARK_WHILE_DOWN (1 * MSEC)
+#define PARK_WHILE_DOWN (5 * MSEC)
 #define WAIT_FOR_BURST  (10 * USEC)
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;

@@ -48,9 +48,12 @@ static int generic_start(struct port *port, const struct devargs *args)
 	error = port_configure(port, &setup);
 	if (!error)
 		error = port_start(port);
-	if (!error)
-		admit_our_mac(port);
-	return error;
+	if (error)
+		return error;
+	admit_our_mac(port);
+	/* For groups and neighbour discovery. A driver that lacks this call has no such filter. */
+	rte_eth_allmulticast_enable(port->id);
+	return 0;
 }
 
 const struct pmd generic_pmd = {

@@ -141,13 +141,13 @@ struct dpv_device_config {
  * caller's affinity, signals and stdout are left alone.
  *
  * EINVAL for a bad setting, ENODEV if there is no such port, EBUSY if it is taken, EPERM if it
- * needs privileges, ENOMEM, or the errno of a capture file that cannot be created.
+ * needs privileges, ENOMEM, EMFILE, or the errno of a capture file that cannot be created.
  */
 struct dpv_device *dpv_open_device(const struct dpv_device_config *config);
 
 /**
  * Close a device. EBUSY while it has a PD, CQ or channel. EIO if its capture file could not be
- * written in full; the device is closed all the same.
+ * written in full; the device is closed all the same. EDEADLK from one of its own callbacks.
  */
 int dpv_close_device(struct dpv_device *device);
 
@@ -466,7 +466,8 @@ int dpv_comp_channel_fd(const struct dpv_comp_channel *channel);
 /**
  * Take a channel's oldest notification, and set *cq to its CQ. Waits up to timeout_ms, for ever if
  * that is negative, and under DPV_PROGRESS_CALLER runs the transport meanwhile. Nothing needs
- * acknowledging. EAGAIN if none came, EINTR if a signal did.
+ * acknowledging. A CQ with several takes turns with the others. EAGAIN if none came, EINTR if a
+ * signal did.
  */
 int dpv_get_cq_event(struct dpv_comp_channel *channel, struct dpv_cq **cq, int timeout_ms);
 
@@ -506,6 +507,8 @@ void *dpv_cq_context(const struct dpv_cq *cq);
 
 /**
  * Change how many completions a CQ holds, keeping those that it has. Traffic and polling may go on.
+ * Memory is returned only when the CQ is destroyed.
+ *
  * EINVAL for 0, beyond max_cqe or below what it holds now, EOVERFLOW if it is broken, ENOMEM.
  */
 int dpv_resize_cq(struct dpv_cq *cq, uint32_t cqe);
@@ -809,11 +812,12 @@ int dpv_query_endpoint(struct dpv_qp *qp, struct dpv_endpoint *endpoint);
  * Take a QP from RESET or INIT to RTS, connected to a peer. The peer must do the same, and gets
  * requests only once it has: those that come earlier are dropped and resent.
  *
- * The defaults are the smaller MTU of the two ends, the three REMOTE_ access flags (from INIT,
- * the flags already set), 16 READs and atomics each way, timeout 14 (67 ms), retry_cnt 7, rnr_retry
- * 7 and min_rnr_timer 6 (80 us). mask names the fields of attr that replace them; attr may be NULL
- * if it is 0, and an ah_attr may leave dgid zero. Replacing PATH_MTU, SQ_PSN or MAX_DEST_RD_ATOMIC
- * changes what dpv_query_endpoint() reports, and the peer must use the new value.
+ * The defaults are the smaller MTU of the two ends, the three REMOTE_ access flags and FLUSH_GLOBAL
+ * (from INIT, the flags already set), 16 READs and atomics each way, timeout 14 (67 ms), retry_cnt
+ * 7, rnr_retry 7 and min_rnr_timer 6 (80 us). mask names the fields of attr that replace them; attr
+ * may be NULL if it is 0, and an ah_attr may leave dgid zero. Replacing PATH_MTU, SQ_PSN or
+ * MAX_DEST_RD_ATOMIC changes what dpv_query_endpoint() reports, and the peer must use the new
+ * value.
  *
  * UC takes only the bits that dpv_modify_qp() lists for it. So does UD, whose peer must be NULL and
  * whose Q_Key is 0 (from INIT, the one already set) unless mask has QKEY.
@@ -917,7 +921,8 @@ struct dpv_send_wr {
 				uint64_t remote_addr;
 				uint32_t rkey;
 			} rdma;
-			/** Acts on an aligned 64-bit host-order integer. */
+			/** Acts on a 64-bit host-order integer, aligned both as named and in
+			 * memory. */
 			struct {
 				uint64_t remote_addr;
 				uint64_t compare_add;
@@ -965,7 +970,8 @@ struct dpv_recv_wr {
  *
  * On failure the requests before *bad_wr are posted and the rest are not. bad_wr may be NULL.
  * ENOMEM if the queue is full: a request keeps its place until it is done and, if it gives a
- * completion, until that is polled. EINVAL for a wrong state or a malformed request.
+ * completion, until that is polled. EINVAL for a wrong state, a malformed request, or a datagram
+ * beyond the MTU.
  */
 int dpv_post_send(struct dpv_qp *qp, struct dpv_send_wr *wr, struct dpv_send_wr **bad_wr);
 

@@ -31,8 +31,8 @@ static inline const struct ip_address *ip_find(const struct ip_config *config,
 					       const union dpv_gid *gid)
 {
 	FOR_EACH_ADDRESS(address, config)
-	if (gid_equal(&address->gid, gid))
-		return address;
+		if (gid_equal(&address->gid, gid))
+			return address;
 	return NULL;
 }
 

@@ -111,8 +111,7 @@ static bool is_all_hosts(const union dpv_gid *gid)
 static void report(struct ip_host *host, struct group *group, struct frame_supply *supply,
 		   uint64_t now)
 {
-	FOR_EACH_ADDRESS(from, &host->config)
-	{
+	FOR_EACH_ADDRESS(from, &host->config) {
 		if (from != ip_first_on(&host->config, &group->gid, from->vlan) ||
 		    is_all_hosts(&group->gid))
 			continue;

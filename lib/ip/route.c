@@ -56,8 +56,8 @@ const struct ip_address *ip_first_on(const struct ip_config *config, const union
 				     uint16_t vlan)
 {
 	FOR_EACH_ADDRESS(address, config)
-	if (address->vlan == vlan && gid_same_version(&address->gid, gid))
-		return address;
+		if (address->vlan == vlan && gid_same_version(&address->gid, gid))
+			return address;
 	return NULL;
 }
 
@@ -65,8 +65,7 @@ const struct ip_address *ip_source_for(const struct ip_config *config, const uni
 {
 	const struct ip_address *best = NULL;
 
-	FOR_EACH_ADDRESS(address, config)
-	{
+	FOR_EACH_ADDRESS(address, config) {
 		if (in_subnet(address, gid))
 			return address;
 		if (gid_same_version(&address->gid, gid) &&

@@ -23,7 +23,7 @@ void unreliable_receive(struct qp *qp, const struct packet *packet)
 		responder->expected_psn = packet->psn;
 	} else if (unlikely(!responder->kind ||
 			    (packet->psn ^ responder->expected_psn) & MASK_24)) {
-		qp_count(qp, COUNT_rx_out_of_sequence);
+		qp_count(qp, packet->properties ? COUNT_rx_out_of_sequence : COUNT_rx_malformed);
 		discard_message(qp);
 		return;
 	}

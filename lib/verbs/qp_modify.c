@@ -168,7 +168,7 @@ static struct dpv_qp_attr connect_defaults(const struct dpv_qp *qp, const struct
 	struct dpv_qp_attr attr = qp->attr;
 
 	if (qp_state(&qp->wqp.qp) == DPV_QPS_RESET)
-		attr.qp_access_flags = REMOTE_ACCESS;
+		attr.qp_access_flags = REMOTE_ACCESS | DPV_ACCESS_FLUSH_GLOBAL;
 	attr.ah_attr.grh.dgid = peer->gid;
 	attr.dest_qp_num = peer->qp_num;
 	attr.rq_psn = peer->psn;

@@ -20,8 +20,9 @@
 enum { THROUGH_BTH = ICRC_MASKED - ICRC_PREFIX, ICRC_BYTES = 4 };
 
 static const char *const verdicts[] = {
-	[FRAME_ROCE] = "roce",           [FRAME_ARP] = "arp",     [FRAME_ICMP] = "icmp",
-	[FRAME_MALFORMED] = "malformed", [FRAME_OTHER] = "other", [FRAME_BAD_ICRC] = "bad_icrc",
+	[FRAME_ROCE] = "roce",           [FRAME_ARP] = "arp",       [FRAME_ICMP] = "icmp",
+	[FRAME_MALFORMED] = "malformed", [FRAME_OTHER] = "other",   [FRAME_BAD_ICRC] = "bad_icrc",
+	[FRAME_IGMP] = "igmp",           [FRAME_ICMPV6] = "icmpv6",
 };
 
 /* With no room to spare, so that ASan sees any access beyond the end. */
@@ -68,6 +69,13 @@ static void print_extensions(const struct packet *packet)
 	}
 }
 
+static void print_address(const union dpv_gid *gid)
+{
+	size_t skipped = gid_is_ipv4(gid) ? GID_IPV4_OFFSET : 0;
+
+	print_bytes(gid->raw + skipped, sizeof(*gid) - skipped);
+}
+
 static void print_packet(const struct packet *packet)
 {
 	print_field("opcode", packet->opcode);
@@ -79,9 +87,9 @@ static void print_packet(const struct packet *packet)
 	print_field("psn", packet->psn);
 	print_extensions(packet);
 	printf(", \"source_ip\": ");
-	print_bytes(&packet->source_ip, sizeof(packet->source_ip));
+	print_address(&packet->source_ip);
 	printf(", \"dest_ip\": ");
-	print_bytes(&packet->dest_ip, sizeof(packet->dest_ip));
+	print_address(&packet->dest_ip);
 	printf(", \"payload\": ");
 	print_bytes(packet->payload, packet->length);
 }

@@ -1,4 +1,6 @@
 """Unreliable Datagram: the DETH, Q_Keys, and the header area that starts each receive."""
+import errno
+
 import pytest
 
 import roce
@@ -45,8 +47,10 @@ def test_device_sends(qp, size, imm):
     qp.expect(datagram(0, qp.memory.at(AT, size), qp.qp_num, imm))
 
 
-def test_a_send_beyond_the_mtu_is_lost_without_an_error(qp):
-    qp.expect_sent(qp.post_send(Wr.SEND, (AT, 1025)))
+def test_a_send_beyond_the_mtu_is_refused(qp):
+    with pytest.raises(OSError) as failure:
+        qp.post_send(Wr.SEND, (AT, 1025))
+    assert failure.value.errno == errno.EINVAL
 
 
 def test_the_header_area_keeps_even_what_the_icrc_leaves_out(qp):

@@ -18,8 +18,8 @@ Test(device, bad_settings_name_their_cause)
 		{ { .ip = "192.0.2.1/" }, EINVAL, "prefix length" },
 		{ { .ip = "192.0.2.255/24" }, EINVAL, "a host can have" },
 		{ { .ip = "224.0.0.1" }, EINVAL, "a host can have" },
-		{ { .ip = "2001:db8::1/64" }, EOPNOTSUPP, "IPv6" },
-		{ { .ip = "192.0.2.1/24,192.0.2.2/24" }, EOPNOTSUPP, "one address" },
+		{ { .ip = "2001:db8::1/129" }, EINVAL, "prefix length" },
+		{ { .ip = "192.0.2.1/24,192.0.2.1/25" }, EINVAL, "twice" },
 		{ { .ip = "192.0.2.1/24", .gateway = "198.51.100.1" }, EINVAL, "subnet" },
 		{ { .ip = "192.0.2.1/24", .gateway = "192.0.2.1" }, EINVAL, "another host" },
 		{ { .gateway = "router" }, EINVAL, "'router'" },
@@ -33,7 +33,7 @@ Test(device, bad_settings_name_their_cause)
 		  "/nonexistent/frames.pcapng" },
 		{ { .progress = 9 }, EINVAL, "progress is 9" },
 		{ { .flags = 2 }, EINVAL, "flags 0x2" },
-		{ { .reserved[29] = 1 }, EINVAL, "reserved" },
+		{ { .reserved[27] = 1 }, EINVAL, "reserved" },
 	};
 
 	for (size_t i = 0; i < sizeof(cases) / sizeof(*cases); i++)
@@ -199,7 +199,7 @@ Test(device, static_neighbours_are_checked_and_bounded)
 	assert_fails(set_neighbour(device, "198.18.0.2", multicast), EINVAL, "unicast");
 	assert_fails(set_neighbour(device, "198.18.0.1", mac), EINVAL, "another host");
 	assert_fails(set_neighbour(device, "192.0.2.1", mac), EINVAL, "subnet");
-	assert_fails(set_neighbour(device, "2001:db8::1", mac), EOPNOTSUPP, "IPv6");
+	assert_fails(set_neighbour(device, "2001:db8::1", mac), EINVAL, "subnet");
 	assert_fails(set_neighbour(device, "198.18.0.2", NULL), ENOENT, "no static");
 	assert_ok(dpv_query_device(device, &info));
 	assert_ok(dpv_parse_gid("198.19.0.0", &gid));

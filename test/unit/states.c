@@ -124,7 +124,7 @@ Test(states, a_refused_connect_changes_nothing)
 	assert_ok(dpv_parse_gid("224.0.0.1", &peer.gid));
 	assert_fails(dpv_connect_qp(pair.a.qp, &peer, NULL, 0), EINVAL, "single host");
 	assert_ok(dpv_parse_gid("2001:db8::1", &peer.gid));
-	assert_fails(dpv_connect_qp(pair.a.qp, &peer, NULL, 0), EOPNOTSUPP, "IPv6");
+	assert_fails(dpv_connect_qp(pair.a.qp, &peer, NULL, 0), EINVAL, "both IPv6");
 	assert_ok(dpv_query_qp(pair.a.qp, &after));
 	cr_assert_arr_eq(&after, &before, sizeof(after));
 	ends_connect(&pair.a, &pair.b, &(struct setup){ 0 });
