@@ -10,6 +10,7 @@ dpv_sources = files(
   'info/json.c',
   'info/ports.c',
   'info/text.c',
+  'perf/addresses.c',
   'perf/channel.c',
   'perf/command.c',
   'perf/end.c',

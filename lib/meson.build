@@ -25,6 +25,7 @@ lib_sources = files(
   'queue/wqe.c',
   'transport/completer.c',
   'transport/datagram.c',
+  'transport/execute.c',
   'transport/qp.c',
   'transport/receives.c',
   'transport/requester.c',

@@ -34,6 +34,8 @@ static const char **text_setting(struct dpv_device_config *config, int flag)
 		return &config->ip;
 	case FLAG_GATEWAY:
 		return &config->gateway;
+	case FLAG_PKEYS:
+		return &config->pkeys;
 	case FLAG_CPUS:
 		return &config->cpus;
 	case FLAG_FAULTS:
@@ -118,8 +120,9 @@ void print_common_help(void)
 {
 	puts("\nDevice (each flag overrides a variable: DPV_PORT, DPV_IP and so on):\n"
 	     "      --port PORT         a PCI address, a vdev, a kernel interface, or host\n"
-	     "      --ip ADDRESS/BITS   such as 192.0.2.1/24\n"
-	     "      --gateway ADDRESS   the router to other subnets\n"
+	     "      --ip LIST           such as 192.0.2.1/24 or 2001:db8::1/64; @100 adds a VLAN\n"
+	     "      --gateway LIST      the routers to other subnets\n"
+	     "      --pkeys LIST        the P_Key table, such as 0xffff,0x8001\n"
 	     "      --progress MODE     auto (default), caller or dedicated\n"
 	     "      --cpus LIST         the workers' CPUs, such as 2,3\n"
 	     "      --faults LIST       harm frames sent: "

@@ -12,6 +12,7 @@ enum common_flag {
 	FLAG_PORT = 256,
 	FLAG_IP,
 	FLAG_GATEWAY,
+	FLAG_PKEYS,
 	FLAG_PROGRESS,
 	FLAG_CPUS,
 	FLAG_FAULTS,
@@ -28,6 +29,7 @@ enum common_flag {
 	{ "port", required_argument, NULL, FLAG_PORT },         \
 	{ "ip", required_argument, NULL, FLAG_IP },             \
 	{ "gateway", required_argument, NULL, FLAG_GATEWAY },   \
+	{ "pkeys", required_argument, NULL, FLAG_PKEYS },       \
 	{ "progress", required_argument, NULL, FLAG_PROGRESS }, \
 	{ "cpus", required_argument, NULL, FLAG_CPUS },         \
 	{ "faults", required_argument, NULL, FLAG_FAULTS },     \

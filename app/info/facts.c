@@ -23,18 +23,35 @@ static int try_hugepages(struct dpv_device *device, struct facts *facts)
 	return result;
 }
 
-static void format_addresses(struct facts *facts)
+static int query_address(struct dpv_device *device, unsigned int index,
+			 struct address_facts *address)
 {
-	const struct dpv_port_attr *port = &facts->port;
-	const uint8_t *mac = port->mac;
+	struct dpv_gid_entry entry;
 	char text[DPV_GID_STRLEN];
+
+	if (dpv_query_gid(device, index, &entry))
+		return fail_verb("query an address");
+	snprintf(address->ip, sizeof(address->ip), "%s/%u", dpv_format_gid(&entry.gid, text),
+		 entry.prefix_len);
+	if (entry.gateway.global.subnet_prefix || entry.gateway.global.interface_id)
+		dpv_format_gid(&entry.gateway, address->gateway);
+	address->vlan = entry.vlan_id;
+	return 0;
+}
+
+static int query_tables(struct dpv_device *device, struct facts *facts)
+{
+	const uint8_t *mac = facts->port.mac;
 
 	snprintf(facts->mac, sizeof(facts->mac), "%02x:%02x:%02x:%02x:%02x:%02x", mac[0], mac[1],
 		 mac[2], mac[3], mac[4], mac[5]);
-	snprintf(facts->ip, sizeof(facts->ip), "%s/%u", dpv_format_gid(&port->gid, text),
-		 port->prefix_len);
-	if (port->gateway.global.subnet_prefix || port->gateway.global.interface_id)
-		dpv_format_gid(&port->gateway, facts->gateway);
+	for (unsigned int i = 0; i < facts->port.gid_tbl_len; i++)
+		if (query_address(device, i, &facts->addresses[i]))
+			return -1;
+	for (unsigned int i = 0; i < facts->port.pkey_tbl_len; i++)
+		if (dpv_query_pkey(device, i, &facts->pkeys[i]))
+			return fail_verb("query a P_Key");
+	return 0;
 }
 
 static const char *hugepage_remedy(const struct facts *facts)
@@ -60,9 +77,8 @@ static int query(struct dpv_device *device, struct facts *facts)
 {
 	if (dpv_query_device(device, &facts->device) || dpv_query_port(device, &facts->port))
 		return fail_verb("query the device");
-	if (try_hugepages(device, facts))
+	if (try_hugepages(device, facts) || query_tables(device, facts))
 		return -1;
-	format_addresses(facts);
 	facts->port_remedy = port_remedy(&facts->port);
 	facts->hugepage_remedy = hugepage_remedy(facts);
 	return 0;

@@ -7,13 +7,22 @@
 
 #include <dpverbs/verbs.h>
 
+/* More than the library has of either. */
+enum { MAX_TABLE = 256 };
+
+struct address_facts {
+	char ip[DPV_GID_STRLEN + 4];
+	char gateway[DPV_GID_STRLEN]; /* "" if there is none. */
+	uint16_t vlan;
+};
+
 struct facts {
 	struct dpv_device_attr device;
 	struct dpv_port_attr port;
 	char mac[18];
-	char ip[DPV_GID_STRLEN + 4];
-	char gateway[DPV_GID_STRLEN]; /* "" if there is none. */
-	bool got_hugepages;           /* A trial dpv_alloc_mr() did. */
+	struct address_facts addresses[MAX_TABLE];
+	uint16_t pkeys[MAX_TABLE];
+	bool got_hugepages; /* A trial dpv_alloc_mr() did. */
 
 	/* NULL if nothing is missing. */
 	const char *port_remedy, *hugepage_remedy;

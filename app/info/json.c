@@ -6,6 +6,23 @@
 #include "info/facts.h"
 #include "info/ports.h"
 
+static void json_tables(const struct facts *facts)
+{
+	json_open("addresses", '[');
+	for (unsigned int i = 0; i < facts->port.gid_tbl_len; i++) {
+		json_open(NULL, '{');
+		json_string("ip", facts->addresses[i].ip);
+		json_string("gateway", facts->addresses[i].gateway);
+		json_integer("vlan", facts->addresses[i].vlan);
+		json_close('}');
+	}
+	json_close(']');
+	json_open("pkeys", '[');
+	for (unsigned int i = 0; i < facts->port.pkey_tbl_len; i++)
+		json_integer(NULL, facts->pkeys[i]);
+	json_close(']');
+}
+
 static void json_device_port(const struct facts *facts)
 {
 	const struct dpv_port_attr *port = &facts->port;
@@ -14,8 +31,9 @@ static void json_device_port(const struct facts *facts)
 	json_string("name", port->name);
 	json_string("driver", port->driver);
 	json_string("state", port->state == DPV_PORT_ACTIVE ? "active" : "down");
-	json_string("ip", facts->ip);
-	json_string("gateway", facts->gateway);
+	json_string("ip", facts->addresses[0].ip);
+	json_string("gateway", facts->addresses[0].gateway);
+	json_tables(facts);
 	json_string("mac", facts->mac);
 	json_integer("mtu", DPV_MTU_BYTES(port->active_mtu));
 	json_integer("link_mtu", port->link_mtu);
@@ -35,6 +53,7 @@ static void json_limits(const struct dpv_device_attr *device)
 	json_integer("max_cqe", device->max_cqe);
 	json_integer("max_mr", device->max_mr);
 	json_integer("max_neighbours", device->max_neighbours);
+	json_integer("max_mcast_grp", device->max_mcast_grp);
 	json_integer("max_msg_sz", device->max_msg_sz);
 	json_close('}');
 }

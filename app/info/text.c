@@ -14,6 +14,23 @@ static void print_remedy(const char *remedy)
 		printf("%17sremedy: %s\n", "", remedy);
 }
 
+static void print_addresses(const struct facts *facts)
+{
+	printf("  MAC            %s\n", facts->mac);
+	for (unsigned int i = 0; i < facts->port.gid_tbl_len; i++) {
+		const struct address_facts *address = &facts->addresses[i];
+
+		printf("  address %-6u %s", i, address->ip);
+		if (address->vlan)
+			printf(", VLAN %u", address->vlan);
+		printf("%s%s\n", *address->gateway ? ", gateway " : "", address->gateway);
+	}
+	printf("  P_Keys        ");
+	for (unsigned int i = 0; i < facts->port.pkey_tbl_len; i++)
+		printf(" 0x%04x", facts->pkeys[i]);
+	putchar('\n');
+}
+
 static void print_device(const struct facts *facts)
 {
 	const struct dpv_port_attr *port = &facts->port;
@@ -22,9 +39,7 @@ static void print_device(const struct facts *facts)
 	printf("  port           %s (driver %s), %s\n", port->name, port->driver,
 	       port->state == DPV_PORT_ACTIVE ? "active" : "down");
 	print_remedy(facts->port_remedy);
-	printf("  address        %s, MAC %s\n", facts->ip, facts->mac);
-	if (*facts->gateway)
-		printf("  gateway        %s\n", facts->gateway);
+	print_addresses(facts);
 	printf("  MTU            %u, on a link that carries %u\n", DPV_MTU_BYTES(port->active_mtu),
 	       port->link_mtu);
 	if (port->numa_node >= 0)
@@ -46,8 +61,9 @@ static void print_limits(const struct dpv_device_attr *device)
 	       device->max_msg_sz, device->max_sge, device->max_inline_data);
 	printf("  READ, atomic   %u in flight on a QP\n", device->max_qp_rd_atom);
 	printf("  CQ entries     %u\n", device->max_cqe);
-	printf("  regions        %u\n", device->max_mr);
+	printf("  regions        %u, windows included\n", device->max_mr);
 	printf("  neighbours     %u\n", device->max_neighbours);
+	printf("  groups         %u\n", device->max_mcast_grp);
 }
 
 static void print_port(const struct port *port)

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "perf/wiring.h"
 
-#include <arpa/inet.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -11,13 +10,12 @@
 #include "cli/failure.h"
 #include "cli/parse.h"
 #include "cli/util.h"
+#include "perf/addresses.h"
 #include "perf/clock.h"
 #include "perf/netns.h"
 
-#define DEFAULT_IP     "192.0.2.1/24"
-#define DEFAULT_PREFIX 24
-#define BRIDGE         "dpvbr"
-#define VETH_MTU       4200
+#define BRIDGE   "dpvbr"
+#define VETH_MTU 4200
 
 static const char *const interfaces[SIDES] = { "dpv0", "dpv1" };
 
@@ -32,49 +30,6 @@ static void name_port(struct end_config *end, uint64_t unique)
 		snprintf(end->port, sizeof(end->port), "%s%s",
 			 end->link == LINK_TAP ? "net_tap0,iface=" : "", interfaces[end->side]);
 	end->device.port = end->port;
-}
-
-static int parse_ip(const char *text, uint32_t *address, uint64_t *prefix)
-{
-	const char *slash = strchrnul(text, '/');
-	char host[INET6_ADDRSTRLEN];
-
-	snprintf(host, sizeof(host), "%.*s", (int)(slash - text), text);
-	if (inet_pton(AF_INET, host, address) != 1 || strchr(text, ','))
-		return fail_usage("--ip takes one IPv4 address, such as " DEFAULT_IP ", not '%s'",
-				  text);
-	*address = ntohl(*address);
-	*prefix = DEFAULT_PREFIX;
-	return *slash ? parse_count("the prefix of --ip", slash + 1, 1, 30, prefix) : 0;
-}
-
-/* The next host of the subnet, or the first after the last. */
-static uint32_t next_host(uint32_t address, unsigned int prefix)
-{
-	uint32_t host_bits = UINT32_MAX >> prefix;
-
-	return (address & host_bits) + 1 < host_bits ? address + 1 : (address & ~host_bits) + 1;
-}
-
-static int give_addresses(struct end_config ends[SIDES])
-{
-	const char *given = ends[CLIENT].device.ip;
-	uint32_t address;
-	uint64_t prefix;
-
-	if (parse_ip(given ? given : DEFAULT_IP, &address, &prefix))
-		return -1;
-	for (enum side side = CLIENT; side < SIDES; side++) {
-		struct end_config *end = &ends[side];
-		char host[INET_ADDRSTRLEN];
-
-		inet_ntop(AF_INET, &(uint32_t){ htonl(address) }, host, sizeof(host));
-		snprintf(end->ip, sizeof(end->ip), "%s/%u", host, (unsigned int)prefix);
-		end->device.ip = end->ip;
-		dpv_parse_gid(host, &ends[!side].peer_gid);
-		address = next_host(address, prefix);
-	}
-	return 0;
 }
 
 /* With one seed, both ends would harm their frames in step. The library judges the rest. */
@@ -184,7 +139,7 @@ int wiring_prepare(const struct options *options, struct end_config ends[SIDES])
 		if (give_seed(&ends[side]))
 			return -1;
 	}
-	if (give_addresses(ends) || give_cpus(ends))
+	if (addresses_give(ends) || give_cpus(ends))
 		return -1;
 	return make_link(options->link);
 }

@@ -19,8 +19,9 @@ struct ip_config {
 	struct ip_address addresses[MAX_ADDRESSES];
 };
 
-#define FOR_EACH_ADDRESS(address, config)                            \
-	for (const struct ip_address *address = (config)->addresses; \
+/* It declares address, which therefore cannot stand in parentheses. */
+#define FOR_EACH_ADDRESS(address, config) /* NOLINTNEXTLINE(bugprone-macro-parentheses) */ \
+	for (const struct ip_address *address = (config)->addresses;                       \
 	     (address) < (config)->addresses + (config)->count; (address)++)
 
 /* A GID as text that lasts to the end of the enclosing block. */

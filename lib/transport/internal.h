@@ -82,7 +82,7 @@ void requester_await_receive(struct qp *qp, uint8_t timer_code, uint64_t now);
 
 void completer_receive(struct qp *qp, const struct packet *packet, uint64_t now);
 
-/* responder.c: checks and executes requests. */
+/* execute.c: checks and executes requests. */
 
 /* A fault that ends the connection, with all that follows from it. */
 struct fault {
@@ -100,11 +100,16 @@ extern const struct fault not_ready;
 /* Check the packet at the expected PSN, and execute it unless it has a fault. */
 const struct fault *responder_execute(struct qp *qp, const struct packet *packet);
 
+/* Whether the message had a receive WQE when that packet met that fault. */
+bool fault_hits_receive(const struct qp *qp, const struct packet *packet,
+			const struct fault *fault);
+
 /* Enter ERR, and report a fault by the receive WQE or else by its event. */
 void responder_fail(struct qp *qp, const struct fault *fault, bool fails_receive)
 	__attribute__((cold));
 
-/* RC's sequence rules. */
+/* responder.c: RC's sequence rules. */
+
 void responder_receive(struct qp *qp, const struct packet *packet);
 
 /* unreliable.c: UC's. */

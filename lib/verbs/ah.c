@@ -157,7 +157,7 @@ int dpv_init_ah_from_wc(struct dpv_device *device, const struct dpv_wc *wc,
 struct dpv_ah *dpv_create_ah_from_wc(struct dpv_pd *pd, const struct dpv_wc *wc,
 				     const struct dpv_grh *grh)
 {
-	struct dpv_ah_attr attr;
+	struct dpv_ah_attr attr = { 0 };
 
 	if (MISSING(pd) || dpv_init_ah_from_wc(pd->device, wc, grh, &attr))
 		return NULL;

@@ -61,8 +61,8 @@ int worker_leave(struct worker *worker, struct worker_qp *wqp, const union dpv_g
 	if (!member)
 		return fail(EINVAL, "the QP is not attached to %s", GID_TEXT(gid));
 	LIST_REMOVE(member, entry);
-	free(member);
 	worker->ip.groups_used -= !first_member(group);
+	free(member);
 	wqp->groups--;
 	group_put(&worker->ip, group);
 	return 0;

@@ -38,6 +38,17 @@ def test_a_named_port_is_opened_and_sends_nothing(tmp_path):
     assert frames(capture, "frame.len", only="frame") == []
 
 
+def test_every_address_and_p_key_is_shown(tmp_path):
+    capture = tmp_path / "frames.pcapng"
+    words = "info --ip 10.0.0.5,2001:db8::5/48@7 --gateway fe80::1 --pkeys 0xffff,0x0002"
+    port = result(words, "--capture", capture)["port"]
+    assert port["addresses"] == [dict(ip="10.0.0.5/24", gateway=None, vlan=0),
+                                 dict(ip="2001:db8::5/48", gateway="fe80::1", vlan=7)]
+    assert port["pkeys"] == [0xffff, 2]
+    assert "2001:db8::5/48, VLAN 7, gateway fe80::1" in dpv(words).stdout
+    assert frames(capture, "frame.len", only="frame") == []
+
+
 def test_a_port_that_is_down_has_a_remedy(tmp_path):
     port = result(f"info --port net_memif0,role=server,socket=dpv-info-{hash(tmp_path)}")["port"]
     assert port["state"] == "down" and "other end" in port["remedy"]

@@ -80,6 +80,18 @@ def test_a_capture_shows_both_ends_and_distinct_addresses(tmp_path):
     assert len({address for _, address in writes}) == len(writes) == 2**20 // 4096
 
 
+@pytest.mark.parametrize("link", ["memif", "af_packet", "tap"])
+@pytest.mark.parametrize("service", ["RC", "UC", "UD"])
+def test_ipv6_on_a_vlan_in_a_partition(tmp_path, service, link):
+    capture = tmp_path / "frames.pcapng"
+    row = result(f"bw -c {service} --link {link} -s 1K -n 20 --verify --pkeys 0x8001",
+                 "--ip", "2001:db8::fe/120@5", "--capture", capture)
+    assert_all_verified(row, 20)
+    seen = set(frames(capture, "ipv6.src", "vlan.id", "infiniband.bth.p_key"))
+    senders = ["2001:db8::fe", "2001:db8::1"] if service == "RC" else ["2001:db8::fe"]
+    assert seen == {(source, "5", str(0x8001)) for source in senders}
+
+
 @pytest.mark.parametrize("words", ["bw --op send", "bw --op write", "lat --op write",
                                    "lat --op send", "lat --op read"])
 def test_iterations_are_for_each_qp(words):
