@@ -97,6 +97,19 @@ static enum counter advertise(const struct ip_host *host, const struct inbound *
 	return COUNT_tx_nd_advertisements;
 }
 
+static bool is_well_addressed(const struct packet *packet, const struct nd_message *message,
+			      bool has_mac)
+{
+	union dpv_gid group = solicited_node(&packet->dest_ip);
+
+	if (gid_is_ipv4(&message->target) || gid_is_multicast(&message->target))
+		return false;
+	if (message->type == ND_NEIGHBOR_ADVERT)
+		return !(message->flags & ADVERT_SOLICITED && gid_is_multicast(&packet->dest_ip));
+	return !gid_is_zero(&packet->source_ip) ||
+	       (!has_mac && gid_equal(&packet->dest_ip, &group));
+}
+
 void discovery_receive(struct ip_host *host, const struct inbound *in)
 {
 	const struct packet *packet = in->packet;
@@ -108,14 +121,14 @@ void discovery_receive(struct ip_host *host, const struct inbound *in)
 	if (packet->length >= OPTIONS_OFFSET)
 		memcpy(&message, packet->payload, OPTIONS_OFFSET);
 	if (!message.type || message.code || ip->hop_limits != ND_HOP_LIMIT ||
-	    gid_is_ipv4(&message.target) ||
-	    !find_mac(packet, asks ? ND_OPT_SOURCE_LINKADDR : ND_OPT_TARGET_LINKADDR, &mac)) {
+	    !find_mac(packet, asks ? ND_OPT_SOURCE_LINKADDR : ND_OPT_TARGET_LINKADDR, &mac) ||
+	    !is_well_addressed(packet, &message, mac)) {
 		ip_count(host, COUNT_rx_malformed);
 		return;
 	}
 	if (mac)
 		neighbour_learn(host, asks ? &packet->source_ip : &message.target, packet->vlan,
-				mac);
+				mac, asks || message.flags & ADVERT_OVERRIDE);
 	if (asks)
 		ip_count(host, advertise(host, in, &message.target));
 }

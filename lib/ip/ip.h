@@ -74,9 +74,9 @@ void neighbour_put(struct ip_host *host, struct neighbour *neighbour);
 /* Fix a MAC, or with NULL let it be asked for again. Returns 0 or fail(). */
 int neighbour_set_static(struct ip_host *host, const union dpv_gid *gid, const uint8_t *mac);
 
-/* Note what the wire says of an address, if anything holds it. */
+/* Note what the wire says of an address, if anything holds it. A known MAC yields to overrides. */
 void neighbour_learn(struct ip_host *host, const union dpv_gid *gid, uint16_t vlan,
-		     const uint8_t *mac);
+		     const uint8_t *mac, bool overrides);
 
 /* solicit.c */
 

@@ -172,10 +172,12 @@ int neighbour_set_static(struct ip_host *host, const union dpv_gid *gid, const u
 }
 
 void neighbour_learn(struct ip_host *host, const union dpv_gid *gid, uint16_t vlan,
-		     const uint8_t *mac)
+		     const uint8_t *mac, bool overrides)
 {
 	struct neighbour *neighbour = find(host, gid, vlan);
 
-	if (neighbour && !neighbour->is_static && !neighbour->is_group && is_unicast(mac))
+	if (!neighbour || neighbour->is_static || neighbour->is_group || !is_unicast(mac))
+		return;
+	if (overrides || !neighbour->version || memcmp(neighbour->mac, mac, MAC_LEN) == 0)
 		set_mac(host, neighbour, mac);
 }

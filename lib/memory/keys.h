@@ -61,7 +61,7 @@ void key_publish(struct key_table *table, uint32_t key, struct region *region);
 /* Free an index, given its latest key. Needs the role, so that no step still has the region. */
 void key_withdraw(struct key_table *table, uint32_t key);
 
-enum __attribute__((packed)) key_verdict {
+enum key_verdict {
 	KEY_GRANTED,
 	KEY_UNKNOWN,
 	KEY_WRONG_PD,

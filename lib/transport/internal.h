@@ -52,6 +52,9 @@ void rq_fail(struct qp *qp, enum dpv_wc_status status) __attribute__((cold));
 void requester_transmit(struct qp *qp, struct frame_supply *supply, uint64_t now);
 bool requester_has_work(const struct qp *qp);
 
+/* Run the next requests as far as they need no path. */
+void requester_run_locals(struct qp *qp);
+
 /* Find part of a SEND's or WRITE's data, as sgl_resolve() does. */
 static inline int wqe_gather(const struct qp *qp, struct send_wqe *wqe, uint32_t offset,
 			     uint32_t length, struct span *spans)

@@ -241,6 +241,10 @@ void qp_transmit(struct qp *qp, struct frame_supply *supply, uint64_t now)
 
 void qp_await_path(struct qp *qp, uint64_t now)
 {
+	if (qp_is_datagram(qp) || !is_requesting(qp))
+		return;
+	requester_run_locals(qp);
+	settle(qp);
 	if (qp_deadline(qp) == NEVER && is_requesting(qp) && requester_has_work(qp))
 		requester_restart_timer(&qp->conn.requester, now);
 }

@@ -238,6 +238,15 @@ bool requester_has_work(const struct qp *qp)
 	return next_wqe(qp);
 }
 
+void requester_run_locals(struct qp *qp)
+{
+	const struct send_wqe *wqe;
+
+	do
+		wqe = next_wqe(qp);
+	while (wqe && wqe_is(wqe, WR_LOCAL) && run_local(qp, wqe));
+}
+
 FAST_PATH void requester_transmit(struct qp *qp, struct frame_supply *supply, uint64_t now)
 {
 	struct requester *requester = &qp->conn.requester;

@@ -98,6 +98,13 @@ bool qp_expire(struct qp *qp, uint64_t now)
 		requester_restart_timer(requester, now);
 		return false;
 	}
+	/* The timer was for a MAC, and the wait for it is over or no longer matters. */
+	if (requester->unacked == requester->high &&
+	    (qp->conn.path.resolved || !requester_has_work(qp))) {
+		requester->deadline = NEVER;
+		requester->retries = 0;
+		return false;
+	}
 	qp_count(qp, COUNT_timeouts);
 	requester->recovering = false;
 	requester->refused = false;

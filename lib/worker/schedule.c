@@ -56,11 +56,10 @@ static void await_mac(struct worker *worker, struct worker_qp *wqp, struct neigh
 	struct qp *qp = &wqp->qp;
 
 	neighbour_solicit(&worker->ip, neighbour, supply, worker->now);
+	qp_await_path(qp, worker->now);
 	if (!qp_has_work(qp))
 		return;
-	if (qp_is_reliable(qp)) {
-		qp_await_path(qp, worker->now);
-	} else if (neighbour_is_silent(neighbour)) {
+	if (!qp_is_reliable(qp) && neighbour_is_silent(neighbour)) {
 		lose_burst(worker, qp, *supply);
 		park(worker, wqp, worker->now);
 		return;
