@@ -222,6 +222,7 @@ Test(device, public_structs_keep_their_sizes)
 	cr_expect_eq(sizeof(struct dpv_device_config), 192);
 	cr_expect_eq(sizeof(struct dpv_device_attr), 200);
 	cr_expect_eq(sizeof(struct dpv_port_attr), 280);
+	cr_expect_eq(sizeof(struct dpv_gid_entry), 64);
 	cr_expect_eq(sizeof(struct dpv_counter), 32);
 	cr_expect_eq(sizeof(struct dpv_wc), 64);
 	cr_expect_eq(sizeof(struct dpv_cq_init_attr), 96);

@@ -32,6 +32,20 @@ static uint32_t bitwise_icrc(const uint8_t *ip, size_t length)
 	return bitwise_crc(0, copy, 8 + length);
 }
 
+static uint32_t bitwise_icrc_ipv6(const uint8_t *ip, size_t length)
+{
+	static const int variant_bytes[] = { 1, 2, 3, 7, 46, 47, 52 };
+	uint8_t copy[8 + LONGEST];
+
+	memset(copy, 0xff, 8);
+	memcpy(copy + 8, ip, length);
+	/* The traffic class starts in the byte that holds the version. */
+	copy[8] |= 0x0f;
+	for (size_t i = 0; i < COUNT(variant_bytes); i++)
+		copy[8 + variant_bytes[i]] = 0xff;
+	return bitwise_crc(0, copy, 8 + length);
+}
+
 /* Where a buffer must end, so that going one byte past it crashes. */
 static uint8_t *guarded_end(uint64_t seed)
 {
@@ -69,6 +83,21 @@ static void check_begin(const struct icrc_kernel *kernel)
 Test(icrc, masks_and_sums_every_length)
 {
 	for_each_kernel(check_begin);
+}
+
+static void check_begin_ipv6(const struct icrc_kernel *kernel)
+{
+	const uint8_t *end = guarded_end(4);
+
+	for (size_t length = 60; length <= LONGEST; length += 4)
+		cr_assert_eq(kernel->begin_ipv6(end - length, length),
+			     bitwise_icrc_ipv6(end - length, length), "%s at %zu bytes",
+			     kernel->name, length);
+}
+
+Test(icrc, masks_and_sums_every_length_of_ipv6)
+{
+	for_each_kernel(check_begin_ipv6);
 }
 
 static void check_copy(const struct icrc_kernel *kernel)

@@ -1,4 +1,5 @@
 unit_sources = files(
+  'addresses.c',
   'containers.c',
   'datagrams.c',
   'device.c',
@@ -6,6 +7,7 @@ unit_sources = files(
   'errors.c',
   'icrc.c',
   'memory.c',
+  'multicast.c',
   'operations.c',
   'placement.c',
   'ports.c',
@@ -16,6 +18,7 @@ unit_sources = files(
   'states.c',
   'transitions.c',
   'unreliable.c',
+  'unresolved.c',
   'windows.c',
 )
 
