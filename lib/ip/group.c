@@ -37,6 +37,13 @@ static struct group *add_group(struct ip_host *host, const union dpv_gid *gid)
 	return group;
 }
 
+static void remove_group(struct ip_host *host, struct group *group)
+{
+	LIST_REMOVE(group, entry);
+	map_remove(host->groups, &group->gid);
+	free(group);
+}
+
 struct group *group_get(struct ip_host *host, const union dpv_gid *gid)
 {
 	struct group *group = map_find(host->groups, gid);
@@ -52,8 +59,12 @@ struct group *group_get(struct ip_host *host, const union dpv_gid *gid)
 
 void group_put(struct ip_host *host, struct group *group)
 {
-	if (!--group->users)
+	if (--group->users)
+		return;
+	if (group->reported)
 		report_by(host, group, 0);
+	else
+		remove_group(host, group);
 }
 
 static void build_igmp(const struct ip_host *host, struct frame *frame, const struct group *group,
@@ -121,6 +132,7 @@ static void report(struct ip_host *host, struct group *group, struct frame_suppl
 	}
 	group->report_at = group->repeats ? now + REPEAT_AFTER : NEVER;
 	group->repeats = 0;
+	group->reported = true;
 }
 
 void groups_report(struct ip_host *host, struct frame_supply *supply, uint64_t now)
@@ -138,13 +150,10 @@ void groups_report(struct ip_host *host, struct frame_supply *supply, uint64_t n
 		}
 		if (group->report_at <= now)
 			report(host, group, supply, now);
-		if (group->users) {
+		if (group->users)
 			host->report_at = RTE_MIN(host->report_at, group->report_at);
-			continue;
-		}
-		LIST_REMOVE(group, entry);
-		map_remove(host->groups, &group->gid);
-		free(group);
+		else
+			remove_group(host, group);
 	}
 }
 
@@ -192,7 +201,7 @@ void mld_receive(struct ip_host *host, const struct inbound *in)
 	const uint8_t *query = in->packet->payload;
 	union dpv_gid gid;
 
-	if (in->packet->length < MLD_LEN) {
+	if (in->packet->length < MLD_LEN || !gid_is_link_local(&in->packet->source_ip)) {
 		ip_count(host, COUNT_rx_malformed);
 		return;
 	}

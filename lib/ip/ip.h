@@ -33,6 +33,7 @@ struct group {
 	union dpv_gid gid;
 	uint32_t users;  /* At 0 it stays only until its leave is sent. */
 	uint8_t repeats; /* Unasked reports still to come after the next. */
+	bool reported;
 	uint64_t report_at;
 	LIST_ENTRY(group) entry;
 	LIST_HEAD(, member) members; /* The worker's. */

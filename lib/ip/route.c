@@ -18,11 +18,6 @@ static int prefix_bits(const struct ip_address *address)
 	return address->prefix_len + (gid_is_ipv4(&address->gid) ? 8 * GID_IPV4_OFFSET : 0);
 }
 
-static bool is_link_local(const union dpv_gid *gid)
-{
-	return gid->raw[0] == 0xfe && (gid->raw[1] & 0xc0) == 0x80;
-}
-
 static bool in_subnet(const struct ip_address *from, const union dpv_gid *gid)
 {
 	uint64_t high = from->gid.global.subnet_prefix ^ gid->global.subnet_prefix;
@@ -30,7 +25,7 @@ static bool in_subnet(const struct ip_address *from, const union dpv_gid *gid)
 
 	if (!gid_same_version(&from->gid, gid))
 		return false;
-	return is_link_local(gid) ||
+	return gid_is_link_local(gid) ||
 	       !(high & mask_of(prefix_bits(from)) || low & mask_of(prefix_bits(from) - 64));
 }
 

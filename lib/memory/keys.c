@@ -22,7 +22,12 @@ void key_table_fini(struct key_table *table)
 	free(table->last_tags);
 }
 
-uint32_t key_retag(uint32_t key, struct entropy *entropy)
+uint8_t key_stride(struct entropy *entropy)
+{
+	return entropy_take(entropy, 1) | 1;
+}
+
+static uint32_t retag(uint32_t key, struct entropy *entropy)
 {
 	uint8_t change;
 
@@ -37,7 +42,7 @@ uint32_t key_reserve(struct key_table *table, struct entropy *entropy)
 	uint32_t index = id_pool_take(&table->indexes);
 
 	if (index)
-		return key_retag(index << KEY_TAG_BITS | table->last_tags[index], entropy);
+		return retag(index << KEY_TAG_BITS | table->last_tags[index], entropy);
 	error_set(ENOSPC, "the device already has %d regions and windows, which is its limit",
 		  KEY_INDEXES - 1);
 	return 0;

@@ -52,8 +52,13 @@ void key_table_fini(struct key_table *table);
 /* A key with an index of its own. Returns 0, with the error set, if none is left. */
 uint32_t key_reserve(struct key_table *table, struct entropy *entropy);
 
-/* The same index under another tag, which a peer cannot predict. */
-uint32_t key_retag(uint32_t key, struct entropy *entropy);
+/* A random step by which a key's tag takes every value before it repeats one. */
+uint8_t key_stride(struct entropy *entropy);
+
+static inline uint32_t key_next(uint32_t key, uint8_t stride)
+{
+	return (key & ~KEY_TAG_MASK) | ((key + stride) & KEY_TAG_MASK);
+}
 
 /* Let workers find a region at a reserved key's index. */
 void key_publish(struct key_table *table, uint32_t key, struct region *region);

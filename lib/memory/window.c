@@ -25,7 +25,7 @@ void window_unbind(struct window *window)
 static const char *check_window(const struct domain *domain, const struct window *window,
 				const struct binding *binding)
 {
-	if (!window)
+	if (!window || window->serial != binding->serial)
 		return "a window was destroyed before its bind ran";
 	if (window->region.pd != domain->pd)
 		return "a bind names a window of another protection domain";

@@ -14,6 +14,7 @@ struct window {
 	struct region region;
 	struct region *parent; /* NULL while it is not bound. */
 	enum dpv_mw_type type;
+	uint32_t serial; /* Tells it from a later window at its key's index. */
 };
 
 /* It names window and region by key, since either may be gone by the time that it runs. */
@@ -21,6 +22,7 @@ struct binding {
 	uint64_t addr;
 	uint64_t length;
 	uint32_t rkey; /* The window's new key. */
+	uint32_t serial;
 	uint32_t lkey;
 	uint32_t access;
 };

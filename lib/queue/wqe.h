@@ -18,7 +18,10 @@ struct send_wqe {
 	uint64_t wr_id;
 	uint64_t remote_addr;
 	uint32_t rkey;
-	uint32_t imm; /* Or the key to invalidate. */
+	union {
+		uint32_t imm; /* Or the key to invalidate. */
+		uint32_t window_serial;
+	};
 
 	/* The requester sets these when it starts the WQE. */
 	uint32_t first_psn;

@@ -39,6 +39,7 @@ static __attribute__((noinline)) bool run_local(struct qp *qp, const struct send
 		.addr = wqe->remote_addr,
 		.length = wqe->bind.length,
 		.rkey = wqe->rkey,
+		.serial = wqe->window_serial,
 		.lkey = wqe->bind.lkey,
 		.access = wqe->bind.access,
 	};

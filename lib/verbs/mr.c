@@ -147,7 +147,9 @@ static int replace(struct dpv_device *device, struct dpv_mr *mr, const struct dp
 		return -EBUSY;
 	count_as_user(mr, -1);
 	mr->region = changed->region;
-	mr->region.key = key_retag(changed->region.key, &device->entropy);
+	if (!mr->key_stride)
+		mr->key_stride = key_stride(&device->entropy);
+	mr->region.key = key_next(changed->region.key, mr->key_stride);
 	mr->pd = changed->pd;
 	mr->parent = changed->parent;
 	count_as_user(mr, 1);

@@ -7,6 +7,7 @@
 
 struct dpv_mw *dpv_alloc_mw(struct dpv_pd *pd, enum dpv_mw_type type)
 {
+	static _Atomic uint32_t windows_ever;
 	struct dpv_device *device;
 	struct dpv_mw *mw;
 	uint32_t key;
@@ -21,9 +22,12 @@ struct dpv_mw *dpv_alloc_mw(struct dpv_pd *pd, enum dpv_mw_type type)
 	pthread_mutex_lock(&device->lock);
 	key = key_reserve(&device->keys, &device->entropy);
 	if (key) {
-		*mw = (struct dpv_mw){ .window = { .region.pd = pd, .type = type },
-				       .pd = pd,
-				       .rkey = key };
+		*mw = (struct dpv_mw){
+			.window = { .region.pd = pd, .type = type, .serial = windows_ever++ },
+			.pd = pd,
+			.rkey = key,
+			.key_stride = key_stride(&device->entropy),
+		};
 		key_publish(&device->keys, key, &mw->window.region);
 		pd->users++;
 	}
@@ -68,10 +72,9 @@ int dpv_bind_mw(struct dpv_qp *qp, struct dpv_mw *mw, const struct dpv_mw_bind *
 		.wr_id = bind->wr_id,
 		.opcode = DPV_WR_BIND_MW,
 		.send_flags = bind->send_flags,
-		.wr.bind_mw = { .mw = mw, .bind_info = bind->bind_info },
+		.wr.bind_mw = { .mw = mw,
+				.rkey = key_next(mw->rkey, mw->key_stride),
+				.bind_info = bind->bind_info },
 	};
-	pthread_mutex_lock(&qp->device->lock);
-	wr.wr.bind_mw.rkey = key_retag(mw->rkey, &qp->device->entropy);
-	pthread_mutex_unlock(&qp->device->lock);
 	return post_sends(qp, &list, DPV_MW_TYPE_1);
 }

@@ -21,12 +21,14 @@ struct dpv_mr {
 	struct pages pages;    /* Zero unless it owns its memory. */
 	struct dpv_mr *parent; /* The region that does, if one of ours does. */
 	uint32_t users;
+	uint8_t key_stride; /* 0 until it is first re-registered. */
 };
 
 struct dpv_mw {
 	struct window window;
 	struct dpv_pd *pd;
 	_Atomic uint32_t rkey; /* Of the latest bind posted. */
+	uint8_t key_stride;
 };
 
 struct dpv_ah {

@@ -148,6 +148,7 @@ static void fill_bind(struct send_wqe *wqe, const struct dpv_send_wr *wr)
 
 	wqe->remote_addr = info->addr;
 	wqe->rkey = (mw->rkey & ~KEY_TAG_MASK) | (wr->wr.bind_mw.rkey & KEY_TAG_MASK);
+	wqe->window_serial = mw->window.serial;
 	wqe->bind.length = info->length;
 	wqe->bind.lkey = info->length ? dpv_mr_lkey(info->mr) : 0;
 	wqe->bind.access = info->mw_access_flags;

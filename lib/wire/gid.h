@@ -52,6 +52,11 @@ static inline bool gid_is_multicast(const union dpv_gid *gid)
 	return gid_is_ipv4(gid) ? gid->raw[GID_IPV4_OFFSET] >> 4 == 0xe : gid->raw[0] == 0xff;
 }
 
+static inline bool gid_is_link_local(const union dpv_gid *gid)
+{
+	return gid->raw[0] == 0xfe && (gid->raw[1] & 0xc0) == 0x80;
+}
+
 /* The Ethernet address of a multicast group. */
 static inline void gid_group_mac(const union dpv_gid *gid, uint8_t mac[6])
 {

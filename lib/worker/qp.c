@@ -16,6 +16,7 @@ static void set_next_hop(struct worker *worker, struct worker_qp *wqp, struct ne
 	if (wqp->hop.neighbour)
 		neighbour_put(&worker->ip, wqp->hop.neighbour);
 	wqp->hop = (struct next_hop){ .neighbour = neighbour };
+	wqp->patient_until = 0;
 }
 
 void worker_connect(struct worker *worker, struct worker_qp *wqp, struct neighbour *neighbour)
@@ -26,6 +27,7 @@ void worker_connect(struct worker *worker, struct worker_qp *wqp, struct neighbo
 
 void worker_resume(struct worker *worker, struct worker_qp *wqp)
 {
+	wqp->patient_until = 0;
 	if (qp_has_work(&wqp->qp))
 		worker_make_ready(worker, wqp);
 }

@@ -36,7 +36,8 @@ struct worker_qp {
 	/* At or before the QP's deadline: it is moved back only when it fires. */
 	struct timer timer;
 	struct next_hop hop;
-	uint32_t groups; /* That it is attached to. */
+	uint64_t patient_until; /* For the MAC that a UC or UD send waits for. 0 if none does. */
+	uint32_t groups;        /* That it is attached to. */
 
 	/* Written by posters. */
 	alignas(RTE_CACHE_LINE_SIZE) atomic_bool rung;

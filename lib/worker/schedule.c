@@ -6,6 +6,9 @@
 
 #include "worker/internal.h"
 
+/* How long a UC or UD send waits for a MAC. */
+#define PATIENCE (1000 * MSEC)
+
 static void follow_deadline(struct worker *worker, struct worker_qp *wqp)
 {
 	if (unlikely(qp_deadline(&wqp->qp) < wqp->timer.when))
@@ -59,7 +62,11 @@ static void await_mac(struct worker *worker, struct worker_qp *wqp, struct neigh
 	qp_await_path(qp, worker->now);
 	if (!qp_has_work(qp))
 		return;
-	if (!qp_is_reliable(qp) && neighbour_is_silent(neighbour)) {
+	if (!wqp->patient_until)
+		wqp->patient_until = worker->now + PATIENCE;
+	if (!qp_is_reliable(qp) &&
+	    (neighbour_is_silent(neighbour) || worker->now > wqp->patient_until)) {
+		wqp->patient_until = 0;
 		lose_burst(worker, qp, *supply);
 		park(worker, wqp, worker->now);
 		return;
@@ -86,6 +93,7 @@ static bool transmit_along(struct worker *worker, struct worker_qp *wqp, struct 
 		await_mac(worker, wqp, hop->neighbour, supply);
 		return false;
 	}
+	wqp->patient_until = 0;
 	if (!qp_is_reliable(&wqp->qp))
 		neighbour_refresh(&worker->ip, hop->neighbour, supply, worker->now);
 	qp_transmit(&wqp->qp, supply, worker->now);
