@@ -3,7 +3,8 @@ from contextlib import ExitStack
 
 import pytest
 
-pytest.register_assert_rewrite("connection", "device", "queue_pair", "roce", "testbed")
+pytest.register_assert_rewrite("connection", "device", "groups", "neighbours", "queue_pair",
+                               "roce", "testbed")
 
 from connection import Connection  # noqa: E402
 from device import State  # noqa: E402

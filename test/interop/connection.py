@@ -6,10 +6,10 @@ peer's requests, va is an offset into the device's memory, and rkey defaults to 
 from dataclasses import replace
 
 import roce
-from device import DEVICE_IP, QpType, State
+from device import QpType, State
 from messages import ack
 from queue_pair import QueuePair
-from roce import BTH, IP, NO_LIMIT, PSN_SPACE, RESPONSES, UDP, Op, Service
+from roce import BTH, NO_LIMIT, PSN_SPACE, RESPONSES, UDP, IPv6, Op, Service
 from testbed import PEER_MAC
 
 
@@ -18,6 +18,8 @@ class Connection(QueuePair):
         super().__init__(testbed.device, **attributes)
         self.testbed = testbed
         self.mac = mac
+        self.own_ip, self.vlan = self.device.addresses[self.attributes["sgid_index"]]
+        self.pkey = self.device.pkeys[self.attributes["pkey_index"]]
         self.service = Service[self.qp_type.name]
         self.state = State.RESET
         self.source_port = None
@@ -40,14 +42,15 @@ class Connection(QueuePair):
         self._skip_credit_updates()
         return wr_id
 
-    def frame(self, packet, ether={}, ip={}, udp={}, bth={}, body=None):
+    def frame(self, packet, ether={}, ip={}, udp={}, bth={}, body=None, vlan=None):
         first = self.attributes["sq_psn" if packet.opcode in RESPONSES else "rq_psn"]
         packet = replace(packet, psn=(first + packet.psn) % PSN_SPACE, service=self.service,
                          va=(self.memory.addr + packet.va) % 2**64,
                          rkey=self.region["rkey"] if packet.rkey is None else packet.rkey)
         return roce.encode(packet, dict(src=self.mac, dst=self.device.mac) | ether,
-                           dict(src=self.attributes["ip"], dst=DEVICE_IP) | ip, udp,
-                           dict(dqpn=self.qp_num) | bth, body)
+                           dict(src=self.attributes["ip"], dst=self.own_ip) | ip, udp,
+                           dict(dqpn=self.qp_num, pkey=self.pkey | 0x8000) | bth, body,
+                           self.vlan if vlan is None else vlan)
 
     def send(self, packets, **layers):
         for packet in packets:
@@ -58,12 +61,14 @@ class Connection(QueuePair):
             self.send(packets)
 
     def decode(self, frame):
-        packet, layers = roce.decode(frame)
-        ip, wanted = layers[IP], self.attributes
+        packet, layers = roce.decode(frame, self.pkey)
+        ip, wanted = layers[UDP].underlayer, self.attributes
         assert packet.service == self.service
         assert (layers.src, layers.dst) == (self.device.mac, self.mac)
-        assert (ip.src, ip.dst, layers[BTH].dqpn) == (DEVICE_IP, wanted["ip"], wanted["dest_qp"])
-        assert (ip.ttl, ip.tos) == (wanted["hop_limit"] or 64, wanted["traffic_class"] & ~3)
+        assert (ip.src, ip.dst, layers[BTH].dqpn) == (self.own_ip, wanted["ip"], wanted["dest_qp"])
+        assert roce.tag_of(layers) == ((self.vlan, wanted["sl"]) if self.vlan else None)
+        found = (ip.hlim, ip.tc) if IPv6 in layers else (ip.ttl, ip.tos)
+        assert found == (wanted["hop_limit"] or 64, wanted["traffic_class"] & ~3)
         self.source_port = self.source_port or layers[UDP].sport
         assert layers[UDP].sport == self.source_port
         first = wanted["rq_psn" if packet.opcode in RESPONSES else "sq_psn"]

@@ -11,6 +11,7 @@ from programs import PATIENCE, built
 
 TAP = "dpv0"
 DEVICE_IP = "192.0.2.2"
+DEVICE_IPV6 = "2001:db8::2"
 
 Access = IntFlag("Access", dict(LOCAL_WRITE=1, REMOTE_WRITE=2, REMOTE_READ=4, REMOTE_ATOMIC=8,
                                 MW_BIND=16, FLUSH_GLOBAL=256))
@@ -36,7 +37,10 @@ def word(value):
 
 class Device:
     def __init__(self, namespace, **settings):
-        settings = dict(port=f"net_tap0,iface={TAP}", ip=f"{DEVICE_IP}/24", **settings)
+        settings = dict(port=f"net_tap0,iface={TAP}", ip=f"{DEVICE_IP}/24") | settings
+        self.addresses = [(entry.split("/")[0], int(entry.partition("@")[2] or 0))
+                          for entry in settings["ip"].split(",")]
+        self.pkeys = [int(pkey, 0) for pkey in settings.get("pkeys", "0xffff").split(",")]
         env = {name: value for name, value in os.environ.items() if not name.startswith("DPV_")}
         env |= {f"DPV_{name.upper()}": str(value) for name, value in settings.items()}
         self._puppet = subprocess.Popen(namespace.command(built("puppet")), env=env, text=True,

@@ -17,7 +17,7 @@
 #include "wire/icrc.h"
 #include "wire/packet.h"
 
-enum { THROUGH_BTH = ICRC_MASKED - ICRC_PREFIX, ICRC_BYTES = 4 };
+enum { THROUGH_BTH_IPV4 = 40, THROUGH_BTH_IPV6 = 60, ICRC_BYTES = 4 };
 
 static const char *const verdicts[] = {
 	[FRAME_ROCE] = "roce",           [FRAME_ARP] = "arp",       [FRAME_ICMP] = "icmp",
@@ -109,14 +109,17 @@ static void show_icrc(const struct frame *frame)
 {
 	const uint8_t *ip = frame->data + ETHER_LEN;
 	size_t len = frame->len - ETHER_LEN - ICRC_BYTES;
+	bool is_ipv6 = ip[0] >> 4 == 6;
+	size_t headers = is_ipv6 ? THROUGH_BTH_IPV6 : THROUGH_BTH_IPV4;
+	uint32_t (*begin)(const uint8_t *, size_t) = is_ipv6 ? icrc.begin_ipv6 : icrc.begin;
 	uint8_t copy[FRAME_ROOM];
-	uint32_t crc = icrc.begin(ip, THROUGH_BTH);
+	uint32_t crc = begin(ip, headers);
 
-	crc = icrc.copy(crc, copy, ip + THROUGH_BTH, len - THROUGH_BTH);
+	crc = icrc.copy(crc, copy, ip + headers, len - headers);
 	printf("{\"copy\": ");
-	print_bytes(copy, len - THROUGH_BTH);
+	print_bytes(copy, len - headers);
 	print_field("while_copying", crc);
-	print_field("in_one_pass", icrc.begin(ip, len));
+	print_field("in_one_pass", begin(ip, len));
 	puts("}");
 }
 

@@ -50,6 +50,13 @@ class Namespace:
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 
+    def add_link(self, name, kind, *options):
+        done = subprocess.run(self.command(installed("ip"), "link", "add", "name", name, "type",
+                                           kind, *options), capture_output=True, text=True)
+        if done.returncode:
+            pytest.skip(f"cannot make a {kind}: {done.stderr}")
+        self.run("ip", "link", "set", name, "up")
+
     def packet_socket(self):
         """A socket stays in the namespace where it was made, whoever holds it."""
         ours, theirs = socket.socketpair()

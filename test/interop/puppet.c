@@ -36,12 +36,16 @@ static union dpv_gid next_gid(void)
 	return gid;
 }
 
-static void next_route(struct dpv_global_route *route)
+static void next_route(struct dpv_ah_attr *attr)
 {
+	struct dpv_global_route *route = &attr->grh;
+
 	route->dgid = next_gid();
 	route->flow_label = next_number();
 	route->hop_limit = next_number();
 	route->traffic_class = next_number();
+	route->sgid_index = next_number();
+	attr->sl = next_number();
 }
 
 static void next_bind_info(struct dpv_mw_bind_info *info)
@@ -202,7 +206,7 @@ static int do_create_ah(void)
 	struct dpv_ah_attr attr = { 0 };
 	struct dpv_pd *pd = next_pointer();
 
-	next_route(&attr.grh);
+	next_route(&attr);
 	return put_handle(dpv_create_ah(pd, &attr));
 }
 
@@ -319,8 +323,9 @@ static int do_modify_qp(void)
 	attr.timeout = next_number();
 	attr.retry_cnt = next_number();
 	attr.rnr_retry = next_number();
-	next_route(&attr.ah_attr.grh);
+	next_route(&attr.ah_attr);
 	attr.qkey = next_number();
+	attr.pkey_index = next_number();
 	return dpv_modify_qp(qp, &attr, mask);
 }
 
@@ -335,6 +340,22 @@ static int do_query_qp(void)
 	put_number("sq_psn", attr.sq_psn);
 	put_text("why", dpv_qp_error(qp));
 	return ret;
+}
+
+static int do_attach_mcast(void)
+{
+	struct dpv_qp *qp = next_pointer();
+	union dpv_gid gid = next_gid();
+
+	return dpv_attach_mcast(qp, &gid);
+}
+
+static int do_detach_mcast(void)
+{
+	struct dpv_qp *qp = next_pointer();
+	union dpv_gid gid = next_gid();
+
+	return dpv_detach_mcast(qp, &gid);
 }
 
 static void next_operands(struct dpv_send_wr *wr)
@@ -439,6 +460,8 @@ static const struct {
 	{ "destroy_qp", do_destroy_qp },
 	{ "modify_qp", do_modify_qp },
 	{ "query_qp", do_query_qp },
+	{ "attach_mcast", do_attach_mcast },
+	{ "detach_mcast", do_detach_mcast },
 	{ "post_send", do_post_send },
 	{ "post_recv", do_post_recv },
 	{ "post_srq_recv", do_post_srq_recv },

@@ -15,7 +15,7 @@ PEER_VA, PEER_RKEY = 0xfedcba9876543210, 0x89abcdef
 DEFAULTS = dict(mtu=MTU, rq_psn=0xfffffe, sq_psn=0xfffffd, dest_qp=PEER_QPN,
                 access=ALL_ACCESS & ~Access.LOCAL_WRITE, max_rd_atomic=4, max_dest_rd_atomic=4,
                 min_rnr_timer=12, timeout=0, retry_cnt=7, rnr_retry=7, ip=PEER_IP, flow_label=0,
-                hop_limit=0, traffic_class=0, qkey=QKEY)
+                hop_limit=0, traffic_class=0, sgid_index=0, sl=0, qkey=QKEY, pkey_index=0)
 
 NEEDS = {
     QpType.UD: {State.INIT: Mask.PKEY_INDEX | Mask.PORT | Mask.QKEY, State.RTS: Mask.SQ_PSN},
@@ -49,6 +49,8 @@ class QueuePair(ExitStack):
         qp = self._own("destroy_qp", "create_qp", self._pd, self.send_cq, self.recv_cq, qp_type,
                        self._srq)
         self._qp, self.qp_num = qp["handle"], qp["qp_num"]
+        self._groups = []
+        self.callback(self._detach_all)
         self._ah = self.create_ah(self.attributes["ip"]) if qp_type == QpType.UD else dict(handle=0)
 
     def _own(self, destructor, *constructor):
@@ -75,12 +77,26 @@ class QueuePair(ExitStack):
                           access)
 
     def create_ah(self, ip):
-        route = (self.attributes[name] for name in ("flow_label", "hop_limit", "traffic_class"))
+        route = (self.attributes[name]
+                 for name in ("flow_label", "hop_limit", "traffic_class", "sgid_index", "sl"))
         return self._lend("destroy_ah", "create_ah", self._pd, ip, *route)
 
     def create_ah_to_sender(self, offset):
         """The way back for the latest completion, whose buffer starts at offset."""
         return self._lend("destroy_ah", "create_ah_from_wc", self._pd, self.memory.addr + offset)
+
+    def attach(self, group):
+        self.device.call("attach_mcast", self._qp, group)
+        if group not in self._groups:
+            self._groups.append(group)
+
+    def detach(self, group):
+        self.device.call("detach_mcast", self._qp, group)
+        self._groups.remove(group)
+
+    def _detach_all(self):
+        while self._groups:
+            self.detach(self._groups[-1])
 
     def open_window(self, offset, length, mw_type=2):
         """A window that is bound for writing, to a region that itself grants the peer nothing."""

@@ -1,10 +1,12 @@
 """RoCE packets. scapy supplies the layers through the BTH, and every ICRC."""
+import zlib
 from dataclasses import dataclass
 from enum import IntEnum
 
 from scapy.contrib.roce import BTH
 from scapy.layers.inet import IP, UDP
-from scapy.layers.l2 import Ether
+from scapy.layers.inet6 import IPv6
+from scapy.layers.l2 import Dot1Q, Ether
 from scapy.packet import Raw
 from scapy.utils import checksum
 
@@ -12,6 +14,8 @@ ROCE_PORT = 4791
 PSN_SPACE = 1 << 24
 # Where the headers begin in a frame.
 IP_AT, UDP_AT, BTH_AT, BODY_AT = 14, 34, 42, 54
+# IPv6 moves those behind its header on by this much.
+IPV6_EXTRA = 20
 
 # An opcode is a service plus an operation.
 Service = IntEnum("Service", dict(RC=0x00, UC=0x20, UD=0x60))
@@ -84,7 +88,7 @@ class Packet:
         return f"<{self.opcode!r} psn={self.psn}{fields}, {len(self.payload)} bytes>"
 
 
-def encode(packet, ether, ip, udp, bth, body=None):
+def encode(packet, ether, ip, udp, bth, body=None, vlan=0):
     """Make a frame. The dictionaries set fields of scapy's layers; body is all after the BTH."""
     pad = -len(packet.payload) % 4
     if body is None:
@@ -94,18 +98,58 @@ def encode(packet, ether, ip, udp, bth, body=None):
     bth = dict(opcode=packet.service | packet.opcode, solicited=packet.solicited, migreq=1,
                padcount=pad, ackreq=packet.ack_req, psn=packet.psn) | bth
     udp = dict(sport=0xc123, dport=ROCE_PORT, chksum=0) | udp
-    return bytes(Ether(**ether) / IP(**dict(flags="DF") | ip) / UDP(**udp) / BTH(**bth) / Raw(body))
+    if ":" in ip["dst"]:
+        frame = bytes(Ether(**ether) / IPv6(**ip) / UDP(**udp) / BTH(icrc=0, **bth) / Raw(body))
+        frame = frame[:-4] + ipv6_icrc(frame)
+    else:
+        frame = bytes(Ether(**ether) / IP(**dict(flags="DF") | ip) / UDP(**udp) / BTH(**bth)
+                      / Raw(body))
+    return tagged(frame, vlan) if vlan else frame
 
 
-def check_framing(frame, layers):
-    ip, udp, bth = layers[IP], layers[UDP], layers[BTH]
+def tagged(frame, control):
+    frame = bytes(frame)
+    return frame[:12] + b"\x81\0" + control.to_bytes(2, "big") + frame[12:]
+
+
+def tag_of(layers):
+    """The VLAN and the priority, or None."""
+    return (layers[Dot1Q].vlan, layers[Dot1Q].prio) if Dot1Q in layers else None
+
+
+def ipv6_icrc(frame):
+    """Not every scapy knows it."""
+    masked = bytearray(frame[:-4])
+    masked[IP_AT] |= 0x0f
+    udp, bth = UDP_AT + IPV6_EXTRA, BTH_AT + IPV6_EXTRA
+    for at in IP_AT + 1, IP_AT + 2, IP_AT + 3, IP_AT + 7, udp + 6, udp + 7, bth + 4:
+        masked[at] = 0xff
+    return zlib.crc32(b"\xff" * 8 + masked[IP_AT:]).to_bytes(4, "little")
+
+
+def check_ipv6(frame, ip):
+    assert (ip.version, ip.nh, ip.tc & 3, ip.plen) == (6, 17, 0, ip[UDP].len)
+    assert len(frame) == UDP_AT + IPV6_EXTRA + ip.plen
+    assert ipv6_icrc(frame) == frame[-4:]
+
+
+def check_ipv4(frame, ip):
     assert (ip.version, ip.ihl, ip.flags, ip.frag, ip.tos & 3) == (4, 5, "DF", 0, 0)
     assert checksum(frame[IP_AT:UDP_AT]) == 0
     assert len(frame) in (IP_AT + ip.len, max(IP_AT + ip.len, 60))
-    assert (ip.len % 4, udp.len, udp.dport, udp.chksum) == (0, ip.len - 20, ROCE_PORT, 0)
-    assert (bth.migreq, bth.version, bth.pkey) == (1, 0, 0xffff)
-    assert (bth.fecn, bth.becn, bth.resv6, bth.resv7) == (0, 0, 0, 0)
+    assert ip[UDP].len == ip.len - 20
     assert scapy_icrc(frame) == frame[:IP_AT + ip.len][-4:]
+
+
+def check_framing(frame, layers, pkey):
+    udp, bth = layers[UDP], layers[BTH]
+    if IPv6 in layers:
+        check_ipv6(frame, layers[IPv6])
+    else:
+        check_ipv4(frame, layers[IP])
+    assert (udp.len % 4, udp.dport, udp.chksum) == (0, ROCE_PORT, 0)
+    assert (bth.migreq, bth.version, bth.pkey) == (1, 0, pkey)
+    assert (bth.fecn, bth.becn, bth.resv6, bth.resv7) == (0, 0, 0, 0)
 
 
 def scapy_icrc(frame):
@@ -113,16 +157,18 @@ def scapy_icrc(frame):
     return IP(frame[IP_AT:IP_AT + ip_len])[BTH].compute_icrc(None)
 
 
-def decode(frame):
+def decode(frame, pkey=0xffff):
     """Return a frame's packet and its scapy layers, having checked what holds for every frame."""
     layers = Ether(frame)
     assert BTH in layers, f"not RoCE: {layers!r}"
-    check_framing(frame, layers)
+    if Dot1Q in layers:
+        frame = frame[:12] + frame[16:]
+    check_framing(frame, layers, pkey)
     bth = layers[BTH]
     packet = Packet(Op(bth.opcode & 0x1f), bth.psn, ack_req=bth.ackreq, solicited=bth.solicited,
                     service=Service(bth.opcode & 0xe0))
     assert packet.service == Service.RC or not packet.ack_req
-    body = frame[BODY_AT:IP_AT + layers[IP].len - 4]
+    body = frame[IPV6_EXTRA * (IPv6 in layers):][BODY_AT:UDP_AT + layers[UDP].len - 4]
     for name, size in packet.layout().items():
         assert len(body) >= size
         setattr(packet, name, int.from_bytes(body[:size], "big"))

@@ -4,11 +4,12 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from scapy.utils import checksum, wrpcap
+from scapy.utils import checksum
 
 import tshark
+from messages import noise
 from programs import built
-from roce import BODY_AT, BTH_AT, IP_AT, UDP_AT, Op, Service
+from roce import BODY_AT, BTH_AT, IP_AT, IPV6_EXTRA, UDP_AT, Op, Service, ipv6_icrc, tagged
 
 CAPTURES = Path(__file__).with_name("captures")
 # All frames, and those that are not the connection manager's.
@@ -45,6 +46,14 @@ def kernels():
     return names
 
 
+@pytest.fixture(scope="module")
+def ipv6_frames():
+    found = tshark.frames(CAPTURES / "ipv6-rping.pcap")
+    data = [frame for frame in found if only_data([frame[IPV6_EXTRA:]])]
+    assert (len(found), len(data)) == (29, 24)
+    return data
+
+
 def dissect(kernel, view, frames):
     output = subprocess.check_output([built("dissect"), kernel, view], text=True,
                                      input="".join(frame.hex() + "\n" for frame in frames))
@@ -63,15 +72,18 @@ def flip_in_ip_header(frame, offset, bits):
 
 
 def test_the_captures_are_complete_and_hold_every_service(frames):
-    found = {path.stem: tshark.frames(path) for path in CAPTURES.glob("*.pcap")}
+    found = {path.stem: tshark.frames(path) for path in CAPTURES.glob("*.pcap")
+             if not path.stem.startswith("ipv6")}
     assert {name: (len(each), len(only_data(each))) for name, each in found.items()} == COUNTS
     assert {frame[BTH_AT] for frame in frames} == OPCODES
 
 
-def test_every_frame_is_accepted_with_the_fields_that_tshark_finds(frames, kernels, tmp_path):
-    wrpcap(str(tmp_path / "data.pcap"), frames, linktype=1)
+def test_every_frame_is_accepted_with_the_fields_that_tshark_finds(frames, ipv6_frames, kernels,
+                                                                   tmp_path):
+    frames = frames + ipv6_frames
+    frames += [tagged(frame, 100) for frame in frames]
     expected = [tshark.packet(row) | dict(verdict="roce")
-                for row in tshark.read(tmp_path / "data.pcap", tshark.ROCE_FIELDS)]
+                for row in tshark.read_frames(frames, tmp_path, tshark.ROCE_FIELDS)]
     for kernel in kernels:
         assert dissect(kernel, "fields", frames) == expected, kernel
 
@@ -82,6 +94,29 @@ def test_every_kernel_computes_the_recorded_icrc(frames, kernels):
             icrc = int.from_bytes(frame[-4:], "little")
             assert found == dict(in_one_pass=icrc, while_copying=icrc,
                                  copy=frame[BODY_AT:-4].hex()), kernel
+
+
+def test_every_kernel_computes_the_recorded_icrc_over_ipv6(ipv6_frames, kernels):
+    assert all(ipv6_icrc(frame) == frame[-4:] for frame in ipv6_frames)
+    # Then every length of payload up to where the widest kernel has been round its loop.
+    headers = ipv6_frames[0][:BODY_AT + IPV6_EXTRA]
+    longer = [headers + noise(length) for length in range(4, 1100, 4)]
+    frames = ipv6_frames + [frame[:-4] + ipv6_icrc(frame) for frame in longer]
+    for kernel in kernels:
+        for frame, found in zip(frames, dissect(kernel, "icrc", frames)):
+            icrc = int.from_bytes(frame[-4:], "little")
+            assert found == dict(in_one_pass=icrc, while_copying=icrc,
+                                 copy=frame[len(headers):-4].hex()), kernel
+
+
+def test_over_ipv6_only_the_masked_bits_may_change(ipv6_frames, kernels):
+    udp, bth = UDP_AT + IPV6_EXTRA, BTH_AT + IPV6_EXTRA
+    uncovered = [*range(12), IP_AT + 1, IP_AT + 2, IP_AT + 3, IP_AT + 7, udp + 6, udp + 7, bth + 4]
+    bits = sorted([*range(8 * IP_AT, 8 * IP_AT + 4),
+                   *(8 * byte + bit for byte in uncovered for bit in range(8))])
+    for kernel in kernels:
+        for frame, found in zip(ipv6_frames, dissect(kernel, "damage", ipv6_frames)):
+            assert found == dict(ignored_bits=bits, shortest=len(frame)), kernel
 
 
 def test_every_truncation_and_flip_of_a_covered_bit_is_rejected(frames, kernels):

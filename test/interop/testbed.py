@@ -1,5 +1,6 @@
 """A device in a namespace of its own, and a raw socket on the kernel's side of its tap."""
 import socket
+import struct
 import time
 from collections import deque
 from contextlib import ExitStack, contextmanager
@@ -10,25 +11,33 @@ from scapy.layers.l2 import Ether
 from device import DEVICE_IP, TAP, Device
 from namespace import Namespace
 from programs import PATIENCE
+from roce import tagged
 
 # The kernel has neither address, so it leaves this peer's traffic alone.
 PEER_IP, PEER_MAC = "192.0.2.3", "02:00:00:00:00:03"
-ETH_P_ALL = 3
+PEER_IPV6 = "2001:db8::3"
+ETH_P_ALL, SOL_PACKET, PACKET_AUXDATA, TP_STATUS_VLAN_VALID = 3, 263, 8, 0x10
+FAR_END = "dpv1"
 MARKER = b"all that came before has been dealt with"
 
 
 class Testbed(ExitStack):
     __test__ = False
 
-    def __init__(self, **settings):
+    def __init__(self, veth=False, **settings):
         super().__init__()
         with ExitStack() as stack:
             self.namespace = Namespace()
             stack.callback(self.namespace.close)
+            if veth:
+                self.namespace.add_link(TAP, "veth", "peer", "name", FAR_END)
+                self.namespace.run("ip", "link", "set", FAR_END, "up")
+                settings["port"] = FAR_END
             self.device = Device(self.namespace, **settings)
             stack.callback(self.device.close)
             self._socket = stack.enter_context(self.namespace.packet_socket())
             self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 22)
+            self._socket.setsockopt(SOL_PACKET, PACKET_AUXDATA, 1)
             self._socket.settimeout(PATIENCE)
             self._socket.bind((TAP, ETH_P_ALL))
             self.device.set_neighbour(PEER_IP, PEER_MAC)
@@ -48,8 +57,12 @@ class Testbed(ExitStack):
 
     def _read(self):
         while True:
-            frame, (_, _, direction, _, _) = self._socket.recvfrom(65536)
+            frame, [(_, _, details)], _, (_, _, direction, _, _) = self._socket.recvmsg(65536, 64)
             if direction != socket.PACKET_OUTGOING:
+                # The kernel takes the tag out of the frame.
+                status, control = struct.unpack("I12xH2x", details)
+                if status & TP_STATUS_VLAN_VALID:
+                    frame = tagged(frame, control)
                 self.received_at = time.monotonic()
                 self.received.append(frame)
                 return frame

@@ -1,9 +1,9 @@
 """The frames of a capture, and tshark's reading of them."""
-import socket
 import subprocess
 from contextlib import closing
+from ipaddress import ip_address
 
-from scapy.utils import RawPcapReader
+from scapy.utils import RawPcapReader, wrpcap
 
 from programs import PATIENCE, installed
 
@@ -14,7 +14,7 @@ NUMBERS = {name: "infiniband." + field for name, field in dict(
     syndrome="aeth.syndrome", msn="aeth.msn", original="atomicacketh.origremdt",
     qkey="deth.q_key", source_qp="deth.srcqp").items()}
 ROCE_FIELDS = [*NUMBERS.values(), "infiniband.immdt", "infiniband.ieth", "ip.src", "ip.dst",
-               "data.data"]
+               "ipv6.src", "ipv6.dst", "data.data"]
 
 
 def frames(path):
@@ -32,6 +32,11 @@ def read(path, fields):
             for line in lines]
 
 
+def read_frames(frames, folder, fields):
+    wrpcap(str(folder / "frames.pcap"), frames, linktype=1)
+    return read(folder / "frames.pcap", fields)
+
+
 def number(text):
     # Newer versions spell out booleans.
     return int({"False": "0", "True": "1"}.get(text, text), 0)
@@ -45,6 +50,7 @@ def packet(row):
     if "infiniband.ieth" in row:
         found["invalidate_rkey"] = int(row["infiniband.ieth"], 16)
     padded = row.get("data.data", "")
-    return found | dict(source_ip=socket.inet_aton(row["ip.src"]).hex(),
-                        dest_ip=socket.inet_aton(row["ip.dst"]).hex(),
+    ip = "ip" if "ip.src" in row else "ipv6"
+    return found | dict(source_ip=ip_address(row[f"{ip}.src"]).packed.hex(),
+                        dest_ip=ip_address(row[f"{ip}.dst"]).packed.hex(),
                         payload=padded[:len(padded) - 2 * found["pad"]])
