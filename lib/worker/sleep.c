@@ -16,6 +16,7 @@
 /* Each nap costs CPU time, so a program that has long been waiting for events takes fewer. */
 #define LONG_WAIT (250 * MSEC)
 #define LONG_NAP  (2 * MSEC)
+#define DOWN_NAP  (10 * MSEC)
 
 static uint64_t idle_time(const struct worker *worker)
 {
@@ -33,7 +34,7 @@ static uint64_t nap_time(const struct worker *worker)
 	uint64_t idle = idle_time(worker);
 
 	if (idle > LONG_WAIT && (worker->waiters || worker_is_summoned(worker)))
-		return LONG_NAP;
+		return worker->link_was_up ? LONG_NAP : DOWN_NAP;
 	return RTE_MIN(idle / 4, MAX_NAP);
 }
 

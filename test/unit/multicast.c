@@ -193,3 +193,17 @@ Test(multicast, bad_arguments_are_refused)
 	pair_close(&connected);
 	pair_close(&datagrams);
 }
+
+Test(multicast, groups_that_were_never_reported_leave_no_trace)
+{
+	struct pair pair = open_on(NULL);
+	union dpv_gid gid = gid_of("239.1.0.0");
+
+	for (unsigned int i = 0; i < 5000; i++) {
+		gid.raw[14] = i >> 8;
+		gid.raw[15] = i & 0xff;
+		assert_ok(dpv_attach_mcast(pair.a.qp, &gid));
+		assert_ok(dpv_detach_mcast(pair.a.qp, &gid));
+	}
+	pair_close(&pair);
+}

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* An RC QP that waited for its peer's MAC, and then had nothing to send. */
+/* QPs that wait for their peer's MAC. */
+#include <unistd.h>
+
 #include "fixture.h"
 
 static const uint8_t mac[6] = { 2, 0, 0, 0, 0, 2 };
@@ -61,4 +63,33 @@ Test(unresolved, a_send_that_waits_in_sqd_does_not_time_out)
 	assert_ok(set_state(pair.a.qp, DPV_QPS_SQD));
 	assert_ok(dpv_set_neighbour(pair.a.device, &peer, mac));
 	expect_no_timeout(DPV_QPS_SQD);
+}
+
+Test(unresolved, a_bind_needs_no_mac)
+{
+	struct dpv_mw *mw = dpv_alloc_mw(pair.a.pd, DPV_MW_TYPE_1);
+
+	connect_to(&pair.a, "127.0.0.2", 6);
+	assert_ok(dpv_bind_mw(pair.a.qp, mw,
+			      &(struct dpv_mw_bind){ .send_flags = DPV_SEND_SIGNALED }));
+	expect_status(&pair.a, DPV_WC_SUCCESS);
+	assert_ok(dpv_dealloc_mw(mw));
+}
+
+Test(unresolved, a_datagram_is_given_up_though_the_program_rarely_polls)
+{
+	struct pair ud = pair_open((struct setup){ .qp.qp_type = DPV_QPT_UD });
+	struct dpv_ah *silent = handle_for(ud.a.pd, "127.0.0.2");
+	struct work work;
+	struct dpv_wc wc;
+
+	prepare(&work, &ud.a, &ud.b, DPV_WR_SEND, 0, 1);
+	work.wr.wr.ud.ah = silent;
+	assert_ok(submit(&ud.a, &work));
+	usleep(1100 * 1000);
+	cr_assert_eq(dpv_poll_cq(ud.a.cq, 1, &wc), 1);
+	cr_assert_eq(wc.status, DPV_WC_SUCCESS);
+	cr_assert_eq(counter(ud.a.device, "tx_unresolved"), 1);
+	assert_ok(dpv_destroy_ah(silent));
+	pair_close(&ud);
 }

@@ -633,3 +633,35 @@ Test(windows, resent_packets_repeat_no_bind_or_invalidation, .fini = close_windo
 	}
 	cr_assert(counter(pair.a.device, "retransmits") && counter(pair.a.device, "rx_duplicates"));
 }
+
+Test(windows, no_key_returns_within_256_binds)
+{
+	bool seen[256] = { false };
+
+	open_window(DPV_QPT_RC, DPV_MW_TYPE_1);
+	for (size_t i = 0; i < COUNT(seen); i++) {
+		uint8_t tag = (uint8_t)bind_to(range(AT, 8, READ));
+
+		cr_assert_not(seen[tag], "bind %zu", i);
+		seen[tag] = true;
+	}
+	close_window();
+}
+
+Test(windows, a_waiting_bind_does_not_take_a_later_window_for_its_own)
+{
+	uint32_t index;
+
+	open_window(DPV_QPT_RC, DPV_MW_TYPE_1);
+	index = dpv_mw_rkey(mw) >> 8;
+	assert_ok(set_state(pair.b.qp, DPV_QPS_SQD));
+	assert_ok(post_bind(&pair.b, range(AT, 8, READ)));
+	do {
+		assert_ok(dpv_dealloc_mw(mw));
+		mw = dpv_alloc_mw(pair.b.pd, type);
+		cr_assert(mw);
+	} while (dpv_mw_rkey(mw) >> 8 != index);
+	assert_ok(set_state(pair.b.qp, DPV_QPS_RTS));
+	expect_status(&pair.b, DPV_WC_MW_BIND_ERR);
+	close_window();
+}
