@@ -164,6 +164,19 @@ bool buffer_holds_part(const struct buffer *buffer, const uint8_t *data, uint32_
 	return holds(buffer, data, length, true);
 }
 
+bool buffer_starts_with(const struct buffer *buffer, const uint8_t *data, uint32_t length)
+{
+	for (uint32_t i = 0; i < buffer->count; i++) {
+		uint32_t used = smaller(buffer->pieces[i].length, length);
+
+		if (used && !matches(buffer->pieces[i].bytes, data, used, false))
+			return false;
+		data += used;
+		length -= used;
+	}
+	return !length;
+}
+
 int buffer_to_sges(const struct buffer *buffer, struct dpv_sge sges[MAX_PIECES])
 {
 	for (uint32_t i = 0; i < buffer->count; i++) {

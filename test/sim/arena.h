@@ -66,6 +66,9 @@ bool buffer_holds(const struct buffer *buffer, const uint8_t *data, uint32_t len
 /* The same, but any byte may still be blank, as after a transfer that failed. */
 bool buffer_holds_part(const struct buffer *buffer, const uint8_t *data, uint32_t length);
 
+/* Whether the buffer starts with these bytes, whatever follows them. */
+bool buffer_starts_with(const struct buffer *buffer, const uint8_t *data, uint32_t length);
+
 /* Returns the number of entries. */
 int buffer_to_sges(const struct buffer *buffer, struct dpv_sge sges[MAX_PIECES]);
 

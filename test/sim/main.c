@@ -17,11 +17,13 @@ struct options {
 	enum trace_mode mode;
 	bool has_seeds;
 	bool tally;
+	bool walk;
 };
 
 static const char usage[] =
-	"usage: sim (--seed N | --seeds FIRST-LAST) [--trace] [--tally]\n"
+	"usage: sim (--seed N | --seeds FIRST-LAST) [--walk] [--trace] [--tally]\n"
 	"\n"
+	"  --walk   run RC, UC and UD under random control calls; qN is a QP and mN a message\n"
 	"  --trace  print every event; hN is a host, fN a flow, and PSNs count from its first\n"
 	"  --tally  print how often each fault, feature and recovery occurred\n";
 
@@ -47,17 +49,17 @@ static bool parse_seeds(const char *text, struct options *options)
 static bool parse_options(int argc, char **argv, struct options *options)
 {
 	static const struct option known[] = {
-		{ "seed", required_argument, NULL, 's' },
-		{ "seeds", required_argument, NULL, 's' },
-		{ "trace", no_argument, NULL, 't' },
-		{ "tally", no_argument, NULL, 'c' },
-		{ 0 },
+		{ "seed", required_argument, NULL, 's' }, { "seeds", required_argument, NULL, 's' },
+		{ "trace", no_argument, NULL, 't' },      { "tally", no_argument, NULL, 'c' },
+		{ "walk", no_argument, NULL, 'w' },       { 0 },
 	};
 	int option;
 
 	while ((option = getopt_long(argc, argv, "", known, NULL)) != -1) {
 		if (option == 't')
 			options->mode = TRACE_PRINT;
+		else if (option == 'w')
+			options->walk = true;
 		else if (option == 'c')
 			options->tally = true;
 		else if (option == 's' && parse_seeds(optarg, options))
@@ -81,7 +83,7 @@ int main(int argc, char **argv)
 	setvbuf(stdout, NULL, _IOLBF, 0);
 	seed = options.first;
 	do
-		sim_run(seed, options.mode);
+		(options.walk ? walk_run : sim_run)(seed, options.mode);
 	while (seed++ != options.last);
 	if (options.tally)
 		tally_print(stdout);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "network.h"
 
+#include <arpa/inet.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -45,6 +46,15 @@ void network_mac(uint32_t host, uint8_t mac[MAC_LEN])
 uint32_t network_ip(uint32_t host)
 {
 	return 0xc0000201 + host;
+}
+
+union dpv_gid network_gid(uint32_t host)
+{
+	union dpv_gid gid = { .raw = { [10] = 0xff, 0xff } };
+	uint32_t ip = htonl(network_ip(host));
+
+	memcpy(gid.raw + 12, &ip, sizeof(ip));
+	return gid;
 }
 
 static void note(const char *fault, uint32_t host)
@@ -208,4 +218,15 @@ uint64_t network_next_due(const struct network *network)
 			next = due;
 	}
 	return next;
+}
+
+void network_advance_clock(const struct network *network)
+{
+	uint64_t step = draw(1, network->scenario->max_step_ns);
+	uint64_t leap = sim_now + step + (sim_now - trace_latest()) / 8;
+	uint64_t due = network_next_due(network);
+
+	if (due < leap)
+		leap = due;
+	sim_now = leap > sim_now + step ? leap : sim_now + step;
 }

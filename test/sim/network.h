@@ -47,6 +47,7 @@ void network_free(struct network *network);
 /* Hosts are numbered from 0, and their addresses follow from that. */
 void network_mac(uint32_t host, uint8_t mac[MAC_LEN]);
 uint32_t network_ip(uint32_t host);
+union dpv_gid network_gid(uint32_t host);
 
 void network_send(struct network *network, uint32_t from, const uint8_t *bytes, uint32_t length);
 
@@ -55,6 +56,12 @@ struct parcel *network_receive(struct network *network, uint32_t host);
 
 /* When a frame next reaches a host that can take it, or NEVER. */
 uint64_t network_next_due(const struct network *network);
+
+/*
+ * Devices do not say when their timers are due, so idle time passes in steps that grow with it.
+ * A long wait then costs little, and a timer that is early by an eighth still shows.
+ */
+void network_advance_clock(const struct network *network);
 
 bool network_suffers(const struct network *network, uint32_t host, enum outage outage);
 

@@ -5,10 +5,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "attach.h"
 #include "dice.h"
-#include "observer.h"
+#include "link/link.h"
+#include "network.h"
 #include "tally.h"
-#include "world.h"
+#include "trace.h"
 
 enum {
 	/* Few enough that a slow leak runs into the limit. */
@@ -30,7 +32,8 @@ struct loan {
 
 struct nic {
 	struct link link;
-	struct world *world;
+	struct network *network;
+	struct tap tap;
 	uint32_t host;
 	uintptr_t serial;
 	struct loan loans[MAX_LOANS];
@@ -83,7 +86,7 @@ static void take_back(struct loan *loan)
 static unsigned int ration(struct nic *nic, unsigned int count, enum outage outage, double shortage,
 			   const char *name)
 {
-	if (!count || network_suffers(&nic->world->network, nic->host, outage))
+	if (!count || network_suffers(nic->network, nic->host, outage))
 		return 0;
 	if (!chance(shortage))
 		return count;
@@ -96,10 +99,12 @@ static unsigned int nic_receive(struct link *link, struct frame *frames, unsigne
 	struct nic *nic = nic_of(link, max);
 	struct parcel *parcel;
 	unsigned int count = 0;
+	bool more = true;
 
-	while (count < max && (parcel = network_receive(&nic->world->network, nic->host))) {
+	while (more && count < max && (parcel = network_receive(nic->network, nic->host))) {
 		if (!parcel->corrupt)
-			observe_arrival(nic->world, nic->host, parcel->bytes, parcel->length);
+			more = nic->tap.arrival(nic->tap.context, nic->host, parcel->bytes,
+						parcel->length);
 		frames[count] = lend(nic, parcel->length, false);
 		memcpy(frames[count++].data, parcel->bytes, parcel->length);
 		free(parcel);
@@ -111,7 +116,7 @@ static unsigned int nic_reserve(struct link *link, struct frame *frames, unsigne
 {
 	struct nic *nic = nic_of(link, count);
 
-	count = ration(nic, count, OUTAGE_DROUGHT, nic->world->scenario.faults.short_reserve,
+	count = ration(nic, count, OUTAGE_DROUGHT, nic->network->scenario->faults.short_reserve,
 		       "short reserve");
 	for (unsigned int i = 0; i < count; i++) {
 		frames[i] = lend(nic, FRAME_ROOM, true);
@@ -129,7 +134,7 @@ static void inspect(struct nic *nic, const struct frame *frame)
 	EXPECT(frame->len > ETHER_LEN && frame->len <= ETHER_LEN + nic->link.info.mtu,
 	       "h%u: a frame of %u bytes does not fit the link", nic->host, frame->len);
 	if (!loan->observed)
-		observe_departure(nic->world, nic->host, frame->data, frame->len);
+		nic->tap.departure(nic->tap.context, nic->host, frame->data, frame->len);
 	loan->observed = true;
 }
 
@@ -146,23 +151,23 @@ static void inspect_waiting(struct nic *nic)
 		loan->observed = true;
 		waiting[count++] = loan->data;
 	}
-	observe_departures(nic->world, nic->host, waiting, count);
+	nic->tap.waiting(nic->tap.context, nic->host, waiting, count);
 }
 
 static unsigned int nic_send(struct link *link, const struct frame *frames, unsigned int count)
 {
 	struct nic *nic = nic_of(link, count);
-	unsigned int taken = ration(nic, count, OUTAGE_JAM, nic->world->scenario.faults.short_send,
-				    "short send");
+	unsigned int taken = ration(nic, count, OUTAGE_JAM,
+				    nic->network->scenario->faults.short_send, "short send");
 
 	for (unsigned int i = 0; i < count; i++) {
 		inspect(nic, &frames[i]);
 		if (i >= taken)
 			continue;
-		network_send(&nic->world->network, nic->host, frames[i].data, frames[i].len);
+		network_send(nic->network, nic->host, frames[i].data, frames[i].len);
 		take_back(loan_of(nic, &frames[i]));
 	}
-	if (taken < count && count == LINK_BURST)
+	if (taken < count && count == LINK_BURST && nic->tap.waiting)
 		inspect_waiting(nic);
 	return taken;
 }
@@ -208,16 +213,18 @@ static const struct link_ops nic_ops = {
 	.close = nic_close,
 };
 
-struct link *nic_open(struct world *world, uint32_t host)
+/* Closing the link frees it. */
+static struct link *nic_open(struct network *network, uint32_t host, const struct tap *tap)
 {
 	struct nic *nic = sim_alloc(1, sizeof(*nic));
 
-	nic->world = world;
+	nic->network = network;
+	nic->tap = *tap;
 	nic->host = host;
 	nic->link.ops = &nic_ops;
 	nic->link.info = (struct link_info){
 		.driver = "sim",
-		.mtu = DPV_MTU_BYTES(world->scenario.max_mtu) + ROCE_OVERHEAD,
+		.mtu = DPV_MTU_BYTES(network->scenario->max_mtu) + ROCE_OVERHEAD,
 		.numa_node = -1,
 		.wait_fd = LINK_POLL_ONLY,
 		.loops_back = true,
@@ -225,4 +232,22 @@ struct link *nic_open(struct world *world, uint32_t host)
 	snprintf(nic->link.info.name, sizeof(nic->link.info.name), "sim%u", host);
 	network_mac(host, nic->link.info.mac);
 	return &nic->link;
+}
+
+struct dpv_device *nic_open_device(struct network *network, uint32_t host, const struct tap *tap)
+{
+	union dpv_gid gid = network_gid(host);
+	struct dpv_device *device = attach_device(nic_open(network, host, tap), &gid);
+
+	MUST(device);
+	tally("link opened");
+	for (uint32_t other = 0; other < network->scenario->hosts; other++) {
+		uint8_t mac[MAC_LEN];
+
+		gid = network_gid(other);
+		network_mac(other, mac);
+		if (other != host && !network->scenario->uses_arp)
+			MUST(!dpv_set_neighbour(device, &gid, mac));
+	}
+	return device;
 }

@@ -54,6 +54,8 @@ static bool is_response(const struct packet *packet)
 
 static struct flow *flow_of(struct world *world, const struct packet *packet)
 {
+	EXPECT(packet->service == DPV_QPT_RC && !(packet->traits & HAS_IETH), "%s was never posted",
+	       packet->name);
 	for (struct flow *flow = world->flows; flow < flows_end(world); flow++) {
 		if (packet->dest_ip == network_ip(flow->responder->host->index) &&
 		    packet->source_ip == network_ip(flow->requester->host->index) &&
@@ -92,7 +94,7 @@ static void check_addresses(uint32_t host, const uint8_t *frame, const struct pa
 	       "h%u: %s has a wrong MAC or source address", host, packet->name);
 }
 
-void observe_departure(struct world *world, uint32_t host, const uint8_t *frame, uint32_t length)
+void observe_departure(void *context, uint32_t host, const uint8_t *frame, uint32_t length)
 {
 	struct packet packet;
 	struct flow *flow;
@@ -103,7 +105,7 @@ void observe_departure(struct world *world, uint32_t host, const uint8_t *frame,
 	}
 	packet_decode(&packet, frame, length);
 	check_addresses(host, frame, &packet);
-	flow = flow_of(world, &packet);
+	flow = flow_of(context, &packet);
 	describe(flow, "sends", &packet);
 	tally(packet.name);
 	if (is_response(&packet))
@@ -123,33 +125,34 @@ static int rank_of(struct world *world, const uint8_t *frame)
 }
 
 /* Within a step a flow's PSNs only rise, and the order between flows does not matter. */
-void observe_departures(struct world *world, uint32_t host, const uint8_t **frames, uint32_t count)
+void observe_departures(void *context, uint32_t host, const uint8_t **frames, uint32_t count)
 {
 	while (count) {
 		uint32_t lowest = 0;
 
 		for (uint32_t i = 1; i < count; i++)
-			if (rank_of(world, frames[i]) < rank_of(world, frames[lowest]))
+			if (rank_of(context, frames[i]) < rank_of(context, frames[lowest]))
 				lowest = i;
-		observe_departure(world, host, frames[lowest], FRAME_ROOM);
+		observe_departure(context, host, frames[lowest], FRAME_ROOM);
 		frames[lowest] = frames[--count];
 	}
 }
 
-void observe_arrival(struct world *world, uint32_t host, const uint8_t *frame, uint32_t length)
+bool observe_arrival(void *context, uint32_t host, const uint8_t *frame, uint32_t length)
 {
 	struct packet packet;
 	struct flow *flow;
 
 	if (packet_is_arp(frame)) {
 		trace("h%u gets ARP", host);
-		return;
+		return true;
 	}
 	packet_decode(&packet, frame, length);
-	flow = flow_of(world, &packet);
+	flow = flow_of(context, &packet);
 	describe(flow, "gets", &packet);
 	if (is_response(&packet))
 		requester_hears(flow, &packet, relative_psn(flow, &packet));
 	else
 		responder_hears(flow, &packet, relative_psn(flow, &packet));
+	return true;
 }

@@ -11,7 +11,6 @@
 #include "request.h"
 
 struct flow;
-struct world;
 
 struct psn_slot {
 	const struct request *request;
@@ -57,12 +56,12 @@ struct watch {
 void watch_init(struct flow *flow);
 void watch_free(struct watch *watch);
 
-/* A device offers a frame to its link, or takes an intact one from it. */
-void observe_departure(struct world *world, uint32_t host, const uint8_t *frame, uint32_t length);
-void observe_arrival(struct world *world, uint32_t host, const uint8_t *frame, uint32_t length);
+/* A tap whose context is the world. */
+void observe_departure(void *context, uint32_t host, const uint8_t *frame, uint32_t length);
+bool observe_arrival(void *context, uint32_t host, const uint8_t *frame, uint32_t length);
 
 /* The same for frames that one step has built, in an unknown order and in whole buffers. */
-void observe_departures(struct world *world, uint32_t host, const uint8_t **frames, uint32_t count);
+void observe_departures(void *context, uint32_t host, const uint8_t **frames, uint32_t count);
 
 /* requester_rules.c */
 void requester_sends(struct flow *flow, const struct packet *packet, uint32_t psn);

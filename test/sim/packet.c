@@ -16,7 +16,7 @@ static const struct opcode {
 	const char *name;
 	enum kind kind;
 	unsigned int traits;
-} opcodes[] = {
+} opcodes[32] = {
 	[0x00] = { "SEND First", KIND_SEND, IS_FIRST },
 	[0x01] = { "SEND Middle", KIND_SEND, 0 },
 	[0x02] = { "SEND Last", KIND_SEND, IS_LAST },
@@ -38,6 +38,10 @@ static const struct opcode {
 	[0x12] = { "Atomic acknowledge", KIND_ATOMIC_ACK, IS_ONLY | HAS_AETH },
 	[0x13] = { "Compare-and-swap", KIND_CMP_SWAP, IS_ONLY },
 	[0x14] = { "Fetch-and-add", KIND_FETCH_ADD, IS_ONLY },
+	[0x16] = { "SEND Last+inv", KIND_SEND, IS_LAST | HAS_IETH },
+	[0x17] = { "SEND Only+inv", KIND_SEND, IS_ONLY | HAS_IETH },
+	[0x1c] = { "FLUSH", KIND_FLUSH, IS_ONLY | HAS_RETH },
+	[0x1d] = { "ATOMIC WRITE", KIND_ATOMIC_WRITE, IS_ONLY | HAS_RETH },
 };
 
 static uint64_t field(const uint8_t *at, int bytes)
@@ -105,15 +109,27 @@ static void check_icrc(const uint8_t *frame, uint32_t icrc_at)
 	EXPECT(__builtin_bswap32(crc) == field(frame + icrc_at, ICRC_BYTES), "a wrong ICRC");
 }
 
+static enum dpv_qp_type service_of(uint8_t opcode)
+{
+	if (opcode >= 0x20 && opcode <= 0x2b)
+		return DPV_QPT_UC;
+	if (opcode == 0x64 || opcode == 0x65)
+		return DPV_QPT_UD;
+	EXPECT(opcode < 0x20 && opcodes[opcode].name, "opcode %#x is of no service", opcode);
+	return DPV_QPT_RC;
+}
+
 static void decode_bth(struct packet *packet, const uint8_t *bth)
 {
-	EXPECT(bth[0] < sizeof(opcodes) / sizeof(opcodes[0]), "opcode %#x is not RC's", bth[0]);
+	const struct opcode *opcode = &opcodes[bth[0] & 0x1f];
+
+	packet->service = service_of(bth[0]);
 	EXPECT((bth[1] & 0x4f) == 0x40 && field(bth + 2, 2) == 0xffff && !bth[4] &&
 		       !(bth[8] & 0x7f),
 	       "a BTH has a wrong MigReq, version, P_Key or reserved bit");
-	packet->name = opcodes[bth[0]].name;
-	packet->kind = opcodes[bth[0]].kind;
-	packet->traits = opcodes[bth[0]].traits;
+	packet->name = opcode->name;
+	packet->kind = opcode->kind;
+	packet->traits = opcode->traits;
 	packet->solicited = bth[1] >> 7;
 	packet->dest_qp = field(bth + 5, 3);
 	packet->ack_request = bth[8] >> 7;
@@ -136,6 +152,15 @@ static const uint8_t *decode_extensions(struct packet *packet, const uint8_t *cu
 {
 	bool atomic = packet->kind == KIND_CMP_SWAP || packet->kind == KIND_FETCH_ADD;
 
+	if (packet->service == DPV_QPT_UD) {
+		packet->qkey = take(&cursor, 4);
+		packet->source_qp = take(&cursor, 4);
+	}
+	if (packet->kind == KIND_FLUSH)
+		EXPECT(take(&cursor, 4) == DPV_FLUSH_GLOBAL,
+		       "a FETH asks for what was never posted");
+	if (packet->traits & HAS_IETH)
+		packet->rkey = take(&cursor, 4);
 	if (atomic || packet->traits & HAS_RETH) {
 		packet->address = take(&cursor, 8);
 		packet->rkey = take(&cursor, 4);

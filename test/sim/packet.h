@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A decoder for RC over RoCEv2 that shares no code with the library's, nor its mistakes. */
+/* A decoder for RoCEv2 that shares no code with the library's, nor its mistakes. */
 #ifndef SIM_PACKET_H
 #define SIM_PACKET_H
 
 #include <stdbool.h>
 #include <stdint.h>
+
+#include <dpverbs/verbs.h>
 
 enum { PSN_SPACE = 1 << 24 };
 
@@ -14,6 +16,8 @@ enum kind {
 	KIND_READ,
 	KIND_CMP_SWAP,
 	KIND_FETCH_ADD,
+	KIND_FLUSH,
+	KIND_ATOMIC_WRITE,
 	/* Responses from here on. */
 	KIND_READ_DATA,
 	KIND_ATOMIC_ACK,
@@ -28,6 +32,7 @@ enum traits {
 	HAS_RETH = 1 << 2,
 	HAS_IMM = 1 << 3,
 	HAS_AETH = 1 << 4,
+	HAS_IETH = 1 << 5,
 };
 
 enum syndrome {
@@ -41,6 +46,7 @@ enum syndrome {
 
 struct packet {
 	const char *name;
+	enum dpv_qp_type service;
 	enum kind kind;
 	unsigned int traits;
 	uint32_t source_ip, dest_ip;
@@ -50,6 +56,7 @@ struct packet {
 	uint64_t address;
 	uint32_t rkey, dma_length;
 	uint32_t imm;
+	uint32_t qkey, source_qp;
 	uint64_t swap_add, compare, original;
 	enum syndrome syndrome;
 	uint8_t code; /* An ACK's credits, or an RNR NAK's wait. */

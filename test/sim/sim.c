@@ -10,21 +10,6 @@
 /* Far more than any seed needs, so that endless activity fails too. */
 enum { MAX_TICKS = 5000000 };
 
-/*
- * Devices do not say when their timers are due, so idle time passes in steps that grow with it.
- * A long wait then costs little, and a timer that is early by an eighth still shows.
- */
-static void advance_clock(const struct world *world)
-{
-	uint64_t step = draw(1, world->scenario.max_step_ns);
-	uint64_t leap = sim_now + step + (sim_now - trace_latest()) / 8;
-	uint64_t due = network_next_due(&world->network);
-
-	if (due < leap)
-		leap = due;
-	sim_now = leap > sim_now + step ? leap : sim_now + step;
-}
-
 static void tick(struct world *world)
 {
 	for (uint32_t i = 0; i < world->scenario.hosts; i++) {
@@ -34,7 +19,7 @@ static void tick(struct world *world)
 		app_step(world, &world->hosts[i]);
 		world->hosts[i].ran_at = sim_now;
 	}
-	advance_clock(world);
+	network_advance_clock(&world->network);
 }
 
 /* How long a flow can rightly stand still: through every retry, RNR wait and outage. */
@@ -105,7 +90,7 @@ uint64_t sim_run(uint64_t seed, enum trace_mode mode)
 {
 	struct world *world;
 
-	trace_begin(seed, mode);
+	trace_begin("", seed, mode);
 	dice_seed(seed);
 	world = world_create();
 	run_workload(world);

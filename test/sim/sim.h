@@ -7,6 +7,7 @@
  *   world, app, arena        devices, the application that drives them, and its memory
  *   model, verdict, board    what the application was promised
  *   observer, *_rules        what the wire must look like
+ *   walk/                    a second driver: all services, under random control calls
  *   dice, trace, tally       chance, time and failure, and what the runs have covered
  */
 #ifndef SIM_SIM_H
@@ -16,5 +17,8 @@
 
 /* Run one seed, and return its trace's hash. A failure aborts, saying how to replay it. */
 uint64_t sim_run(uint64_t seed, enum trace_mode mode);
+
+/* The same for the second driver. */
+uint64_t walk_run(uint64_t seed, enum trace_mode mode);
 
 #endif

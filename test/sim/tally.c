@@ -7,7 +7,7 @@
 
 #include "trace.h"
 
-enum { MAX_NAMES = 256 };
+enum { MAX_NAMES = 512 };
 
 /* Sorted by name. */
 static struct entry {

@@ -9,6 +9,7 @@
 
 enum {
 	SEEDS = 600,
+	WALK_SEEDS = 250,
 	REPLAYED_SEEDS = 30,
 };
 
@@ -36,6 +37,23 @@ static const char *const required[] = {
 	"rx_stale", "tx_link_stalled"
 };
 
+static const char *const required_of_walks[] = {
+	/* The network. */
+	"drop", "duplicate", "reorder", "corrupt", "jam", "drought", "short send", "short reserve",
+	/* The services. */
+	"RC receive", "UC receive", "UD receive", "SRQ receive", "UC message broken off",
+	"PSN wrap inside a UC message", "UC WRITE refused", "RC WRITE refused", "no receive",
+	"receive too short", "wrong Q_Key", "bind", "local invalidate", "SEND with invalidate",
+	"ATOMIC WRITE", "FLUSH",
+	/* The control calls. */
+	"to SQD", "change in SQD", "SQD still draining", "SQD to RTS", "SQE to RTS", "to ERR",
+	"to RESET", "QP destroyed", "send dropped", "handle busy", "handle destroyed", "deregister",
+	"re-register", "window destroyed", "CQ resized",
+	/* Completions. */
+	"LOC_PROT_ERR", "WR_FLUSH_ERR", "LOC_ACCESS_ERR", "REM_INV_REQ_ERR", "REM_ACCESS_ERR",
+	"RETRY_EXC_ERR"
+};
+
 Test(sim, rc_keeps_its_promises_under_every_fault)
 {
 	for (uint64_t seed = 1; seed <= SEEDS; seed++)
@@ -47,16 +65,34 @@ Test(sim, rc_keeps_its_promises_under_every_fault)
 			  mishap_types[i].name);
 }
 
-Test(sim, a_seed_replays_identically)
+Test(sim, every_service_survives_a_walk_of_control_calls)
+{
+	for (uint64_t seed = 1; seed <= WALK_SEEDS; seed++)
+		walk_run(seed, TRACE_OFF);
+	for (size_t i = 0; i < sizeof(required_of_walks) / sizeof(required_of_walks[0]); i++)
+		cr_expect(tally_of(required_of_walks[i]), "no seed covered: %s",
+			  required_of_walks[i]);
+}
+
+static void check_replays(uint64_t (*run)(uint64_t seed, enum trace_mode mode))
 {
 	uint64_t hashes[REPLAYED_SEEDS];
 
 	for (int seed = 0; seed < REPLAYED_SEEDS; seed++) {
-		hashes[seed] = sim_run(seed, TRACE_HASH);
+		hashes[seed] = run(seed, TRACE_HASH);
 		cr_assert(!seed || hashes[seed] != hashes[seed - 1], "the hash ignores the run");
 	}
 	/* Backwards, so that nothing left over from the run before can be the same. */
 	for (int seed = REPLAYED_SEEDS - 1; seed >= 0; seed--)
-		cr_expect_eq(sim_run(seed, TRACE_HASH), hashes[seed], "seed %d ran differently",
-			     seed);
+		cr_expect_eq(run(seed, TRACE_HASH), hashes[seed], "seed %d ran differently", seed);
+}
+
+Test(sim, a_seed_replays_identically)
+{
+	check_replays(sim_run);
+}
+
+Test(sim, a_walk_replays_identically)
+{
+	check_replays(walk_run);
 }

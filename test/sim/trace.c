@@ -43,7 +43,7 @@ static void print_replay(int number)
 	raise(number);
 }
 
-void trace_begin(uint64_t seed, enum trace_mode mode)
+void trace_begin(const char *options, uint64_t seed, enum trace_mode mode)
 {
 	const struct sigaction action = { .sa_handler = print_replay };
 
@@ -52,8 +52,8 @@ void trace_begin(uint64_t seed, enum trace_mode mode)
 	record.hash = 0;
 	record.latest = sim_now;
 	snprintf(record.replay, sizeof(record.replay),
-		 "seed %" PRIu64 " failed; replay it with: %s --seed %" PRIu64 " --trace\n", seed,
-		 SIM_PROGRAM, seed);
+		 "seed %" PRIu64 " failed; replay it with: %s%s --seed %" PRIu64 " --trace\n", seed,
+		 SIM_PROGRAM, options, seed);
 	for (int i = 0; i < FATAL_SIGNALS; i++)
 		sigaction(fatal_signals[i], &action, &record.displaced[i]);
 	if (mode != TRACE_PRINT)

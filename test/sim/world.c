@@ -1,11 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "world.h"
 
-#include <arpa/inet.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "attach.h"
 #include "board.h"
 #include "dice.h"
 #include "nic.h"
@@ -13,27 +11,6 @@
 #include "tally.h"
 
 enum { MAX_COUNTERS = 128 };
-
-static union dpv_gid gid_of(uint32_t host)
-{
-	union dpv_gid gid = { .raw = { [10] = 0xff, 0xff } };
-	uint32_t ip = htonl(network_ip(host));
-
-	memcpy(gid.raw + 12, &ip, sizeof(ip));
-	return gid;
-}
-
-static void add_neighbours(const struct world *world, const struct host *host)
-{
-	for (uint32_t other = 0; other < world->scenario.hosts; other++) {
-		union dpv_gid gid = gid_of(other);
-		uint8_t mac[MAC_LEN];
-
-		network_mac(other, mac);
-		if (other != host->index)
-			MUST(!dpv_set_neighbour(host->device, &gid, mac));
-	}
-}
 
 /* The CQs hold no more than they must, so that a surplus completion overflows them. */
 static void create_cqs(struct world *world, struct host *host)
@@ -56,18 +33,14 @@ static void create_cqs(struct world *world, struct host *host)
 
 static void open_host(struct world *world, struct host *host)
 {
-	union dpv_gid gid = gid_of(host->index);
+	const struct tap tap = { world, observe_departure, observe_departures, observe_arrival };
 
-	host->device = attach_device(nic_open(world, host->index), &gid);
-	MUST(host->device);
-	tally("link opened");
+	host->device = nic_open_device(&world->network, host->index, &tap);
 	host->pd = dpv_alloc_pd(host->device);
 	host->other_pd = dpv_alloc_pd(host->device);
 	MUST(host->pd && host->other_pd);
 	host->poll_rate = chance(0.7) ? 1 : 0.2;
 	create_cqs(world, host);
-	if (!world->scenario.uses_arp)
-		add_neighbours(world, host);
 }
 
 static void close_host(struct host *host)

@@ -86,9 +86,6 @@ static inline struct flow *flows_end(struct world *world)
 #define EXPECT_OF(flow, condition, format, ...) \
 	EXPECT(condition, "flow %u: " format, (flow)->index, ##__VA_ARGS__)
 
-/* Fail with the library's own reason unless a verb worked. */
-#define MUST(worked) EXPECT(worked, "%s: %s", #worked, dpv_last_error())
-
 /* Draw a world, open its devices and connect its QPs. */
 struct world *world_create(void);
 void world_destroy(struct world *world);

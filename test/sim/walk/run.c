@@ -1,0 +1,94 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The walk's main loop. */
+#include "../sim.h"
+#include "walk.h"
+
+enum {
+	MAX_ACTIONS = 4 * MAX_MESSAGES,
+	/* Far more than any seed needs. */
+	MAX_TICKS = 1000000,
+};
+
+static void tick(struct walk *walk)
+{
+	for (uint32_t i = 0; i < walk->scenario.hosts; i++) {
+		if (network_suffers(&walk->network, i, OUTAGE_STALL))
+			continue;
+		MUST(dpv_progress(walk->nodes[i].device) >= 0);
+		if (chance(0.5))
+			completions_drain(walk, &walk->nodes[i]);
+	}
+	FOR_STATIONS(walk, station)
+		if (!is_down(station) && chance(walk->receive_rate))
+			station_post_receive(walk, station);
+	network_advance_clock(&walk->network);
+}
+
+static void wander(struct walk *walk)
+{
+	uint32_t pace = draw_scale(1, 2 * walk->scenario.latency_ns);
+
+	for (int i = 0; i < MAX_ACTIONS && walk->message_count < MAX_MESSAGES; i++) {
+		struct station *station = &walk->stations[draw(0, walk->station_count - 1)];
+		uint64_t until = sim_now + draw_scale(0, pace);
+
+		station_post_receive(walk, station);
+		if (chance(0.5))
+			station_post_sends(walk, station);
+		control_step(walk, station);
+		while (sim_now < until)
+			tick(walk);
+	}
+}
+
+static const struct station *busy_station(struct walk *walk)
+{
+	FOR_STATIONS(walk, station)
+		if (completions_awaited(station))
+			return station;
+	return NULL;
+}
+
+/* With no more interference, everything that was posted must complete. */
+static void settle(struct walk *walk)
+{
+	uint64_t limit = sim_now + 600 * SEC;
+	const struct station *busy;
+
+	for (uint32_t ticks = 0; (busy = busy_station(walk)); ticks++) {
+		EXPECT_AT(busy, ticks < MAX_TICKS && sim_now < limit, "a send never completes");
+		FOR_STATIONS(walk, station)
+			control_resume(walk, station);
+		tick(walk);
+	}
+}
+
+/* Let full rings empty and stragglers arrive. */
+static void linger(struct walk *walk)
+{
+	uint64_t quiet = 2 * (uint64_t)walk->scenario.faults.max_outage_ns + MSEC;
+
+	for (uint32_t ticks = 0;
+	     sim_now - trace_latest() < quiet || network_next_due(&walk->network) != NEVER;
+	     ticks++) {
+		EXPECT(ticks < MAX_TICKS, "the network never falls quiet");
+		tick(walk);
+	}
+}
+
+uint64_t walk_run(uint64_t seed, enum trace_mode mode)
+{
+	struct walk *walk;
+
+	trace_begin(" --walk", seed, mode);
+	dice_seed(seed);
+	walk = walk_create();
+	wander(walk);
+	settle(walk);
+	linger(walk);
+	FOR_STATIONS(walk, station)
+		control_fail(walk, station);
+	walk_destroy(walk);
+	EXPECT(tally_of("link closed") == tally_of("link opened"), "a device left its link open");
+	return trace_end();
+}
