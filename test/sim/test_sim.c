@@ -48,7 +48,8 @@ static const char *const required_of_walks[] = {
 	/* The control calls. */
 	"to SQD", "change in SQD", "SQD still draining", "SQD to RTS", "SQE to RTS", "to ERR",
 	"to RESET", "QP destroyed", "send dropped", "handle busy", "handle destroyed", "deregister",
-	"re-register", "window destroyed", "CQ resized",
+	"re-register", "window destroyed", "CQ resized", "SQ_DRAINED", "L_Key revoked under a send",
+	"window of another QP",
 	/* Completions. */
 	"LOC_PROT_ERR", "WR_FLUSH_ERR", "LOC_ACCESS_ERR", "REM_INV_REQ_ERR", "REM_ACCESS_ERR",
 	"RETRY_EXC_ERR"

@@ -94,7 +94,7 @@ static bool has_cause(const struct walk *walk, const struct message *message,
 		       (walk->scenario.climate == CLIMATE_HARSH || is_down(station->peer));
 	if (status == DPV_WC_REM_ACCESS_ERR)
 		return message->refused;
-	return status == DPV_WC_LOC_PROT_ERR && message->bad_lkey;
+	return status == DPV_WC_LOC_PROT_ERR && (message->bad_lkey || message->lkey_revoked);
 }
 
 static void complete_send(const struct walk *walk, struct station *station, const struct dpv_wc *wc)
@@ -175,14 +175,18 @@ static struct receive *pop_receive(struct receive_list *list)
 	return receive;
 }
 
-static struct receive *next_flushed(struct station *station)
+static struct receive *next_failed(struct station *station, enum dpv_wc_status status)
 {
 	struct receive *receive =
 		station->current ? station->current : pop_receive(&station->own.posted);
 
 	EXPECT_AT(station, receive && is_down(station), "a receive completed without cause");
 	station->current = NULL;
-	receive->status = DPV_WC_WR_FLUSH_ERR;
+	/* A refused WRITE's receive is only flushed if something else stopped the QP first. */
+	if (receive->status != DPV_WC_LOC_ACCESS_ERR ||
+	    (status == DPV_WC_WR_FLUSH_ERR &&
+	     (station->state == DPV_QPS_ERR || station->send_failed)))
+		receive->status = DPV_WC_WR_FLUSH_ERR;
 	return receive;
 }
 
@@ -191,7 +195,7 @@ static void complete_receive(struct station *station, const struct dpv_wc *wc)
 	struct receive *receive = pop_receive(&station->due);
 
 	if (!receive)
-		receive = next_flushed(station);
+		receive = next_failed(station, wc->status);
 	EXPECT_AT(station, wc->wr_id == receive->id && wc->status == receive->status,
 		  "receive %u was due with %s", (uint32_t)receive->id,
 		  dpv_wc_status_str(receive->status));

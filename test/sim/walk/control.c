@@ -27,13 +27,31 @@ static void move(struct station *station, enum dpv_qp_state state)
 	station->state = state;
 }
 
+static void take_events(struct walk *walk, const struct node *node)
+{
+	struct dpv_async_event event;
+	int result;
+
+	while (!(result = dpv_get_async_event(node->device, &event, 0))) {
+		tally(dpv_event_type_str(event.event_type));
+		FOR_STATIONS(walk, station)
+			station->drained |= event.event_type == DPV_EVENT_SQ_DRAINED &&
+					    event.element.qp == station->qp;
+	}
+	MUST(result == -EAGAIN);
+}
+
 static void pause_sends(struct walk *walk, struct station *station)
 {
-	(void)walk;
+	const struct dpv_qp_attr attr = { .qp_state = DPV_QPS_SQD, .en_sqd_async_notify = 1 };
+
+	take_events(walk, station->node);
 	if (query(station).qp_state != DPV_QPS_RTS)
 		return;
 	note(station, "to SQD");
-	move(station, DPV_QPS_SQD);
+	MUST(!dpv_modify_qp(station->qp, &attr, DPV_QP_STATE | DPV_QP_EN_SQD_ASYNC_NOTIFY));
+	station->state = DPV_QPS_SQD;
+	station->drained = false;
 }
 
 static void leave_sqd(struct station *station, bool draining)
@@ -41,6 +59,7 @@ static void leave_sqd(struct station *station, bool draining)
 	const struct dpv_qp_attr attr = { .qp_state = DPV_QPS_RTS };
 	struct message *message;
 
+	EXPECT_AT(station, station->drained != draining, "SQ_DRAINED and sq_draining disagree");
 	if (draining) {
 		tally("SQD still draining");
 		MUST(dpv_modify_qp(station->qp, &attr, DPV_QP_STATE) == -EBUSY);
@@ -71,8 +90,11 @@ static void leave_sqe(struct walk *walk, struct station *station)
 
 void control_resume(struct walk *walk, struct station *station)
 {
-	struct dpv_qp_attr attr = query(station);
+	struct dpv_qp_attr attr;
 
+	if (station->state == DPV_QPS_SQD)
+		take_events(walk, station->node);
+	attr = query(station);
 	if (attr.qp_state == DPV_QPS_SQD)
 		leave_sqd(station, attr.sq_draining);
 	else if (attr.qp_state == DPV_QPS_SQE)
@@ -153,7 +175,16 @@ static void reconnect(struct walk *walk, struct station *station)
 
 static void change_region(struct walk *walk, struct station *station)
 {
+	struct message *message;
+
 	(void)walk;
+	STAILQ_FOREACH(message, &station->sends, entry) {
+		if (!message->borrows_lkey)
+			continue;
+		tally("L_Key revoked under a send");
+		message->lkey_revoked = true;
+		message->bad_lkey |= message->held;
+	}
 	if (chance(0.5)) {
 		note(station, "deregister");
 		MUST(!dpv_dereg_mr(station->mr));

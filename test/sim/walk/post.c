@@ -72,8 +72,15 @@ static uint32_t draw_length(const struct walk *walk, const struct station *stati
 	return chance(0.3) ? draw_scale(0, walk->mtu) : draw(0, packets * walk->mtu);
 }
 
-static uint32_t draw_rkey(struct station *target)
+static uint32_t draw_rkey(const struct walk *walk, struct station *target)
 {
+	const struct station *other = &walk->stations[draw(0, walk->station_count - 1)];
+
+	if (other != target && other->node == target->node && other->window == WINDOW_BOUND &&
+	    chance(0.1)) {
+		tally("window of another QP");
+		return other->window_key;
+	}
 	if ((target->window == WINDOW_BOUND && chance(0.3)) ||
 	    (target->window == WINDOW_DEAD && chance(0.1))) {
 		target->window_used = true;
@@ -118,6 +125,10 @@ static void prepare_push(struct walk *walk, struct message *message, struct dpv_
 		message->bad_lkey = true;
 		for (int i = 0; i < wr->num_sge; i++)
 			wr->sg_list[i].lkey = 0;
+	} else if (message->length && chance(0.2)) {
+		message->borrows_lkey = true;
+		for (int i = 0; i < wr->num_sge; i++)
+			wr->sg_list[i].lkey = dpv_mr_lkey(message->from->mr);
 	}
 	if (wr->opcode == DPV_WR_SEND_WITH_INV) {
 		message->rkey = wr->invalidate_rkey = to->window_key;
@@ -125,7 +136,7 @@ static void prepare_push(struct walk *walk, struct message *message, struct dpv_
 	} else if (wr->opcode <= DPV_WR_RDMA_WRITE_WITH_IMM) {
 		message->kind = KIND_WRITE;
 		place(&message->remote, to->node, message->length, 1, false);
-		message->rkey = wr->wr.rdma.rkey = draw_rkey(to);
+		message->rkey = wr->wr.rdma.rkey = draw_rkey(walk, to);
 		wr->wr.rdma.remote_addr = (uintptr_t)message->remote.pieces[0].bytes;
 	}
 }

@@ -69,15 +69,12 @@ static bool is_in_sequence(struct station *station, const struct packet *packet)
 static void refuse_write(struct station *station, struct message *message,
 			 const struct packet *packet)
 {
-	if (!is_reliable(station)) {
-		break_off(station, "UC WRITE refused");
-		return;
-	}
 	tally("RC WRITE refused");
 	trace("q%u must refuse m%u", station->index, message->id);
 	station->has_refused = message->refused = true;
+	/* Its receive is not due yet: that fails with the NAK, which may have to wait. */
 	if (packet->traits & HAS_IMM)
-		complete(station, NULL, DPV_WC_LOC_ACCESS_ERR);
+		station->current->status = DPV_WC_LOC_ACCESS_ERR;
 }
 
 static void deliver(struct station *station, struct message *message, const uint8_t *frame)
@@ -115,7 +112,7 @@ void respond(struct walk *walk, struct station *station, struct message *message
 	if (writes && allowed)
 		raise_to(&message->permitted, end);
 	if (!allowed && !is_reliable(station)) {
-		refuse_write(station, message, packet);
+		break_off(station, "UC WRITE refused");
 		return;
 	}
 	if ((message->kind == KIND_SEND || packet->traits & HAS_IMM) && !take_receive(station)) {

@@ -38,6 +38,8 @@ struct message {
 	uint8_t *data;
 	struct buffer local, remote;
 	bool with_imm, signalled;
+	bool borrows_lkey; /* From its station's region, which may go at any time. */
+	bool lkey_revoked; /* Perhaps too late to matter. */
 	bool bad_lkey;
 	bool held; /* Posted in SQD, which has not ended. */
 	bool succeeded;
@@ -102,6 +104,7 @@ struct station {
 	uint32_t send_depth, sends_outstanding;
 	uint32_t next_psn;
 	bool send_failed;
+	bool drained; /* The event has come since SQD began. */
 
 	struct pool own, *pool;
 	struct receive *current;
