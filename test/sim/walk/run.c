@@ -49,6 +49,15 @@ static const struct station *busy_station(struct walk *walk)
 	return NULL;
 }
 
+/* A message whose end will never come keeps its receive, and a small SRQ may have no other. */
+static bool starves_srq(const struct station *station)
+{
+	const struct pool *shared = &station->node->shared;
+
+	return station->pool == shared && station->current && STAILQ_EMPTY(&shared->posted) &&
+	       (!is_reliable(station) || is_down(station->peer));
+}
+
 /* With no more interference, everything that was posted must complete. */
 static void settle(struct walk *walk)
 {
@@ -57,8 +66,11 @@ static void settle(struct walk *walk)
 
 	for (uint32_t ticks = 0; (busy = busy_station(walk)); ticks++) {
 		EXPECT_AT(busy, ticks < MAX_TICKS && sim_now < limit, "a send never completes");
-		FOR_STATIONS(walk, station)
+		FOR_STATIONS(walk, station) {
 			control_resume(walk, station);
+			if (ticks > MAX_TICKS / 100 && starves_srq(station))
+				control_fail(walk, station);
+		}
 		tick(walk);
 	}
 }
