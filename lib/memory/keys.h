@@ -127,7 +127,12 @@ static inline enum key_verdict key_resolve(const struct domain *domain, uint32_t
 	/* An address below the region wraps to a huge offset. */
 	if (unlikely(length > region->length || addr - region->addr > region->length - length))
 		return KEY_OUT_OF_RANGE;
-	*memory = region->memory + (addr - region->addr);
+	/* A branch, so that the usual copy need not wait for the lookup to know its address. */
+	if (unlikely(region->addr != (uintptr_t)region->memory)) {
+		addr += (uintptr_t)region->memory - region->addr;
+		__asm__ volatile("");
+	}
+	*memory = (uint8_t *)(uintptr_t)addr;
 	return KEY_GRANTED;
 }
 

@@ -75,21 +75,29 @@ void template_set_mac(struct header_template *headers, const uint8_t dest_mac[MA
 	memcpy(headers->bytes, dest_mac, MAC_LEN);
 }
 
+/* Where a frame's headers lie. */
+struct layout {
+	uint32_t ip_offset;
+	uint32_t bth_offset;
+	bool is_ipv6;
+};
+
 static void build_base_headers(uint8_t *data, const struct header_template *headers,
-			       const struct packet *packet, uint32_t frame_len, uint32_t pad)
+			       struct layout layout, const struct packet *packet,
+			       uint32_t frame_len, uint32_t pad)
 {
-	struct bth *bth = (struct bth *)(data + headers->bth_offset);
-	uint16_t udp_len = (uint16_t)(frame_len - headers->bth_offset + UDP_LEN);
-	void *network = data + headers->ip_offset;
+	struct bth *bth = (struct bth *)(data + layout.bth_offset);
+	uint16_t udp_len = (uint16_t)(frame_len - layout.bth_offset + UDP_LEN);
+	void *network = data + layout.ip_offset;
 
 	memcpy(data, headers->bytes, SHORT_TEMPLATE);
-	if (headers->is_ipv6) {
+	if (layout.is_ipv6) {
 		memcpy(data + SHORT_TEMPLATE, headers->bytes + SHORT_TEMPLATE,
 		       sizeof(headers->bytes) - SHORT_TEMPLATE);
 		((struct rte_ipv6_hdr *)network)->payload_len = htobe16(udp_len);
 	} else {
 		const struct rte_ipv4_hdr *model =
-			(const void *)(headers->bytes + headers->ip_offset);
+			(const void *)(headers->bytes + layout.ip_offset);
 		struct rte_ipv4_hdr *ip = network;
 
 		ip->total_length = htobe16(IPV4_LEN + udp_len);
@@ -171,30 +179,49 @@ static uint32_t copy_and_sum(const uint8_t *ip, uint8_t *next, const struct span
 	return pad ? icrc.copy(crc, next, zeros, pad) : crc;
 }
 
-void packet_build(struct frame *frame, const struct header_template *headers,
-		  const struct packet *packet, const struct span *spans, unsigned int span_count)
+static inline void build(struct frame *frame, const struct header_template *headers,
+			 struct layout layout, const struct packet *packet,
+			 const struct span *spans, unsigned int span_count)
 {
 	const struct opcode_info info = opcode_table[packet->opcode];
 	uint8_t *data = frame->data;
-	uint8_t *extensions = data + headers->bth_offset + sizeof(struct bth);
+	uint8_t *extensions = data + layout.bth_offset + sizeof(struct bth);
 	uint8_t *payload = extensions + info.extension_len;
 	uint32_t pad = -packet->length & 3;
 
 	frame->len = (uint32_t)(payload - data) + packet->length + pad + ICRC_LEN;
 	frame->unsealed = packet->length < FUSED_COPY_MIN;
-	build_base_headers(data, headers, packet, frame->len, pad);
+	build_base_headers(data, headers, layout, packet, frame->len, pad);
 	build_extensions(extensions, packet, info.properties);
 	if (frame->unsealed)
 		copy_short(payload, spans, span_count);
 	else
 		put_icrc(frame,
-			 copy_and_sum(data + headers->ip_offset, payload, spans, span_count, pad));
+			 copy_and_sum(data + layout.ip_offset, payload, spans, span_count, pad));
+}
+
+void packet_build(struct frame *frame, const struct header_template *headers,
+		  const struct packet *packet, const struct span *spans, unsigned int span_count)
+{
+	const struct layout plain = { ETHER_LEN, ETHER_LEN + IPV4_LEN + UDP_LEN, false };
+	const struct layout own = { headers->ip_offset, headers->bth_offset, headers->is_ipv6 };
+
+	/* Loads may wait for the addresses of earlier stores, so constant ones are much faster. */
+	if (likely(own.bth_offset == plain.bth_offset))
+		build(frame, headers, plain, packet, spans, span_count);
+	else
+		build(frame, headers, own, packet, spans, span_count);
 }
 
 void frames_seal(struct frame *frames, unsigned int count)
 {
 	for (struct frame *frame = frames; frame < frames + count; frame++) {
-		if (frame->unsealed) {
+		if (!frame->unsealed)
+			continue;
+		if (likely(ether_header(frame->data)->ether_type == htobe16(RTE_ETHER_TYPE_IPV4))) {
+			put_icrc(frame, icrc.begin(frame->data + ETHER_LEN,
+						   frame->len - ETHER_LEN - ICRC_LEN));
+		} else {
 			uint32_t offset = ether_header_len(frame->data);
 
 			put_icrc(frame,
