@@ -108,7 +108,7 @@ struct dpv_device *open_device(const struct dpv_device_config *config)
 	struct dpv_device_config own = *config;
 	struct dpv_device *device;
 
-	own.flags |= DPV_DEVICE_SINGLE_THREADED;
+	own.flags |= DPV_DEVICE_SINGLE_THREADED | DPV_DEVICE_LATE_ACK;
 	device = dpv_open_device(&own);
 	if (!device)
 		failure_set(errno == EINVAL || errno == EOPNOTSUPP ? EXIT_USAGE : EXIT_FAILURE,

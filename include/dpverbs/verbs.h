@@ -99,6 +99,12 @@ enum dpv_device_flags {
 	 * flag of each CQ and QP, and under DPV_PROGRESS_CALLER it removes all synchronisation.
 	 */
 	DPV_DEVICE_SINGLE_THREADED = 1 << 0,
+	/**
+	 * A promise to keep polling after a message has come. Its ACK then waits for a later poll,
+	 * so that a reply can leave first. Under DPV_PROGRESS_CALLER a program that breaks the
+	 * promise makes its peer time out. Modifying or destroying a QP sends what is held.
+	 */
+	DPV_DEVICE_LATE_ACK = 1 << 1,
 };
 
 /** How to open a device. A field that is zero or "" takes its environment variable. */

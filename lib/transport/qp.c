@@ -201,30 +201,35 @@ void qp_receive(struct qp *qp, const struct packet *packet, uint64_t now)
 	settle(qp);
 }
 
+static bool responder_has_work(const struct responder *responder)
+{
+	return responder->reply != REPLY_NONE || responder_has_responses(responder);
+}
+
 bool qp_has_work(const struct qp *qp)
 {
-	const struct responder *responder = &qp->conn.responder;
-
 	if (unlikely(qp_has_failed(qp)))
 		return wq_oldest(&qp->sq) || (qp_state(qp) == DPV_QPS_ERR && wq_oldest(&qp->rq));
 	if (qp_is_datagram(qp))
 		return qp_state(qp) == DPV_QPS_RTS && wq_oldest(&qp->sq);
-	return responder->reply != REPLY_NONE || responder_has_responses(responder) ||
+	return responder_has_work(&qp->conn.responder) ||
 	       (is_requesting(qp) && requester_has_work(qp));
 }
 
 static void transmit_connected(struct qp *qp, struct frame_supply *supply, uint64_t now)
 {
-	/* Half at first, so that a long READ response does not starve our own requests. */
-	struct frame_supply half = { supply->next, supply->end - supply_left(supply) / 2 };
+	bool responds = responder_has_work(&qp->conn.responder);
 
-	if (likely(is_receiving(qp))) {
+	if (responds && likely(is_receiving(qp))) {
+		/* Half at first, so that a long READ response does not starve our own requests. */
+		struct frame_supply half = { supply->next, supply->end - supply_left(supply) / 2 };
+
 		responder_transmit(qp, &half);
 		supply->next = half.next;
 	}
 	if (likely(is_requesting(qp)))
 		requester_transmit(qp, supply, now);
-	if (likely(is_receiving(qp)))
+	if (responds && likely(is_receiving(qp)))
 		responder_transmit(qp, supply);
 }
 

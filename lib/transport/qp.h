@@ -92,6 +92,18 @@ void qp_receive(struct qp *qp, const struct packet *packet, uint64_t now);
 /* Build the ACK or NAK that is owed, unless READ data must go first. The path must be resolved. */
 void qp_acknowledge(struct qp *qp, struct frame_supply *supply);
 
+/* If a plain ACK is owed, put it off until qp_renew_ack() and return true. */
+static inline bool qp_hold_ack(struct qp *qp)
+{
+	if (qp->conn.responder.reply != REPLY_ACK)
+		return false;
+	qp->conn.responder.reply = REPLY_NONE;
+	return true;
+}
+
+/* Owe an ACK for the newest SEND or WRITE packet, unless a NAK is owed, which covers it. */
+void qp_renew_ack(struct qp *qp);
+
 /*
  * Build whatever is due, until the supply runs out; or flush, in ERR. Unless it does run out, the
  * QP has no more to send until a post, a packet or its deadline. A UD QP stops where the path

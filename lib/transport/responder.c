@@ -45,19 +45,23 @@ static void take_early(struct qp *qp, uint32_t psn)
 	responder->quiet = true;
 }
 
-static void take_duplicate(struct qp *qp, const struct packet *packet)
+void qp_renew_ack(struct qp *qp)
 {
 	struct responder *responder = &qp->conn.responder;
 
+	/* An older PSN than this could pass for a new one. */
+	if (responder->reply == REPLY_NONE &&
+	    responder->expected_psn - responder->ack_psn <= PSN_HALF)
+		responder->reply = REPLY_ACK;
+}
+
+static void take_duplicate(struct qp *qp, const struct packet *packet)
+{
 	qp_count(qp, COUNT_rx_duplicates);
-	if (packet->properties & (IS_SEND | IS_WRITE)) {
-		/* An older PSN than this could pass for a new one. */
-		if (responder->reply == REPLY_NONE &&
-		    responder->expected_psn - responder->ack_psn <= PSN_HALF)
-			responder->reply = REPLY_ACK;
-	} else if (!resource_replay(qp, packet)) {
+	if (packet->properties & (IS_SEND | IS_WRITE))
+		qp_renew_ack(qp);
+	else if (!resource_replay(qp, packet))
 		qp_count(qp, COUNT_rx_stale);
-	}
 }
 
 void responder_receive(struct qp *qp, const struct packet *packet)

@@ -9,6 +9,8 @@
 #include "util/log.h"
 #include "verbs/args.h"
 
+enum { DEVICE_FLAGS = DPV_DEVICE_SINGLE_THREADED | DPV_DEVICE_LATE_ACK };
+
 static const char *setting(const char *field, const char *variable)
 {
 	const char *value = field && *field ? field : secure_getenv(variable);
@@ -109,10 +111,11 @@ int settings_read(struct device_settings *settings, const struct dpv_device_conf
 		.has_ip = ip,
 		.has_faults = faults,
 		.worker.one_caller = config->flags & DPV_DEVICE_SINGLE_THREADED,
+		.worker.late_ack = config->flags & DPV_DEVICE_LATE_ACK,
 	};
-	if (config->flags & ~DPV_DEVICE_SINGLE_THREADED)
+	if (config->flags & ~DEVICE_FLAGS)
 		return fail(EINVAL, "the device flags %#x are unknown",
-			    config->flags & ~DPV_DEVICE_SINGLE_THREADED);
+			    config->flags & ~DEVICE_FLAGS);
 	error = read_progress(&settings->worker.mode, config->progress);
 	if (!error)
 		error = ip_config_parse(&settings->worker.ip, ip,

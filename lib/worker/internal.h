@@ -13,6 +13,12 @@
 /* Returns true if it found work. */
 bool worker_step(struct worker *worker);
 
+/* Send what was posted to a QP, with a whole step only if one is due. */
+void worker_send(struct worker *worker, struct worker_qp *wqp);
+
+/* Send the ACKs that are held. */
+void worker_release_acks(struct worker *worker);
+
 /* When a step is next needed, if no frame arrives and nothing is posted. */
 uint64_t worker_next_deadline(const struct worker *worker);
 

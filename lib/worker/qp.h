@@ -38,6 +38,8 @@ struct worker_qp {
 	struct next_hop hop;
 	uint64_t patient_until; /* For the MAC that a UC or UD send waits for. 0 if none does. */
 	uint32_t groups;        /* That it is attached to. */
+	bool ack_is_held;
+	struct worker_qp *next_held;
 
 	/* Written by posters. */
 	alignas(RTE_CACHE_LINE_SIZE) atomic_bool rung;

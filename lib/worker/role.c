@@ -65,8 +65,7 @@ static void push_doorbell(struct worker *worker, struct worker_qp *wqp)
 void worker_ring(struct worker *worker, struct worker_qp *wqp)
 {
 	if (worker->alone || (worker->mode != DPV_PROGRESS_DEDICATED && likely(role_try(worker)))) {
-		worker_make_ready(worker, wqp);
-		worker_step(worker);
+		worker_send(worker, wqp);
 		if (!worker->alone)
 			leave(worker, true);
 		return;
@@ -81,6 +80,8 @@ void worker_lock(struct worker *worker)
 	worker->lock_waiters++;
 	spin_take(&worker->role_taken);
 	worker->lock_waiters--;
+	if (worker->held)
+		worker_release_acks(worker);
 }
 
 void worker_unlock(struct worker *worker)

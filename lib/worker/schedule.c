@@ -29,13 +29,33 @@ static bool refresh_path(struct path *path, struct next_hop *hop)
 }
 
 /* ACKs do not queue behind other QPs' data, and one covers all that the burst brought its QP. */
-void worker_answer(struct worker *worker, struct worker_qp *wqp)
+static void answer(struct worker *worker, struct worker_qp *wqp)
 {
 	if (likely(refresh_path(&wqp->qp.conn.path, &wqp->hop)))
 		qp_acknowledge(&wqp->qp, &worker->outbox.supply);
 	if (qp_has_work(&wqp->qp))
 		worker_make_ready(worker, wqp);
 	follow_deadline(worker, wqp);
+}
+
+void worker_answer(struct worker *worker, struct worker_qp *wqp)
+{
+	if (worker->holds_acks && qp_hold_ack(&wqp->qp) && !wqp->ack_is_held) {
+		wqp->ack_is_held = true;
+		wqp->next_held = worker->held;
+		worker->held = wqp;
+	}
+	answer(worker, wqp);
+}
+
+void worker_send_held_acks(struct worker *worker)
+{
+	for (struct worker_qp *wqp = worker->held; wqp; wqp = wqp->next_held) {
+		wqp->ack_is_held = false;
+		qp_renew_ack(&wqp->qp);
+		answer(worker, wqp);
+	}
+	worker->held = NULL;
 }
 
 static void park(struct worker *worker, struct worker_qp *wqp, uint64_t until)
@@ -132,15 +152,26 @@ static void run_qp(struct worker *worker, struct worker_qp *wqp, struct frame_su
 	follow_deadline(worker, wqp);
 }
 
+static struct frame_supply one_burst(const struct frame_supply *all)
+{
+	return (struct frame_supply){ all->next, RTE_MIN(all->end, all->next + LINK_BURST) };
+}
+
 void worker_run_ready(struct worker *worker)
 {
-	struct frame_supply *all = &worker->outbox.supply;
-	struct frame_supply budget = { all->next, all->next + RTE_MIN(supply_left(all),
-								      (uint32_t)LINK_BURST) };
+	struct frame_supply budget = one_burst(&worker->outbox.supply);
 
 	while (!TAILQ_EMPTY(&worker->ready) && supply_left(&budget))
 		run_qp(worker, TAILQ_FIRST(&worker->ready), &budget);
-	all->next = budget.next;
+	worker->outbox.supply.next = budget.next;
+}
+
+void worker_run_one(struct worker *worker, struct worker_qp *wqp)
+{
+	struct frame_supply budget = one_burst(&worker->outbox.supply);
+
+	run_qp(worker, wqp, &budget);
+	worker->outbox.supply.next = budget.next;
 }
 
 void worker_fire_timers(struct worker *worker, uint64_t until)

@@ -23,8 +23,14 @@ void worker_loop_to_group(struct worker *worker, struct frame *frames, unsigned 
 /* Acknowledge what a QP has received, and schedule what follows from it. */
 void worker_answer(struct worker *worker, struct worker_qp *wqp);
 
+/* Build the ACKs that worker_answer() put off. */
+void worker_send_held_acks(struct worker *worker);
+
 /* Build one burst, from the ready QPs in turn. */
 void worker_run_ready(struct worker *worker);
+
+/* Build one burst from one QP. */
+void worker_run_one(struct worker *worker, struct worker_qp *wqp);
 
 /* Let the QPs that wait for a MAC look again, and send the group reports that are due. */
 void worker_unpark(struct worker *worker);

@@ -13,6 +13,9 @@ enum { MAX_TIMER_DELAYS = 64 };
 /* Between looks at the link's state, each of which may be a system call. */
 #define LINK_CHECK (100 * MSEC)
 
+/* How long posts alone may keep the worker from receiving. */
+#define STEP_INTERVAL (2 * USEC)
+
 void worker_take_doorbells(struct worker *worker)
 {
 	struct worker_qp *wqp = atomic_exchange(&worker->doorbells, NULL);
@@ -58,6 +61,33 @@ bool worker_link_is_up(struct worker *worker)
 	return worker->link_was_up;
 }
 
+static void flush(struct worker *worker)
+{
+	if (outbox_needs_flush(&worker->outbox))
+		outbox_flush(&worker->outbox, worker->link, &worker->counters, worker->now);
+}
+
+void worker_release_acks(struct worker *worker)
+{
+	worker_send_held_acks(worker);
+	flush(worker);
+}
+
+void worker_send(struct worker *worker, struct worker_qp *wqp)
+{
+	read_clock(worker);
+	if (unlikely(worker->now - worker->stepped_at > STEP_INTERVAL ||
+		     outbox_built(&worker->outbox) || !TAILQ_EMPTY(&worker->ready))) {
+		worker_make_ready(worker, wqp);
+		worker_step(worker);
+		return;
+	}
+	worker_run_one(worker, wqp);
+	flush(worker);
+	notifier_publish(&worker->notifier);
+	worker->busy_at = worker->now;
+}
+
 /*
  * The thread may stall at any point. So what starts now is dated after its cause was seen, and a
  * timer fires only if the port was drained after it ran out, since its ACK may be waiting there.
@@ -73,6 +103,9 @@ bool worker_step(struct worker *worker)
 	if (atomic_load_explicit(&worker->doorbells, memory_order_relaxed))
 		worker_take_doorbells(worker);
 	read_clock(worker);
+	worker->stepped_at = worker->now;
+	if (worker->held)
+		worker_send_held_acks(worker);
 	if (received)
 		worker_receive(worker, frames, received);
 	if (unlikely(timers_next(&worker->timers) <= drained_at) &&
@@ -85,8 +118,7 @@ bool worker_step(struct worker *worker)
 	       timers_next(&worker->timers) <= worker->now;
 	if (!TAILQ_EMPTY(&worker->ready) && link_has_room)
 		worker_run_ready(worker);
-	if (outbox_needs_flush(&worker->outbox))
-		outbox_flush(&worker->outbox, worker->link, &worker->counters, worker->now);
+	flush(worker);
 	maintain_link(worker);
 	if (unlikely(worker->check_link_at <= worker->now))
 		check_link(worker);

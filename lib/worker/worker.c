@@ -25,6 +25,7 @@ int worker_start(struct worker *worker, struct link *link, const struct worker_c
 	*worker = (struct worker){
 		.mode = config->mode,
 		.alone = config->one_caller && config->mode == DPV_PROGRESS_CALLER,
+		.holds_acks = config->late_ack && config->mode != DPV_PROGRESS_DEDICATED,
 		.link = link,
 		.clock = config->clock,
 		.unpark_at = NEVER,

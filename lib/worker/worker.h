@@ -16,6 +16,7 @@
 struct worker_config {
 	enum dpv_progress_mode mode;
 	bool one_caller; /* The application's calls never overlap. */
+	bool late_ack;   /* It keeps polling after a message has come. */
 	struct ip_config ip;
 	cpu_set_t cpus;        /* Empty leaves the choice to the worker. */
 	const uint64_t *clock; /* Virtual time, or NULL for real. */
@@ -25,6 +26,7 @@ struct worker {
 	/* Fixed. */
 	enum dpv_progress_mode mode;
 	bool alone; /* Only one thread at a time ever wants the role, so it is always free. */
+	bool holds_acks;
 	struct link *link;
 	const uint64_t *clock;
 	pthread_t thread;
@@ -45,10 +47,12 @@ struct worker {
 
 	/* The role holder's. */
 	alignas(RTE_CACHE_LINE_SIZE) uint64_t now;
-	uint64_t busy_at;       /* When a step last found work. */
+	uint64_t busy_at; /* When a step last found work. */
+	uint64_t stepped_at;
 	struct worker_qp **qps; /* By number. */
 	struct qp_list ready;   /* They may have something to send. */
 	struct qp_list parked;  /* They wait for ARP. */
+	struct worker_qp *held; /* A stack of those whose ACK is held. */
 	uint64_t unpark_at;
 	uint64_t maintain_at;
 	uint64_t check_link_at;

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "attach.h"
+#include "dice.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,6 +15,7 @@ struct dpv_device *attach_device(struct link *link, const union dpv_gid *gid)
 		.ip = ip,
 		.log = "off",
 		.progress = DPV_PROGRESS_CALLER,
+		.flags = chance(0.3) ? DPV_DEVICE_LATE_ACK : 0,
 	};
 
 	/* A run must depend on its seed alone. */

@@ -32,7 +32,7 @@ Test(device, bad_settings_name_their_cause)
 		  ENOENT,
 		  "/nonexistent/frames.pcapng" },
 		{ { .progress = 9 }, EINVAL, "progress is 9" },
-		{ { .flags = 2 }, EINVAL, "flags 0x2" },
+		{ { .flags = 0x100 }, EINVAL, "flags 0x100" },
 		{ { .reserved[27] = 1 }, EINVAL, "reserved" },
 	};
 

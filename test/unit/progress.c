@@ -74,6 +74,63 @@ Test(progress, in_caller_mode_nothing_moves_between_calls)
 	pair_close(&pair);
 }
 
+static struct pair receive_with_late_ack(enum dpv_progress_mode mode)
+{
+	struct pair pair = pair_open(
+		(struct setup){ .device = { .progress = mode, .flags = DPV_DEVICE_LATE_ACK },
+				.attr.timeout = 0,
+				.mask = DPV_QP_TIMEOUT });
+
+	assert_ok(post_receive(&pair.b, 0, 8));
+	assert_ok(post(&pair.a, &pair.b, DPV_WR_SEND, 0, 8));
+	expect_status(&pair.b, DPV_WC_SUCCESS);
+	return pair;
+}
+
+/* With no timer to make the sender ask again, the completion needs the ACK that was held. */
+Test(progress, a_late_ack_leaves_in_every_mode)
+{
+	for (enum dpv_progress_mode mode = DPV_PROGRESS_AUTO; mode <= DPV_PROGRESS_DEDICATED;
+	     mode++) {
+		struct pair pair = receive_with_late_ack(mode);
+
+		expect_status(&pair.a, DPV_WC_SUCCESS);
+		pair_close(&pair);
+	}
+}
+
+Test(progress, a_late_ack_waits_for_a_poll)
+{
+	struct pair pair = receive_with_late_ack(DPV_PROGRESS_CALLER);
+	struct dpv_wc wc;
+
+	/* The first poll sends it, and the second receives it. */
+	cr_assert_eq(dpv_poll_cq(pair.a.cq, 1, &wc), 0);
+	cr_assert_eq(dpv_poll_cq(pair.a.cq, 1, &wc), 1);
+	pair_close(&pair);
+}
+
+Test(progress, a_late_ack_leaves_before_its_qp_stops)
+{
+	struct pair pair = receive_with_late_ack(DPV_PROGRESS_CALLER);
+
+	assert_ok(set_state(pair.b.qp, DPV_QPS_RESET));
+	expect_status(&pair.a, DPV_WC_SUCCESS);
+	pair_close(&pair);
+}
+
+Test(progress, posts_alone_keep_the_device_receiving)
+{
+	struct pair pair = pair_open((struct setup){ 0 });
+
+	pair.a.bytes[0] = 1;
+	assert_ok(post(&pair.a, &pair.b, DPV_WR_RDMA_WRITE, 0, 1));
+	usleep(1000);
+	assert_ok(post(&pair.a, &pair.b, DPV_WR_RDMA_WRITE, 1, 1));
+	cr_assert_eq(pair.b.bytes[0], 1);
+	pair_close(&pair);
+}
+
 static double cpu_seconds(void)
 {
 	struct timespec used;
