@@ -25,6 +25,16 @@ static int parse_progress(const char *flag, const char *text, enum dpv_progress_
 	return 0;
 }
 
+static int parse_workers(const char *flag, const char *text, uint32_t *workers)
+{
+	uint64_t count;
+
+	if (parse_count(flag, text, 1, MAX_WORKERS, &count))
+		return -1;
+	*workers = count;
+	return 0;
+}
+
 static const char **text_setting(struct dpv_device_config *config, int flag)
 {
 	switch (flag) {
@@ -69,6 +79,8 @@ int common_flag(struct common_flags *flags, int flag, char **argv)
 		*setting = *optarg ? optarg : NULL;
 	else if (flag == FLAG_PROGRESS)
 		return parse_progress("--progress", optarg, &flags->device.progress);
+	else if (flag == FLAG_WORKERS)
+		return parse_workers("--workers", optarg, &flags->device.workers);
 	else if (flag == FLAG_JSON)
 		flags->json = true;
 	else if (flag == 'h')
@@ -90,7 +102,7 @@ static void inherit(const char **setting, const char *variable)
 
 int device_config_from_environment(struct dpv_device_config *config)
 {
-	const char *progress = NULL;
+	const char *progress = NULL, *workers = NULL;
 
 	inherit(&config->port, "DPV_PORT");
 	inherit(&config->ip, "DPV_IP");
@@ -98,6 +110,9 @@ int device_config_from_environment(struct dpv_device_config *config)
 	inherit(&config->cpus, "DPV_CPUS");
 	inherit(&config->faults, "DPV_FAULTS");
 	inherit(&progress, "DPV_PROGRESS");
+	inherit(&workers, "DPV_WORKERS");
+	if (workers && !config->workers && parse_workers("DPV_WORKERS", workers, &config->workers))
+		return -1;
 	if (config->progress)
 		return 0;
 	return parse_progress("DPV_PROGRESS", progress ? progress : "auto", &config->progress);
@@ -124,6 +139,8 @@ void print_common_help(void)
 	     "      --gateway LIST      the routers to other subnets\n"
 	     "      --pkeys LIST        the P_Key table, such as 0xffff,0x8001\n"
 	     "      --progress MODE     auto (default), caller or dedicated\n"
+	     "      --workers N         how many (default: 1, or a dedicated one for each of "
+	     "--cpus)\n"
 	     "      --cpus LIST         the workers' CPUs, such as 2,3\n"
 	     "      --faults LIST       harm frames sent: "
 	     "drop=0.01,dup=0,reorder=0,corrupt=0,seed=1\n"

@@ -8,6 +8,8 @@
 
 #include <dpverbs/verbs.h>
 
+enum { MAX_WORKERS = 16 };
+
 enum common_flag {
 	FLAG_PORT = 256,
 	FLAG_IP,
@@ -15,6 +17,7 @@ enum common_flag {
 	FLAG_PKEYS,
 	FLAG_PROGRESS,
 	FLAG_CPUS,
+	FLAG_WORKERS,
 	FLAG_FAULTS,
 	FLAG_CAPTURE,
 	FLAG_EAL,
@@ -32,6 +35,7 @@ enum common_flag {
 	{ "pkeys", required_argument, NULL, FLAG_PKEYS },       \
 	{ "progress", required_argument, NULL, FLAG_PROGRESS }, \
 	{ "cpus", required_argument, NULL, FLAG_CPUS },         \
+	{ "workers", required_argument, NULL, FLAG_WORKERS },   \
 	{ "faults", required_argument, NULL, FLAG_FAULTS },     \
 	{ "capture", required_argument, NULL, FLAG_CAPTURE },   \
 	{ "eal", required_argument, NULL, FLAG_EAL },           \

@@ -142,7 +142,10 @@ static int await_event(struct run *run)
 
 	if (!run->armed) {
 		run->armed = true;
-		return dpv_req_notify_cq(run->cq, 0) ? fail_verb("arm the completion queue") : 0;
+		for (uint32_t i = 0; i < run->cq_count; i++)
+			if (dpv_req_notify_cq(run->cqs[i], 0))
+				return fail_verb("arm a completion queue");
+		return 0;
 	}
 	error = dpv_get_cq_event(run->events, &cq, EVENT_WAIT_MS);
 	if (error && error != -EAGAIN && error != -EINTR)
@@ -160,9 +163,24 @@ static int idle(struct run *run)
 	return 0;
 }
 
+static int poll_each(struct run *run)
+{
+	int share = (int)(ARRAY_SIZE(run->wcs) / run->cq_count), total = 0;
+
+	for (uint32_t i = 0; i < run->cq_count; i++) {
+		int count = dpv_poll_cq(run->cqs[i], share, run->wcs + total);
+
+		if (count < 0)
+			return count;
+		total += count;
+	}
+	return total;
+}
+
 int reap(struct run *run)
 {
-	int count = dpv_poll_cq(run->cq, ARRAY_SIZE(run->wcs), run->wcs);
+	int count = run->cq_count == 1 ? dpv_poll_cq(run->cqs[0], ARRAY_SIZE(run->wcs), run->wcs)
+				       : poll_each(run);
 
 	if (unlikely(count < 0))
 		return fail_verb("poll the completion queue");

@@ -48,6 +48,8 @@ void report_heading(const struct end *end, const struct test *test)
 	printf("link %s, progress %s, MTU %u, %u QP%s", link_name(end->config->link),
 	       progress_name(end->limits.progress), DPV_MTU_BYTES(test->mtu), test->qps,
 	       test->qps == 1 ? "" : "s");
+	if (end->limits.workers > 1)
+		printf(", %u workers", end->limits.workers);
 	if (test->srq)
 		printf(", shared receive queue");
 	if (test->events)
@@ -92,6 +94,7 @@ static void json_conditions(const struct end *end, const struct test *test,
 	json_integer("size", test->size);
 	json_string("link", link_name(end->config->link));
 	json_string("progress", progress_name(end->limits.progress));
+	json_integer("workers", end->limits.workers);
 	json_integer("mtu", DPV_MTU_BYTES(test->mtu));
 	json_integer("qps", test->qps);
 	json_integer("depth", result->depth);

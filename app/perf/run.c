@@ -65,7 +65,7 @@ static int make_rings(struct run *run)
 	return 0;
 }
 
-static int make_cq(struct run *run)
+static int make_cqs(struct run *run)
 {
 	/* A completion for each batch, the short one at the end, and a note. */
 	uint64_t per_qp = send_queue_size(run) / run->plan.batch + 2 + receive_queue_size(run);
@@ -81,14 +81,17 @@ static int make_cq(struct run *run)
 		if (!run->events)
 			return fail_verb("make a completion channel");
 	}
-	run->cq = dpv_create_cq(run->end->device, &attr);
-	return run->cq ? 0 : fail_verb("make a completion queue");
+	for (; run->cq_count < min(run->end->limits.workers, run->test.qps); run->cq_count++) {
+		run->cqs[run->cq_count] = dpv_create_cq(run->end->device, &attr);
+		if (!run->cqs[run->cq_count])
+			return fail_verb("make a completion queue");
+	}
+	return 0;
 }
 
 static int make_qps(struct run *run)
 {
 	struct dpv_qp_init_attr attr = {
-		.send_cq = run->cq,
 		.srq = run->shared.srq,
 		.qp_type = qp_types[run->test.service],
 		.cap = { .max_send_wr = send_queue_size(run),
@@ -97,6 +100,7 @@ static int make_qps(struct run *run)
 	};
 
 	for (uint32_t i = 0; i < run->test.qps; i++) {
+		attr.send_cq = run->cqs[i % run->cq_count];
 		run->lanes[i].index = i;
 		run->lanes[i].qp = dpv_create_qp(run->end->pd, &attr);
 		if (!run->lanes[i].qp)
@@ -210,7 +214,7 @@ int run_open(struct run *run, struct end *end, const struct test *test)
 	run->lanes = run->turn = calloc(test->qps, sizeof(*run->lanes));
 	if (!run->lanes)
 		return fail_errno("allocate the queue pairs' state");
-	if (make_cq(run) || shared_open(run) || make_qps(run) || make_rings(run))
+	if (make_cqs(run) || shared_open(run) || make_qps(run) || make_rings(run))
 		return -1;
 	return start_lanes(run);
 }
@@ -224,8 +228,8 @@ int run_close(struct run *run)
 	failed |= shared_close(run);
 	if (run->ah)
 		failed |= dpv_destroy_ah(run->ah);
-	if (run->cq)
-		failed |= dpv_destroy_cq(run->cq);
+	for (uint32_t i = 0; i < run->cq_count; i++)
+		failed |= dpv_destroy_cq(run->cqs[i]);
 	if (run->events)
 		failed |= dpv_destroy_comp_channel(run->events);
 	if (run->mr)

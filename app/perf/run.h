@@ -75,7 +75,8 @@ struct run {
 	bool requests, responds;
 	struct dpv_comp_channel *events;
 	bool armed;
-	struct dpv_cq *cq;
+	struct dpv_cq *cqs[MAX_WORKERS]; /* One for each worker, since a CQ ties its QPs to one. */
+	uint32_t cq_count;
 	struct dpv_ah *ah;
 	struct shared shared;
 	struct dpv_mr *mr;

@@ -67,14 +67,36 @@ static int nth_cpu(const cpu_set_t *cpus, int place)
 	return cpu;
 }
 
-/* A worker that has no CPU to itself shares that of its own end. */
-static int default_worker_cpu(const struct end_config *end, const cpu_set_t *allowed)
+/* A lone worker that has no CPU to itself shares that of its own end. */
+static int default_worker_cpu(const struct end_config *end, const cpu_set_t *allowed, int place)
 {
-	bool spare = CPU_COUNT(allowed) > SIDES + (int)end->side;
+	bool spare = CPU_COUNT(allowed) > place;
 
-	if (end->device.progress == DPV_PROGRESS_DEDICATED && spare)
-		return nth_cpu(allowed, SIDES + end->side);
+	if (end->device.workers > 1 || (end->device.progress == DPV_PROGRESS_DEDICATED && spare))
+		return nth_cpu(allowed, place);
 	return end->cpu;
+}
+
+/* The ends take CPUs in turn, from those named or else from those after their own. */
+static void give_worker_cpus(struct end_config *end, const cpu_set_t *allowed,
+			     const cpu_set_t *named, cpu_set_t *taken)
+{
+	int ends = end->link == LINK_NULL ? 1 : SIDES;
+	char *text = end->cpus;
+
+	if (!end->device.workers && named && end->device.progress == DPV_PROGRESS_DEDICATED)
+		end->device.workers = min(CPU_COUNT(named) / ends, MAX_WORKERS);
+	end->device.workers = max(end->device.workers, 1);
+	for (int i = 0; i < (int)end->device.workers; i++) {
+		int place = i * ends + (int)end->side;
+		int cpu = named ? nth_cpu(named, place)
+				: default_worker_cpu(end, allowed, ends + place);
+
+		text += sprintf(text, "%s%d", i ? "," : "", cpu);
+		if ((int)end->side < ends)
+			CPU_SET(cpu, taken);
+	}
+	end->device.cpus = end->cpus;
 }
 
 /* Keep the posting threads off the CPUs that were named for dedicated workers, if we can. */
@@ -92,8 +114,7 @@ static int give_cpus(struct end_config ends[SIDES])
 {
 	bool dedicated = ends[CLIENT].device.progress == DPV_PROGRESS_DEDICATED;
 	const char *list = ends[CLIENT].device.cpus;
-	cpu_set_t allowed, named;
-	int workers[SIDES];
+	cpu_set_t allowed, named, taken = { 0 };
 
 	if (sched_getaffinity(0, sizeof(allowed), &allowed))
 		return fail_errno("tell which CPUs are allowed");
@@ -102,16 +123,12 @@ static int give_cpus(struct end_config ends[SIDES])
 	if (list && dedicated)
 		leave_to_workers(&allowed, &named);
 	for (enum side side = CLIENT; side < SIDES; side++) {
-		struct end_config *end = &ends[side];
-
-		end->cpu = nth_cpu(&allowed, side);
-		workers[side] = list ? nth_cpu(&named, side) : default_worker_cpu(end, &allowed);
-		snprintf(end->cpus, sizeof(end->cpus), "%d", workers[side]);
-		end->device.cpus = end->cpus;
+		ends[side].cpu = nth_cpu(&allowed, side);
+		give_worker_cpus(&ends[side], &allowed, list ? &named : NULL, &taken);
 	}
 	for (struct end_config *end = ends; end < ends + SIDES; end++)
-		end->crowded = CPU_COUNT(&allowed) == 1 ||
-			       (dedicated && (end->cpu == workers[0] || end->cpu == workers[1]));
+		end->crowded =
+			CPU_COUNT(&allowed) == 1 || (dedicated && CPU_ISSET(end->cpu, &taken));
 	return 0;
 }
 

@@ -12,7 +12,7 @@ struct end_config {
 	union dpv_gid peer_gid;
 	int cpu;      /* For the thread that posts and polls. */
 	bool crowded; /* Another thread spins on that CPU. */
-	char port[96], ip[32], cpus[16], faults[256];
+	char port[96], ip[32], cpus[6 * MAX_WORKERS], faults[256];
 };
 
 /* Also makes whatever the link needs beforehand, which may be a new network namespace. */

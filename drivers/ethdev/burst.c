@@ -16,7 +16,7 @@ unsigned int port_receive(struct link *link, struct frame *frames, unsigned int 
 {
 	const struct port *port = port_of(link);
 	struct rte_mbuf *mbufs[LINK_BURST];
-	unsigned int count = rte_eth_rx_burst(port->id, 0, mbufs, max);
+	unsigned int count = rte_eth_rx_burst(port->id, port->queue, mbufs, max);
 
 	for (unsigned int i = 0; i < count; i++) {
 		struct rte_mbuf *mbuf = mbufs[i];
@@ -59,7 +59,7 @@ unsigned int port_send(struct link *link, const struct frame *frames, unsigned i
 		mbuf->pkt_len = frames[i].len;
 		mbufs[i] = mbuf;
 	}
-	return rte_eth_tx_burst(port_of(link)->id, 0, mbufs, count);
+	return rte_eth_tx_burst(port_of(link)->id, port_of(link)->queue, mbufs, count);
 }
 
 void port_release(struct link *link, const struct frame *frames, unsigned int count)

@@ -21,7 +21,10 @@
 /* How long other events wait. A handshake takes about ten of them. */
 #define PARK_WHILE_UP   (40 * MSEC)
 #define PARK_WHILE_DOWN (5 * MSEC)
-#define WAIT_FOR_BURST  (10 * USEC)
+/* A peer that has not come in this many turns may never come, and each turn costs CPU time. */
+#define HOPEFUL_TURNS    200
+#define PARK_WHILE_ALONE (20 * MSEC)
+#define WAIT_FOR_BURST   (10 * USEC)
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t has_parked = PTHREAD_COND_INITIALIZER;
@@ -29,6 +32,7 @@ static pthread_cond_t hurry = PTHREAD_COND_INITIALIZER;
 static LIST_HEAD(, gate_pass) passes;
 static bool parked;
 static unsigned int turns;
+static unsigned int turns_down;
 static bool has_membarrier;
 static int summons = -1;
 
@@ -66,6 +70,16 @@ static bool all_links_are_up(void)
 	return true;
 }
 
+static uint64_t park_time(void)
+{
+	if (all_links_are_up()) {
+		turns_down = 0;
+		return PARK_WHILE_UP;
+	}
+	turns_down += turns_down < HOPEFUL_TURNS;
+	return turns_down < HOPEFUL_TURNS ? PARK_WHILE_DOWN : PARK_WHILE_ALONE;
+}
+
 static void doze(uint64_t duration)
 {
 	struct timespec deadline;
@@ -89,7 +103,7 @@ static void park(void *unused)
 		parked = true;
 		pthread_cond_broadcast(&has_parked);
 		set_open(true);
-		doze(all_links_are_up() ? PARK_WHILE_UP : PARK_WHILE_DOWN);
+		doze(park_time());
 		close_gate();
 		parked = false;
 		turns++;
@@ -124,6 +138,7 @@ int gate_join(struct gate_pass *pass, uint16_t port_id)
 	pthread_mutex_lock(&lock);
 	atomic_store(&pass->open, parked);
 	LIST_INSERT_HEAD(&passes, pass, entry);
+	turns_down = 0;
 	eventfd_write(summons, 1);
 	pthread_cond_signal(&hurry);
 	pthread_mutex_unlock(&lock);

@@ -27,7 +27,9 @@ static void admit_our_mac(const struct port *port)
 
 static int generic_start(struct port *port, const struct devargs *args)
 {
-	struct port_setup setup = { .descriptors = NIC_DESCRIPTORS, .shares_mbufs = true };
+	struct port_setup setup = { .descriptors = NIC_DESCRIPTORS,
+				    .shares_mbufs = true,
+				    .multi_queue = true };
 	struct rte_eth_dev_info info = { 0 };
 	uint16_t mtu = RTE_ETHER_MTU;
 	int error;

@@ -8,8 +8,9 @@
 #include "util/clock.h"
 #include "util/error.h"
 
-#define CHECK_WHILE_UP   (50 * MSEC)
-#define CHECK_WHILE_DOWN (5 * MSEC)
+/* Checks start at the first interval when the link goes down, and slow to the last. */
+#define FIRST_CHECK (5 * MSEC)
+#define LAST_CHECK  (50 * MSEC)
 
 enum { MIN_BUFFER = ETHER_LEN + MIN_LINK_MTU, DRIVER_DEFAULT_BUFFER = 2048 };
 
@@ -27,6 +28,7 @@ struct memif {
 	bool has_pass;
 	bool was_up;
 	uint64_t check_at;
+	uint64_t backoff;
 	struct memif_channel channel;
 	struct memif_settings settings;
 };
@@ -160,7 +162,8 @@ static uint64_t memif_maintain(struct link *link, uint64_t now)
 	if (!up && !memif->settings.is_server && !memif_channel_is_open(&memif->channel))
 		redial(memif);
 	memif->was_up = up;
-	memif->check_at = now + (up ? CHECK_WHILE_UP : CHECK_WHILE_DOWN);
+	memif->backoff = up ? 0 : RTE_MIN(memif->backoff + MSEC / 2, LAST_CHECK - FIRST_CHECK);
+	memif->check_at = now + (up ? LAST_CHECK : FIRST_CHECK + memif->backoff);
 	return memif->check_at;
 }
 

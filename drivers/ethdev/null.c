@@ -14,6 +14,7 @@ static int null_prepare(struct devargs *args)
 
 static int null_start(struct port *port, const struct devargs *args)
 {
+	const struct port_setup setup = { .descriptors = LINK_BURST, .multi_queue = true };
 	int error = port_choose_mtu(port, MAX_LINK_MTU, MAX_LINK_MTU);
 
 	(void)args;
@@ -21,7 +22,7 @@ static int null_start(struct port *port, const struct devargs *args)
 	port->ops.receive = link_receive_nothing;
 	port->link.info.wait_fd = LINK_SILENT;
 	if (!error)
-		error = port_configure(port, &(struct port_setup){ .descriptors = LINK_BURST });
+		error = port_configure(port, &setup);
 	return error ? error : port_start(port);
 }
 

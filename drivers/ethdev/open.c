@@ -36,19 +36,31 @@ static void give_back(uint16_t id, bool adopted)
 	}
 }
 
+static void free_queues(struct port *port)
+{
+	while (port) {
+		struct port *next = port_next_queue(port);
+
+		free(port);
+		port = next;
+	}
+}
+
 static void destroy(struct port *port)
 {
 	port->pmd->stop(port);
-	if (port->pool)
-		pool_retire(port->pool, port->id);
+	for (const struct port *each = port; each && each->pool; each = port_next_queue(each))
+		pool_retire(each->pool, port->id);
 	give_back(port->id, port->adopted);
-	free(port);
+	free_queues(port);
 }
 
 static int port_close(struct link *link)
 {
+	if (port_of(link)->queue)
+		return 0;
 	if (eal_is_inherited()) {
-		free(link);
+		free_queues(port_of(link));
 		return 0;
 	}
 	pthread_mutex_lock(&lock);
@@ -76,7 +88,7 @@ static void describe(struct link_info *info, const struct probed *probed, const 
 	info->uses_eal = true;
 }
 
-static struct port *port_new(const struct probed *probed)
+static struct port *port_new(const struct probed *probed, unsigned int workers)
 {
 	struct rte_eth_dev_info info;
 	const char *driver = rte_eth_dev_info_get(probed->id, &info) ? "" : info.driver_name;
@@ -89,6 +101,7 @@ static struct port *port_new(const struct probed *probed)
 		.link.ops = &port->ops,
 		.max_frame = FRAME_ROOM,
 		.id = probed->id,
+		.workers = workers,
 		.adopted = probed->existed,
 		.pmd = pmd,
 		.asked_mtu = probed->asked_mtu,
@@ -104,7 +117,8 @@ static struct port *port_new(const struct probed *probed)
 	return port;
 }
 
-static int open_port(const char *text, const char *eal_args, struct link **link)
+static int open_port(const char *text, const char *eal_args, unsigned int workers,
+		     struct link **link)
 {
 	struct probed probed = { 0 };
 	struct devargs args;
@@ -115,7 +129,7 @@ static int open_port(const char *text, const char *eal_args, struct link **link)
 		error = claim(&probed);
 	if (error)
 		return error;
-	port = port_read_devargs(probed.id, &args) ? NULL : port_new(&probed);
+	port = port_read_devargs(probed.id, &args) ? NULL : port_new(&probed, workers);
 	if (!port) {
 		error = -errno;
 		give_back(probed.id, probed.existed);
@@ -129,7 +143,7 @@ static int open_port(const char *text, const char *eal_args, struct link **link)
 	return error;
 }
 
-struct link *ethdev_open(const char *port, const char *eal_args)
+struct link *ethdev_open(const char *port, const char *eal_args, unsigned int workers)
 {
 	struct link *link = NULL;
 	int error;
@@ -138,7 +152,7 @@ struct link *ethdev_open(const char *port, const char *eal_args)
 		return fail_null(EBUSY, "EAL belongs to the process that forked this one; fork "
 					"before opening a DPDK port, or call exec");
 	pthread_mutex_lock(&lock);
-	error = open_port(port, eal_args, &link);
+	error = open_port(port, eal_args, workers, &link);
 	pthread_mutex_unlock(&lock);
 	if (error)
 		errno = -error;

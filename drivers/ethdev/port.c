@@ -11,9 +11,6 @@
 #include "ethdev/pool.h"
 #include "util/error.h"
 
-/* Beyond the port's rings: what the worker and the wrappers' queues can hold at once. */
-enum { MBUFS_IN_HAND = 1024 };
-
 int port_choose_mtu(struct port *port, uint32_t preferred, uint32_t limit)
 {
 	const char *name = port->link.info.name;
@@ -36,35 +33,71 @@ static int refused(const struct port *port, const char *step, int error)
 		    port->link.info.name, eal_log_cause(-error));
 }
 
-static int set_up_queues(struct port *port, uint16_t rx_descriptors, uint16_t tx_descriptors)
+/* RSS cannot see QP numbers, but it spreads the work of receiving and handing over. */
+static uint16_t choose_queues(const struct port *port, struct rte_eth_conf *conf)
+{
+	struct rte_eth_dev_info info;
+
+	if (port->workers == 1 || rte_eth_dev_info_get(port->id, &info) ||
+	    RTE_MIN(info.max_rx_queues, info.max_tx_queues) < port->workers)
+		return 1;
+	conf->rx_adv_conf.rss_conf.rss_hf =
+		info.flow_type_rss_offloads & (RTE_ETH_RSS_IP | RTE_ETH_RSS_UDP);
+	if (conf->rx_adv_conf.rss_conf.rss_hf)
+		conf->rxmode.mq_mode = RTE_ETH_MQ_RX_RSS;
+	return port->workers;
+}
+
+/* Put further queue pairs behind the first, in order. */
+static int add_queues(struct port *port, uint16_t queues)
+{
+	while (--queues) {
+		struct port *copy = malloc(sizeof(*copy));
+
+		if (!copy)
+			return fail(ENOMEM, "no memory for the port %s", port->link.info.name);
+		*copy = *port;
+		copy->queue = queues;
+		port->link.next_queue = &copy->link;
+	}
+	return 0;
+}
+
+static int set_up_queue(struct port *port, uint16_t rx_descriptors, uint16_t tx_descriptors)
 {
 	int socket = port->pool->socket_id;
-	int error = rte_eth_tx_queue_setup(port->id, 0, tx_descriptors, socket, NULL);
+	int error = rte_eth_tx_queue_setup(port->id, port->queue, tx_descriptors, socket, NULL);
 
 	if (!error)
-		error = rte_eth_rx_queue_setup(port->id, 0, rx_descriptors, socket, NULL,
+		error = rte_eth_rx_queue_setup(port->id, port->queue, rx_descriptors, socket, NULL,
 					       port->pool);
-	if (error)
-		return refused(port, "set up the queues of", error);
-	pool_detach_port(port->id);
-	return 0;
+	return error ? refused(port, "set up the queues of", error) : 0;
 }
 
 int port_configure(struct port *port, const struct port_setup *setup)
 {
+	struct rte_eth_conf conf = setup->conf;
+	uint16_t queues = setup->multi_queue ? choose_queues(port, &conf) : 1;
 	uint16_t rx = setup->descriptors, tx = setup->descriptors;
+	unsigned int in_hand = link_buffers_each(port->workers) * port->workers / queues;
 	int error = rte_eth_dev_stop(port->id);
 
 	eal_log_forget();
 	if (!error)
-		error = rte_eth_dev_configure(port->id, 1, 1, &setup->conf);
+		error = rte_eth_dev_configure(port->id, queues, queues, &conf);
 	if (!error)
 		error = rte_eth_dev_adjust_nb_rx_tx_desc(port->id, &rx, &tx);
 	if (error)
 		return refused(port, "configure", error);
-	port->pool = pool_create(MBUFS_IN_HAND + rx + tx, port->link.info.numa_node,
-				 setup->shares_mbufs);
-	return port->pool ? set_up_queues(port, rx, tx) : -ENOMEM;
+	error = add_queues(port, queues);
+	for (struct port *each = port; each && !error; each = port_next_queue(each)) {
+		each->pool = pool_create(in_hand + rx + tx, port->link.info.numa_node,
+					 setup->shares_mbufs);
+		error = each->pool ? set_up_queue(each, rx, tx) : -ENOMEM;
+	}
+	if (!error)
+		pool_detach_port(port->id);
+	return error;
 }
 
 int port_start(struct port *port)

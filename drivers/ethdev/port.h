@@ -11,12 +11,14 @@
 /* The least that carries a path MTU of 256. */
 enum { MIN_LINK_MTU = 256 + ROCE_OVERHEAD };
 
-/* The first member of each driver's own structure. */
+/* The first member of each driver's own structure. Each further queue pair has a copy. */
 struct port {
 	struct link link;
 	struct rte_mempool *pool;
 	uint32_t max_frame; /* A longer frame is too long for us, or may have been cut. */
 	uint16_t id;
+	uint16_t queue;
+	uint16_t workers;
 	bool adopted; /* It was there before us, and stays after us. */
 	const struct pmd *pmd;
 	uint32_t asked_mtu; /* From mtu=N, or 0. */
@@ -38,17 +40,19 @@ struct pmd {
 
 extern const struct pmd af_packet_pmd, generic_pmd, memif_pmd, null_pmd, ring_pmd, tap_pmd;
 
-/* How a driver wants its one queue pair. */
+/* How a driver wants its queue pairs. */
 struct port_setup {
 	struct rte_eth_conf conf;
 	uint16_t descriptors; /* In each direction. */
 	bool shares_mbufs;    /* Something other than the link's calls may free them. */
+	bool multi_queue; /* It needs only the plain operations, and may have one for each worker.
+			   */
 };
 
 /* Set info.mtu to what was asked for, or else to the default, within the port's limit. */
 int port_choose_mtu(struct port *port, uint32_t preferred, uint32_t limit);
 
-/* Stop the port if it runs, and give it a pool and its queues. */
+/* Stop the port if it runs, and give it its queues, each with a pool. Set port->ops first. */
 int port_configure(struct port *port, const struct port_setup *setup);
 int port_start(struct port *port);
 void port_stop(struct port *port);
@@ -73,6 +77,11 @@ bool port_is_up(struct link *link);
 static inline struct port *port_of(struct link *link)
 {
 	return (struct port *)link;
+}
+
+static inline struct port *port_next_queue(const struct port *port)
+{
+	return port_of(port->link.next_queue);
 }
 
 #endif

@@ -12,7 +12,12 @@ static int ring_prepare(struct devargs *args)
 
 static int ring_start(struct port *port, const struct devargs *args)
 {
-	const struct port_setup setup = { .descriptors = RING_DESCRIPTORS, .shares_mbufs = true };
+	const struct port_setup setup = {
+		.descriptors = RING_DESCRIPTORS,
+		.shares_mbufs = true,
+		/* Other rings may be read by something that knows only the first. */
+		.multi_queue = args->count == 0
+	};
 	int error = port_choose_mtu(port, MAX_LINK_MTU, MAX_LINK_MTU);
 
 	/* A port from rte_eth_from_rings() has an argument, and may be wired in any way. */
@@ -48,8 +53,9 @@ static void use_every_queue(const struct port *port)
 
 static void ring_stop(struct port *port)
 {
-	if (port->pool && port_is_up(&port->link))
-		drain(port);
+	for (struct port *each = port; each; each = port_next_queue(each))
+		if (each->pool && port_is_up(&port->link))
+			drain(each);
 	port_stop(port);
 	if (port->pool && !port->adopted)
 		use_every_queue(port);

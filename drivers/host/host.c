@@ -13,13 +13,14 @@
 #define ASAN_UNPOISON_MEMORY_REGION(address, size) ((void)0)
 #endif
 
-enum { HOST_BUFFERS = 1024, CACHE_LINE = 64 };
+enum { CACHE_LINE = 64 };
 
 struct host {
 	struct link link;
+	unsigned int limit;
 	unsigned int allocated;
 	unsigned int spare_count;
-	void *spare[HOST_BUFFERS]; /* Last in, first out, so that the warmest is used next. */
+	void *spare[]; /* Last in, first out, so that the warmest is used next. */
 };
 
 static struct host *host_of(struct link *link)
@@ -37,7 +38,7 @@ static void *take_buffer(struct host *host)
 		ASAN_UNPOISON_MEMORY_REGION(buffer, FRAME_ROOM);
 		return buffer;
 	}
-	if (host->allocated == HOST_BUFFERS || posix_memalign(&buffer, CACHE_LINE, FRAME_ROOM))
+	if (host->allocated == host->limit || posix_memalign(&buffer, CACHE_LINE, FRAME_ROOM))
 		return NULL;
 	host->allocated++;
 	return buffer;
@@ -97,12 +98,14 @@ static const struct link_ops host_ops = {
 	.close = host_close,
 };
 
-struct link *host_open(void)
+struct link *host_open(unsigned int workers)
 {
-	struct host *host = calloc(1, sizeof(*host));
+	unsigned int limit = workers * link_buffers_each(workers);
+	struct host *host = calloc(1, sizeof(*host) + limit * sizeof(*host->spare));
 
 	if (!host)
 		return fail_null(ENOMEM, "no memory for the port host");
+	host->limit = limit;
 	host->link.ops = &host_ops;
 	host->link.info = (struct link_info){
 		.name = "host",

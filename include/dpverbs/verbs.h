@@ -124,7 +124,7 @@ struct dpv_device_config {
 	const char *ip;
 	/** DPV_GATEWAY: routers, separated by commas. Each serves the addresses on its subnet. */
 	const char *gateway;
-	/** DPV_CPUS: where the worker thread may run, "2" or "0,4-7". */
+	/** DPV_CPUS: where the workers' threads may run, "2" or "0,4-7". */
 	const char *cpus;
 	/** DPV_FAULTS: harm to frames sent, "drop=0.01,dup=0,reorder=0,corrupt=0,seed=1". */
 	const char *faults;
@@ -139,7 +139,12 @@ struct dpv_device_config {
 	uint32_t flags;
 	/** DPV_PKEYS: up to 16 P_Keys, "0xffff,0x8001". The default is 0xffff alone. */
 	const char *pkeys;
-	uint32_t reserved[28];
+	/**
+	 * DPV_WORKERS: up to 16, and only 1 under DPV_PROGRESS_CALLER. The default is 1, or under
+	 * DPV_PROGRESS_DEDICATED one for each CPU that cpus names.
+	 */
+	uint32_t workers;
+	uint32_t reserved[27];
 };
 
 /**
@@ -158,7 +163,7 @@ struct dpv_device *dpv_open_device(const struct dpv_device_config *config);
 int dpv_close_device(struct dpv_device *device);
 
 /**
- * Run one step of the transport, unless another thread is doing so. Never blocks. Returns 1 if
+ * Run one step of each worker, unless another thread is doing so. Never blocks. Returns 1 if
  * the step found work and 0 if not. Only DPV_PROGRESS_CALLER ever needs it.
  */
 int dpv_progress(struct dpv_device *device);
@@ -175,12 +180,13 @@ struct dpv_device_attr {
 	uint32_t max_neighbours;
 	uint64_t max_msg_sz;
 	enum dpv_progress_mode progress;
-	int32_t worker_cpu;     /**< The CPU of a dedicated worker, or -1. */
+	int32_t worker_cpu;     /**< The CPU of the first dedicated worker, or -1. */
 	const char *crc_kernel; /**< The ICRC code chosen for this CPU. The string is static. */
 	uint64_t hugepage_size; /**< Bytes in a page that dpv_alloc_mr() asks for; 0 if none. */
 	uint64_t hugepages_free;
 	uint32_t max_mcast_grp;
-	uint32_t reserved[31];
+	uint32_t workers;
+	uint32_t reserved[30];
 };
 
 /** Fill in attr. */
@@ -692,6 +698,12 @@ int dpv_destroy_qp(struct dpv_qp *qp);
 
 /** A QP's 24-bit number, or 0 for a NULL QP. */
 uint32_t dpv_qp_num(const struct dpv_qp *qp);
+
+/**
+ * The index of the worker that runs a QP, or 0 for a NULL QP. QPs that share a CQ or SRQ share a
+ * worker, so a new QP may move older ones. Any other goes to the worker that has the fewest.
+ */
+unsigned int dpv_qp_worker(const struct dpv_qp *qp);
 
 /** A QP's qp_context, or NULL for a NULL QP. */
 void *dpv_qp_context(const struct dpv_qp *qp);

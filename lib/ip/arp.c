@@ -25,7 +25,7 @@ static void build(const struct ip_host *host, struct frame *frame, const struct 
 	frame->len = (uint32_t)(start - frame->data) + sizeof(*arp);
 }
 
-void arp_request(const struct ip_host *host, struct frame *frame, const struct neighbour *neighbour)
+void arp_request(struct ip_host *host, struct frame *frame, const struct neighbour *neighbour)
 {
 	static const uint8_t broadcast[MAC_LEN] = { 0xff, 0xff, 0xff, 0xff, 0xff, 0xff };
 

@@ -43,8 +43,7 @@ static void build(const struct ip_host *host, struct frame *frame, struct envelo
 	message_build(host, frame, &envelope, message.type, &message, sizeof(message));
 }
 
-void discovery_request(const struct ip_host *host, struct frame *frame,
-		       const struct neighbour *neighbour)
+void discovery_request(struct ip_host *host, struct frame *frame, const struct neighbour *neighbour)
 {
 	union dpv_gid group = solicited_node(&neighbour->gid);
 

@@ -20,7 +20,7 @@ static void report_by(struct ip_host *host, struct group *group, uint64_t when)
 {
 	group->report_at = RTE_MIN(group->report_at, when);
 	host->report_at = RTE_MIN(host->report_at, when);
-	host->learned = true;
+	host->news++;
 }
 
 static struct group *add_group(struct ip_host *host, const union dpv_gid *gid)

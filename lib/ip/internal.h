@@ -7,9 +7,9 @@
 #include "util/clock.h"
 #include "wire/inet.h"
 
-static inline void ip_count(const struct ip_host *host, enum counter counter)
+static inline void ip_count(struct ip_host *host, enum counter counter)
 {
-	host->counters->value[counter]++;
+	host->counters.value[counter]++;
 }
 
 static inline const uint8_t *sender_mac(const struct inbound *in)
@@ -38,13 +38,12 @@ bool message_is_sound(const struct inbound *in);
 
 /* arp.c */
 
-void arp_request(const struct ip_host *host, struct frame *frame,
-		 const struct neighbour *neighbour);
+void arp_request(struct ip_host *host, struct frame *frame, const struct neighbour *neighbour);
 
 /* discovery.c */
 
 union dpv_gid solicited_node(const union dpv_gid *gid);
-void discovery_request(const struct ip_host *host, struct frame *frame,
+void discovery_request(struct ip_host *host, struct frame *frame,
 		       const struct neighbour *neighbour);
 
 /* For a sound solicitation or advertisement. */

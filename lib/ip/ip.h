@@ -1,12 +1,17 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What RoCE needs of an IP host: neighbours, echo and multicast groups, for both versions. */
+/*
+ * What RoCE needs of an IP host: neighbours, echo and multicast groups, for both versions.
+ * Callers exclude each other. Only what is atomic or fixed may be read meanwhile.
+ */
 #ifndef DPV_IP_IP_H
 #define DPV_IP_IP_H
 
+#include <stdatomic.h>
 #include <sys/queue.h>
 
 #include "ip/address.h"
 #include "link/link.h"
+#include "util/clock.h"
 #include "util/counters.h"
 #include "util/map.h"
 #include "wire/packet.h"
@@ -18,12 +23,11 @@ struct neighbour {
 	union dpv_gid gid;
 	const struct ip_address *via; /* Ours, on its link. */
 	uint32_t users;
-	uint32_t version; /* 0 until the MAC is known; then it changes whenever the MAC does. */
-	uint8_t mac[MAC_LEN];
+	_Atomic packed_mac mac; /* 0 until it is known. */
 	bool is_static;
 	bool is_group;      /* Its MAC follows from its address. */
 	uint8_t unanswered; /* Requests since the last answer. */
-	uint64_t next_request;
+	_Atomic uint64_t next_request;
 };
 
 struct member;
@@ -42,14 +46,14 @@ struct group {
 struct ip_host {
 	struct ip_config config;
 	const struct link_info *link;
-	struct counters *counters;
+	struct counters counters;
 	struct map *neighbours;
 	struct neighbour self[MAX_ADDRESSES];
 	struct map *groups;
 	LIST_HEAD(, group) group_list;
 	uint32_t groups_used; /* By QPs. */
 	uint64_t report_at;   /* No group's is earlier. */
-	bool learned;         /* A MAC has become known, or a report due. The worker clears this. */
+	atomic_uint news;     /* Moves when a MAC becomes known, or a report due. */
 };
 
 /* A frame that is not RoCE, and the means to answer it. */
@@ -63,8 +67,8 @@ struct inbound {
 /* neighbour.c */
 
 /* Returns 0 or -ENOMEM. Either way ip_host_fini() may follow. */
-int ip_host_init(struct ip_host *host, const struct ip_config *config, const struct link_info *link,
-		 struct counters *counters);
+int ip_host_init(struct ip_host *host, const struct ip_config *config,
+		 const struct link_info *link);
 void ip_host_fini(struct ip_host *host);
 
 /* Hold the neighbour that leads to dest, which is of from's version. Returns it or fail_null(). */
@@ -85,9 +89,12 @@ void neighbour_learn(struct ip_host *host, const union dpv_gid *gid, uint16_t vl
 void neighbour_solicit(struct ip_host *host, struct neighbour *neighbour,
 		       struct frame_supply *supply, uint64_t now);
 
-/* Ask again now and then for a MAC that is known, for senders that would never notice a change. */
-void neighbour_refresh(struct ip_host *host, struct neighbour *neighbour,
-		       struct frame_supply *supply, uint64_t now);
+/* Senders that would never notice a change of MAC ask again now and then. For any thread. */
+static inline bool neighbour_is_stale(const struct neighbour *neighbour, uint64_t now)
+{
+	return !neighbour->is_static && !neighbour->is_group &&
+	       now >= neighbour->next_request + 10 * SEC;
+}
 
 /* Whether a second of steady asking has brought no answer. */
 bool neighbour_is_silent(const struct neighbour *neighbour);

@@ -13,13 +13,11 @@ struct key {
 	uint64_t vlan;
 };
 
-int ip_host_init(struct ip_host *host, const struct ip_config *config, const struct link_info *link,
-		 struct counters *counters)
+int ip_host_init(struct ip_host *host, const struct ip_config *config, const struct link_info *link)
 {
 	*host = (struct ip_host){
 		.config = *config,
 		.link = link,
-		.counters = counters,
 		.neighbours = map_create(sizeof(struct key), MAX_NEIGHBOURS, link->uses_eal),
 		/* With room for our own, and for those that have yet to be left. */
 		.groups = map_create(sizeof(union dpv_gid), 2 * MAX_GROUPS + MAX_ADDRESSES,
@@ -32,10 +30,10 @@ int ip_host_init(struct ip_host *host, const struct ip_config *config, const str
 		const struct ip_address *address = &host->config.addresses[i];
 		union dpv_gid group = solicited_node(&address->gid);
 
-		host->self[i] = (struct neighbour){
-			.gid = address->gid, .via = address, .version = 1, .is_static = true
-		};
-		memcpy(host->self[i].mac, link->mac, MAC_LEN);
+		host->self[i] = (struct neighbour){ .gid = address->gid,
+						    .via = address,
+						    .mac = mac_pack(link->mac),
+						    .is_static = true };
 		/* Or a switch that snoops would keep solicitations from us. */
 		if (!gid_is_ipv4(&address->gid) && !group_get(host, &group))
 			return -ENOMEM;
@@ -100,9 +98,11 @@ static struct neighbour *neighbour_for(struct ip_host *host, const struct ip_add
 	}
 	neighbour = find_or_add(host, from, dest);
 	if (neighbour) {
-		gid_group_mac(dest, neighbour->mac);
+		uint8_t mac[MAC_LEN];
+
+		gid_group_mac(dest, mac);
+		neighbour->mac = mac_pack(mac);
 		neighbour->is_group = true;
-		neighbour->version = 1;
 	}
 	return neighbour;
 }
@@ -126,12 +126,10 @@ void neighbour_put(struct ip_host *host, struct neighbour *neighbour)
 static void set_mac(struct ip_host *host, struct neighbour *neighbour, const uint8_t *mac)
 {
 	neighbour->unanswered = 0;
-	if (neighbour->version && memcmp(neighbour->mac, mac, MAC_LEN) == 0)
+	if (neighbour->mac == mac_pack(mac))
 		return;
-	memcpy(neighbour->mac, mac, MAC_LEN);
-	if (!++neighbour->version)
-		neighbour->version = 1;
-	host->learned = true;
+	neighbour->mac = mac_pack(mac);
+	host->news++;
 }
 
 static bool is_unicast(const uint8_t *mac)
@@ -144,7 +142,6 @@ static bool is_unicast(const uint8_t *mac)
 /* QPs keep the last MAC until a timeout makes them ask again. */
 static int clear_static(struct ip_host *host, struct neighbour *neighbour)
 {
-
 	if (!neighbour || !neighbour->is_static)
 		return fail(ENOENT, "that address has no static neighbour entry");
 	neighbour->is_static = false;
@@ -178,6 +175,6 @@ void neighbour_learn(struct ip_host *host, const union dpv_gid *gid, uint16_t vl
 
 	if (!neighbour || neighbour->is_static || neighbour->is_group || !is_unicast(mac))
 		return;
-	if (overrides || !neighbour->version || memcmp(neighbour->mac, mac, MAC_LEN) == 0)
+	if (overrides || !neighbour->mac || neighbour->mac == mac_pack(mac))
 		set_mac(host, neighbour, mac);
 }

@@ -9,8 +9,7 @@
 enum { MAX_DOUBLINGS = 6, REQUESTS_IN_A_SECOND = 14 };
 
 /* After a pause this long, earlier silence says nothing. */
-#define FORGET_AFTER  (1000 * MSEC)
-#define REFRESH_AFTER (10000 * MSEC)
+#define FORGET_AFTER (1000 * MSEC)
 
 void neighbour_solicit(struct ip_host *host, struct neighbour *neighbour,
 		       struct frame_supply *supply, uint64_t now)
@@ -28,13 +27,6 @@ void neighbour_solicit(struct ip_host *host, struct neighbour *neighbour,
 		now + (FIRST_INTERVAL << RTE_MIN(neighbour->unanswered, MAX_DOUBLINGS));
 	if (!neighbour_is_silent(neighbour))
 		neighbour->unanswered++;
-}
-
-void neighbour_refresh(struct ip_host *host, struct neighbour *neighbour,
-		       struct frame_supply *supply, uint64_t now)
-{
-	if (unlikely(now >= neighbour->next_request + REFRESH_AFTER))
-		neighbour_solicit(host, neighbour, supply, now);
 }
 
 bool neighbour_is_silent(const struct neighbour *neighbour)

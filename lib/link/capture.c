@@ -2,6 +2,7 @@
 /* Frames to a pcapng file. Only whole blocks are written, so the file is readable at any time. */
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -17,14 +18,20 @@
 
 enum { BURST_BYTES = LINK_BURST * PCAPNG_MAX_BLOCK };
 
-struct capture {
-	struct wrapper wrapper;
+struct file {
+	pthread_mutex_t lock; /* Each of a device's workers has a capture of its own. */
+	unsigned int users;
 	int fd;
 	int error; /* Of the first write that failed. None is tried after it. */
-	uint64_t flush_at;
 	uint8_t *end;
 	uint8_t buffer[2 * BURST_BYTES];
 	char path[];
+};
+
+struct capture {
+	struct wrapper wrapper;
+	struct file *file;
+	uint64_t flush_at;
 };
 
 static struct capture *capture_of(struct link *link)
@@ -62,24 +69,25 @@ static int write_without_signals(int fd, const uint8_t *bytes, const uint8_t *en
 	return error;
 }
 
-static void flush(struct capture *capture)
+static void flush(struct file *file)
 {
-	if (capture->end > capture->buffer && !capture->error) {
-		capture->error = write_without_signals(capture->fd, capture->buffer, capture->end);
-		if (capture->error)
+	if (file->end > file->buffer && !file->error) {
+		file->error = write_without_signals(file->fd, file->buffer, file->end);
+		if (file->error)
 			log_line(LEVEL_ERROR, "the capture stops here: cannot write %s: %s",
-				 capture->path, strerror(capture->error));
+				 file->path, strerror(file->error));
 	}
-	capture->end = capture->buffer;
+	file->end = file->buffer;
 }
 
-/* Make room for a burst, and return its time stamp. */
-static uint64_t begin_burst(struct capture *capture)
+/* Take the lock, make room for a burst, and return its time stamp. */
+static uint64_t begin_burst(struct file *file)
 {
 	struct timespec now;
 
-	if (capture->end - capture->buffer > BURST_BYTES)
-		flush(capture);
+	pthread_mutex_lock(&file->lock);
+	if (file->end - file->buffer > BURST_BYTES)
+		flush(file);
 	clock_gettime(CLOCK_REALTIME, &now);
 	return (uint64_t)now.tv_sec * SEC + (uint64_t)now.tv_nsec;
 }
@@ -94,12 +102,17 @@ static bool has_looped(const struct capture *capture, const struct frame *frame)
 static unsigned int capture_receive(struct link *link, struct frame *frames, unsigned int max)
 {
 	struct capture *capture = capture_of(link);
+	struct file *file = capture->file;
 	unsigned int count = link_receive(capture->wrapper.inner, frames, max);
-	uint64_t stamp = count ? begin_burst(capture) : 0;
+	uint64_t stamp;
 
+	if (!count)
+		return 0;
+	stamp = begin_burst(file);
 	for (const struct frame *frame = frames; frame < frames + count; frame++)
 		if (frame->len && !has_looped(capture, frame))
-			capture->end = pcapng_put_frame(capture->end, frame, PCAPNG_INBOUND, stamp);
+			file->end = pcapng_put_frame(file->end, frame, PCAPNG_INBOUND, stamp);
+	pthread_mutex_unlock(&file->lock);
 	return count;
 }
 
@@ -107,14 +120,16 @@ static unsigned int capture_receive(struct link *link, struct frame *frames, uns
 static unsigned int capture_send(struct link *link, const struct frame *frames, unsigned int count)
 {
 	struct capture *capture = capture_of(link);
-	uint64_t stamp = begin_burst(capture);
-	uint8_t *ends[LINK_BURST + 1] = { capture->end };
+	struct file *file = capture->file;
+	uint64_t stamp = begin_burst(file);
+	uint8_t *ends[LINK_BURST + 1] = { file->end };
 	unsigned int sent;
 
 	for (unsigned int i = 0; i < count; i++)
 		ends[i + 1] = pcapng_put_frame(ends[i], &frames[i], PCAPNG_OUTBOUND, stamp);
 	sent = link_send(capture->wrapper.inner, frames, count);
-	capture->end = ends[sent];
+	file->end = ends[sent];
+	pthread_mutex_unlock(&file->lock);
 	return sent;
 }
 
@@ -123,25 +138,34 @@ static uint64_t capture_maintain(struct link *link, uint64_t now)
 	struct capture *capture = capture_of(link);
 
 	if (now >= capture->flush_at) {
-		flush(capture);
+		pthread_mutex_lock(&capture->file->lock);
+		flush(capture->file);
+		pthread_mutex_unlock(&capture->file->lock);
 		capture->flush_at = now + FLUSH_INTERVAL;
 	}
 	return wrapper_maintain(&capture->wrapper, now, capture->flush_at);
 }
 
+static int close_file(struct file *file)
+{
+	int result = 0;
+
+	flush(file);
+	if (close(file->fd) && !file->error)
+		file->error = errno;
+	if (file->error)
+		result = fail(EIO, "the capture file %s is incomplete: %s", file->path,
+			      strerror(file->error));
+	free(file);
+	return result;
+}
+
 static int capture_close(struct link *link)
 {
-	struct capture *capture = capture_of(link);
-	int result = link_close(capture->wrapper.inner);
+	struct file *file = capture_of(link)->file;
+	int result = wrapper_close(link);
 
-	flush(capture);
-	if (close(capture->fd) && !capture->error)
-		capture->error = errno;
-	if (capture->error)
-		result = fail(EIO, "the capture file %s is incomplete: %s", capture->path,
-			      strerror(capture->error));
-	free(capture);
-	return result;
+	return !--file->users && close_file(file) ? -EIO : result;
 }
 
 static const struct link_ops capture_ops = {
@@ -154,21 +178,47 @@ static const struct link_ops capture_ops = {
 	.close = capture_close,
 };
 
-struct link *link_add_capture(struct link *inner, const char *path)
+static struct file *open_file(const char *path, const struct link_info *info)
 {
 	size_t path_size = strlen(path) + 1;
-	struct capture *capture = wrapper_new(sizeof(*capture) + path_size, &capture_ops, inner);
+	struct file *file = calloc(1, sizeof(*file) + path_size);
 
-	if (!capture)
-		return NULL;
-	capture->fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-	if (capture->fd < 0) {
+	if (!file)
+		return fail_null(ENOMEM, "no memory to capture the port %s", info->name);
+	file->fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+	if (file->fd < 0) {
 		error_set(errno, "cannot create the capture file %s: %s", path, strerror(errno));
+		free(file);
+		return NULL;
+	}
+	pthread_mutex_init(&file->lock, NULL);
+	memcpy(file->path, path, path_size);
+	file->end = pcapng_put_header(file->buffer, info);
+	flush(file);
+	return file;
+}
+
+static struct link *capture_into(struct capture *capture, struct file *file)
+{
+	if (!file) {
 		free(capture);
 		return NULL;
 	}
-	memcpy(capture->path, path, path_size);
-	capture->end = pcapng_put_header(capture->buffer, &inner->info);
-	flush(capture);
+	capture->file = file;
+	file->users++;
 	return &capture->wrapper.link;
+}
+
+struct link *link_add_capture(struct link *inner, const char *path)
+{
+	struct capture *capture = wrapper_new(sizeof(*capture), &capture_ops, inner);
+
+	return capture ? capture_into(capture, open_file(path, &inner->info)) : NULL;
+}
+
+struct link *link_join_capture(struct link *inner, struct link *other)
+{
+	struct capture *capture = wrapper_new(sizeof(*capture), &capture_ops, inner);
+
+	return capture ? capture_into(capture, capture_of(other)->file) : NULL;
 }

@@ -16,6 +16,10 @@
 enum {
 	/* The most frames in one call. */
 	LINK_BURST = 64,
+	/* The most received frames that a worker has with other workers. */
+	LINK_LENT = 511,
+	/* The buffers that a worker and its wrappers' queues can hold at once, beside those. */
+	LINK_IN_HAND = 1024,
 	/* In place of a descriptor: frames arrive unannounced, so a sleeper must keep looking. */
 	LINK_POLL_ONLY = -1,
 	/* In place of a descriptor: no frame ever arrives from outside. */
@@ -58,7 +62,15 @@ struct link_info {
 struct link {
 	const struct link_ops *ops;
 	struct link_info info;
+	/* The port's next queue pair, if it was opened with several. Close the first one last. */
+	struct link *next_queue;
 };
+
+/* The buffers that a link needs, beyond its rings, for each of a device's workers. */
+static inline unsigned int link_buffers_each(unsigned int workers)
+{
+	return LINK_IN_HAND + (workers > 1 ? LINK_LENT : 0);
+}
 
 /* Operations for a link that has no use for its own. */
 unsigned int link_receive_nothing(struct link *link, struct frame *frames, unsigned int max);

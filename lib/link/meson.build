@@ -6,5 +6,6 @@ link_sources = files(
   'link.c',
   'loopback.c',
   'pcapng.c',
+  'share.c',
   'wrapper.c',
 )

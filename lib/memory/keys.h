@@ -11,6 +11,7 @@
 
 #include "util/entropy.h"
 #include "util/id_pool.h"
+#include "util/lazy_lock.h"
 
 /* A key is an index and then an 8-bit tag. Index 0 is never used. */
 enum { KEY_TAG_BITS = 8, KEY_TAG_MASK = 0xff, KEY_INDEXES = 1 << 20 };
@@ -18,8 +19,7 @@ enum { KEY_TAG_BITS = 8, KEY_TAG_MASK = 0xff, KEY_INDEXES = 1 << 20 };
 /* A right beside the public ones: the key is an L_Key too. Every region has it, and no window. */
 enum { ACCESS_LOCAL = 1 << 30 };
 
-/* What a key grants: a region's or a window's. Once published, only the role's holder changes it.
- */
+/* What a key grants. A region's changes only while no worker runs; a window's, under a lock too. */
 struct region {
 	uint64_t addr; /* What requests call its first byte. */
 	uint64_t length;
@@ -29,6 +29,7 @@ struct region {
 	uint32_t key;     /* 0 in a window that is not bound. */
 	uint32_t access;
 	uint32_t windows; /* Bound to it. */
+	bool is_window;   /* Fixed. */
 };
 
 /* Workers read it without a lock. Writers must exclude each other. */
@@ -42,7 +43,8 @@ struct key_table {
 struct domain {
 	const struct key_table *keys;
 	const void *pd;
-	uint64_t qp; /* Unlike a QP number, it is never reused. */
+	uint64_t qp;                   /* Unlike a QP number, it is never reused. */
+	struct lazy_lock *window_lock; /* Its worker's. A window cannot change while it is held. */
 };
 
 /* Returns 0 or -ENOMEM. Either way key_table_fini() may follow. */
@@ -89,14 +91,18 @@ enum key_verdict {
 			ENTRY(key " names a region that does not hold the whole range"),      \
 	}
 
-/* Whatever is at a key's index, whichever tag it has. */
-static inline struct region *key_occupant(const struct key_table *table, uint32_t key)
+/* Whatever is at a key's index, whichever tag it has. It stays as it is until the burst ends. */
+static inline struct region *key_occupant(const struct domain *domain, uint32_t key)
 {
 	uint32_t index = key >> KEY_TAG_BITS;
+	struct region *region;
 
 	if (unlikely(index >= KEY_INDEXES))
 		return NULL;
-	return atomic_load_explicit(&table->regions[index], memory_order_acquire);
+	region = atomic_load_explicit(&domain->keys->regions[index], memory_order_acquire);
+	if (likely(region) && unlikely(region->is_window))
+		lazy_lock_need(domain->window_lock);
+	return region;
 }
 
 /* Whether a key grants all of access, given the occupant of its index. */
@@ -119,7 +125,7 @@ static inline enum key_verdict key_resolve(const struct domain *domain, uint32_t
 					   uint32_t access, uint64_t addr, uint64_t length,
 					   uint8_t **memory)
 {
-	const struct region *region = key_occupant(domain->keys, key);
+	const struct region *region = key_occupant(domain, key);
 	enum key_verdict verdict = key_check(domain, region, key, access);
 
 	if (unlikely(verdict))

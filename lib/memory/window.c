@@ -7,9 +7,9 @@ enum { NEEDS_LOCAL_WRITE = DPV_ACCESS_REMOTE_WRITE | DPV_ACCESS_REMOTE_ATOMIC };
 
 static struct window *window_at(const struct domain *domain, uint32_t key)
 {
-	struct region *region = key_occupant(domain->keys, key);
+	struct region *region = key_occupant(domain, key);
 
-	if (!region || region->access & ACCESS_LOCAL)
+	if (!region || !region->is_window)
 		return NULL;
 	return container_of(region, struct window, region);
 }
@@ -43,7 +43,7 @@ const char *window_bind(const struct domain *domain, const struct binding *bindi
 #define AS_IS(sentence) sentence
 	static const char *const refusals[KEY_VERDICTS] = KEY_SENTENCES(AS_IS, "a bind");
 	struct window *window = window_at(domain, binding->rkey);
-	struct region *parent = key_occupant(domain->keys, binding->lkey);
+	struct region *parent = key_occupant(domain, binding->lkey);
 	const char *why = check_window(domain, window, binding);
 	uint32_t needed = ACCESS_LOCAL | DPV_ACCESS_MW_BIND |
 			  (binding->access & NEEDS_LOCAL_WRITE ? DPV_ACCESS_LOCAL_WRITE : 0);
@@ -65,15 +65,13 @@ const char *window_bind(const struct domain *domain, const struct binding *bindi
 	window_unbind(window);
 	window->parent = parent;
 	parent->windows++;
-	window->region = (struct region){
-		.addr = binding->access & DPV_ACCESS_ZERO_BASED ? 0 : binding->addr,
-		.length = binding->length,
-		.memory = memory,
-		.pd = domain->pd,
-		.only_qp = window->type == DPV_MW_TYPE_2 ? domain->qp : 0,
-		.key = binding->rkey,
-		.access = binding->access,
-	};
+	/* Field by field, as other workers read is_window without the lock. */
+	window->region.addr = binding->access & DPV_ACCESS_ZERO_BASED ? 0 : binding->addr;
+	window->region.length = binding->length;
+	window->region.memory = memory;
+	window->region.only_qp = window->type == DPV_MW_TYPE_2 ? domain->qp : 0;
+	window->region.key = binding->rkey;
+	window->region.access = binding->access;
 	return NULL;
 }
 

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Memory windows: keys that a work request can bind to part of a region. All calls need the role.
- */
+/* Memory windows: keys that a work request can bind to part of a region. */
 #ifndef DPV_MEMORY_WINDOW_H
 #define DPV_MEMORY_WINDOW_H
 
@@ -31,6 +30,7 @@ struct binding {
 const char *window_bind(const struct domain *domain, const struct binding *binding);
 const char *window_invalidate(const struct domain *domain, uint32_t rkey, bool by_peer);
 
+/* For a control call, while no worker runs. */
 void window_unbind(struct window *window);
 
 #endif

@@ -21,16 +21,10 @@ static void list_append(struct event_list *list, uint8_t type)
 	list->types[list->count++] = type;
 }
 
-int notifier_init(struct notifier *notifier)
+void notifier_init(struct notifier *notifier, struct mailbox *events)
 {
-	notifier->triggers = NULL;
+	*notifier = (struct notifier){ .events = events };
 	TAILQ_INIT(&notifier->sources);
-	return mailbox_init(&notifier->events);
-}
-
-void notifier_fini(struct notifier *notifier)
-{
-	mailbox_fini(&notifier->events);
 }
 
 void event_source_init(struct event_source *source, struct notifier *notifier, void *object)
@@ -45,10 +39,10 @@ void event_source_fini(struct event_source *source)
 	if (source->noted.count)
 		TAILQ_REMOVE(&notifier->sources, source, entry);
 	source->noted.count = 0;
-	pthread_mutex_lock(&notifier->events.lock);
+	pthread_mutex_lock(&notifier->events->lock);
 	source->untaken.count = 0;
-	mailbox_remove(&notifier->events, &source->notice);
-	pthread_mutex_unlock(&notifier->events.lock);
+	mailbox_remove(notifier->events, &source->notice);
+	pthread_mutex_unlock(&notifier->events->lock);
 }
 
 void event_raise(struct event_source *source, enum dpv_event_type type)
@@ -62,14 +56,14 @@ void notifier_publish_events(struct notifier *notifier)
 {
 	struct event_source *source;
 
-	pthread_mutex_lock(&notifier->events.lock);
+	pthread_mutex_lock(&notifier->events->lock);
 	TAILQ_FOREACH(source, &notifier->sources, entry) {
 		for (unsigned int i = 0; i < source->noted.count; i++)
 			list_append(&source->untaken, source->noted.types[i]);
 		source->noted.count = 0;
-		mailbox_post(&notifier->events, &source->notice);
+		mailbox_post(notifier->events, &source->notice);
 	}
-	pthread_mutex_unlock(&notifier->events.lock);
+	pthread_mutex_unlock(&notifier->events->lock);
 	TAILQ_INIT(&notifier->sources);
 }
 
@@ -82,18 +76,21 @@ static void take_from(struct event_source *source, struct dpv_async_event *event
 	else
 		event->element.port_num = 1;
 	list_remove(&source->untaken, 0);
-	if (!source->untaken.count)
-		mailbox_remove(&source->notifier->events, &source->notice);
 }
 
-bool notifier_take_event(struct notifier *notifier, struct dpv_async_event *event)
+bool event_take(struct mailbox *events, struct dpv_async_event *event)
 {
 	struct notice *notice;
 
-	pthread_mutex_lock(&notifier->events.lock);
-	notice = mailbox_first(&notifier->events);
-	if (notice)
-		take_from(container_of(notice, struct event_source, notice), event);
-	pthread_mutex_unlock(&notifier->events.lock);
+	pthread_mutex_lock(&events->lock);
+	notice = mailbox_first(events);
+	if (notice) {
+		struct event_source *source = container_of(notice, struct event_source, notice);
+
+		take_from(source, event);
+		if (!source->untaken.count)
+			mailbox_remove(events, notice);
+	}
+	pthread_mutex_unlock(&events->lock);
 	return notice;
 }

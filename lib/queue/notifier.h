@@ -37,15 +37,13 @@ struct notifier {
 	struct trigger *triggers;
 	TAILQ_HEAD(, event_source) sources;
 
-	struct mailbox events;
+	struct mailbox *events; /* Shared by a device's workers. */
 };
 
-/* Returns 0 or fail(). */
-int notifier_init(struct notifier *notifier);
-void notifier_fini(struct notifier *notifier);
+void notifier_init(struct notifier *notifier, struct mailbox *events);
 
 /* Take an event, if there is one. For any thread. */
-bool notifier_take_event(struct notifier *notifier, struct dpv_async_event *event);
+bool event_take(struct mailbox *events, struct dpv_async_event *event);
 
 void notifier_publish_events(struct notifier *notifier) __attribute__((cold));
 

@@ -15,7 +15,7 @@ enum trigger_level { ANY_COMPLETION, URGENT_COMPLETION, TRIGGER_LEVELS };
 
 struct trigger {
 	struct mailbox *mailbox; /* Fixed. NULL if it cannot be armed. */
-	struct trigger **notes;  /* Fixed. The worker's list of triggers to check. */
+	struct trigger **notes;  /* Its worker's list of triggers to check. */
 	_Atomic uint64_t armed_at[TRIGGER_LEVELS];
 
 	/* The role holder's. */

@@ -233,7 +233,7 @@ static const struct fault *execute_atomic_write(struct qp *qp, const struct pack
 static const struct fault *check_flush_key(const struct qp *qp, const struct packet *packet,
 					   uint32_t access)
 {
-	const struct region *region = key_occupant(qp->domain.keys, packet->rkey);
+	const struct region *region = key_occupant(&qp->domain, packet->rkey);
 	enum key_verdict verdict;
 	uint8_t *target;
 

@@ -21,7 +21,7 @@ struct neighbour *av_resolve(struct dpv_device *device, const struct dpv_ah_attr
 		return fail_null(EINVAL,
 				 "%s and the device's GID %u, %s, are not both IPv4 or both IPv6",
 				 GID_TEXT(&grh->dgid), grh->sgid_index, GID_TEXT(&from->gid));
-	neighbour = neighbour_get(&device->worker.ip, from, &grh->dgid);
+	neighbour = neighbour_get(&device->crew.ip, from, &grh->dgid);
 	if (!neighbour)
 		return NULL;
 	*route = (struct route){
@@ -32,7 +32,7 @@ struct neighbour *av_resolve(struct dpv_device *device, const struct dpv_ah_attr
 		.traffic_class = grh->traffic_class,
 		.hop_limit = grh->hop_limit,
 	};
-	memcpy(route->source_mac, device->link->info.mac, MAC_LEN);
+	memcpy(route->source_mac, device_link(device)->mac, MAC_LEN);
 	return neighbour;
 }
 
@@ -55,10 +55,7 @@ struct dpv_ah *dpv_create_ah(struct dpv_pd *pd, const struct dpv_ah_attr *attr)
 		free(ah);
 		return NULL;
 	}
-	*ah = (struct dpv_ah){ .wah.hop.neighbour = neighbour,
-			       .pd = pd,
-			       .is_group = gid_is_multicast(&attr->grh.dgid),
-			       .attr = *attr };
+	*ah = (struct dpv_ah){ .wah.next_hop = neighbour, .pd = pd, .attr = *attr };
 	path_set_route(&ah->wah.path, &route);
 	return ah;
 }
@@ -91,7 +88,7 @@ int dpv_destroy_ah(struct dpv_ah *ah)
 	device_lock(device);
 	user = dpv_qp_num(find_user(ah));
 	if (!user) {
-		neighbour_put(&device->worker.ip, ah->wah.hop.neighbour);
+		neighbour_put(&device->crew.ip, ah->wah.next_hop);
 		ah->pd->users--;
 	}
 	device_unlock(device);

@@ -6,6 +6,8 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include <rte_common.h>
+
 #include "util/log.h"
 #include "verbs/args.h"
 
@@ -38,8 +40,8 @@ static int read_progress(enum dpv_progress_mode *mode, enum dpv_progress_mode fi
 	return fail(EINVAL, "DPV_PROGRESS is '%s', not auto, caller or dedicated", name);
 }
 
-/* Read a CPU number and move past it. Returns -1 if there is none. */
-static long take_cpu(const char **text)
+/* Read a number and move past it. Returns -1 if there is none. */
+static long take_number(const char **text)
 {
 	char *end;
 	long cpu;
@@ -57,11 +59,11 @@ static int read_cpus(cpu_set_t *cpus, const char *list)
 	const char *next = list;
 
 	do {
-		long first = take_cpu(&next), last = first;
+		long first = take_number(&next), last = first;
 
 		if (*next == '-') {
 			next++;
-			last = take_cpu(&next);
+			last = take_number(&next);
 		}
 		if (first < 0 || last < first || (*next && *next != ','))
 			return fail(EINVAL, "'%s' is not a list of CPUs such as 2 or 0,4-7", list);
@@ -71,6 +73,26 @@ static int read_cpus(cpu_set_t *cpus, const char *list)
 		while (first <= last)
 			CPU_SET(first++, cpus);
 	} while (*next++);
+	return 0;
+}
+
+static int read_workers(struct crew_config *crew, uint32_t field)
+{
+	const char *text = field ? NULL : setting(NULL, "DPV_WORKERS"), *rest = text;
+	long count = text ? take_number(&rest) : field;
+
+	if (text && (count < 1 || *rest))
+		return fail(EINVAL, "DPV_WORKERS is '%s', not a number from 1 to %d", text,
+			    MAX_WORKERS);
+	if (!count && crew->worker.mode == DPV_PROGRESS_DEDICATED)
+		count = RTE_MIN(CPU_COUNT(&crew->cpus), MAX_WORKERS);
+	if (count > MAX_WORKERS)
+		return fail(EINVAL, "workers is %ld, and the limit is %d", count, MAX_WORKERS);
+	if (count > 1 && crew->worker.mode == DPV_PROGRESS_CALLER)
+		return fail(EINVAL,
+			    "several workers need threads of their own, so progress must be "
+			    "auto or dedicated");
+	crew->size = count ? count : 1;
 	return 0;
 }
 
@@ -110,20 +132,22 @@ int settings_read(struct device_settings *settings, const struct dpv_device_conf
 		.capture = setting(config->capture, "DPV_CAPTURE"),
 		.has_ip = ip,
 		.has_faults = faults,
-		.worker.one_caller = config->flags & DPV_DEVICE_SINGLE_THREADED,
-		.worker.late_ack = config->flags & DPV_DEVICE_LATE_ACK,
+		.crew.worker.one_caller = config->flags & DPV_DEVICE_SINGLE_THREADED,
+		.crew.worker.late_ack = config->flags & DPV_DEVICE_LATE_ACK,
 	};
 	if (config->flags & ~DEVICE_FLAGS)
 		return fail(EINVAL, "the device flags %#x are unknown",
 			    config->flags & ~DEVICE_FLAGS);
-	error = read_progress(&settings->worker.mode, config->progress);
+	error = read_progress(&settings->crew.worker.mode, config->progress);
 	if (!error)
-		error = ip_config_parse(&settings->worker.ip, ip,
+		error = ip_config_parse(&settings->crew.ip, ip,
 					setting(config->gateway, "DPV_GATEWAY"));
 	if (!error)
 		error = read_pkeys(&settings->pkeys, pkeys ? pkeys : "0xffff");
 	if (!error && cpus)
-		error = read_cpus(&settings->worker.cpus, cpus);
+		error = read_cpus(&settings->crew.cpus, cpus);
+	if (!error)
+		error = read_workers(&settings->crew, config->workers);
 	if (!error && faults)
 		error = faults_parse(faults, &settings->faults);
 	if (!error && log)

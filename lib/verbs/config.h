@@ -4,7 +4,7 @@
 #define DPV_VERBS_CONFIG_H
 
 #include "link/wrappers.h"
-#include "worker/worker.h"
+#include "worker/crew.h"
 
 enum { MAX_PKEYS = 16 };
 
@@ -22,7 +22,7 @@ struct device_settings {
 	bool has_faults;
 	struct faults faults;
 	struct pkey_table pkeys;
-	struct worker_config worker;
+	struct crew_config crew;
 };
 
 /* Check all that can be checked without the port, and set the log level. Returns 0 or fail(). */

@@ -11,8 +11,6 @@ enum { DEFAULT_CQE = 1024, COMPLETIONS_PER_STEP = 32 };
 
 static int check_attr(const struct dpv_device *device, const struct dpv_cq_init_attr *attr)
 {
-	if (attr->cqe > MAX_CQE)
-		return fail(EINVAL, "cqe is %u, and the limit is %d", attr->cqe, MAX_CQE);
 	if (attr->flags & ~DPV_CQ_SINGLE_THREADED)
 		return fail(EINVAL, "the CQ flags %#x are unknown",
 			    attr->flags & ~DPV_CQ_SINGLE_THREADED);
@@ -47,23 +45,27 @@ struct dpv_cq *dpv_create_cq(struct dpv_device *device, const struct dpv_cq_init
 {
 	static const struct dpv_cq_init_attr defaults;
 	struct dpv_cq *cq;
+	uint32_t cqe;
 
 	if (!attr)
 		attr = &defaults;
+	cqe = attr->cqe;
 	if (MISSING(device) || DIRTY(attr->reserved) || is_inherited(device) ||
-	    check_attr(device, attr) || (attr->callback && callbacks_start(device)))
+	    !settle_size(&cqe, "cqe", DEFAULT_CQE, MAX_CQE) || check_attr(device, attr) ||
+	    (attr->callback && callbacks_start(device)))
 		return NULL;
 	cq = aligned_alloc(alignof(struct dpv_cq), sizeof(*cq));
-	if (!cq || cq_init(&cq->queue, attr->cqe ? attr->cqe : DEFAULT_CQE,
+	if (!cq || cq_init(&cq->queue, cqe,
 			   device->single_threaded || attr->flags & DPV_CQ_SINGLE_THREADED)) {
 		free(cq);
 		return fail_null(ENOMEM, "there is no memory for a completion queue");
 	}
 	cq->device = device;
+	cq->worker = device->crew.workers;
 	cq->users = 0;
 	cq->attr = *attr;
-	trigger_init(&cq->queue.trigger, &device->worker.notifier.triggers, mailbox_of(cq));
-	event_source_init(&cq->queue.events, &device->worker.notifier, cq);
+	trigger_init(&cq->queue.trigger, &cq->worker->notifier.triggers, mailbox_of(cq));
+	event_source_init(&cq->queue.events, &cq->worker->notifier, cq);
 	count_cq(cq, 1);
 	return cq;
 }
@@ -73,9 +75,9 @@ static void silence(struct dpv_cq *cq)
 {
 	struct trigger *trigger = &cq->queue.trigger;
 
-	worker_lock(&cq->device->worker);
+	crew_lock(&cq->device->crew);
 	event_source_fini(&cq->queue.events);
-	worker_unlock(&cq->device->worker);
+	crew_unlock(&cq->device->crew);
 	if (!trigger->mailbox)
 		return;
 	pthread_mutex_lock(&trigger->mailbox->lock);
@@ -111,9 +113,9 @@ int dpv_query_cq(struct dpv_cq *cq, struct dpv_cq_init_attr *attr)
 	if (MISSING(cq) || MISSING(attr) || is_inherited(cq->device))
 		return -errno;
 	*attr = cq->attr;
-	worker_lock(&cq->device->worker);
+	crew_lock(&cq->device->crew);
 	attr->cqe = cq->queue.depth;
-	worker_unlock(&cq->device->worker);
+	crew_unlock(&cq->device->crew);
 	return 0;
 }
 
@@ -141,11 +143,11 @@ int dpv_resize_cq(struct dpv_cq *cq, uint32_t cqe)
 
 	if (MISSING(cq) || is_inherited(cq->device))
 		return -errno;
-	if (!cqe || cqe > MAX_CQE)
-		return fail(EINVAL, "cqe is %u, and must be from 1 to %d", cqe, MAX_CQE);
-	worker_lock(&cq->device->worker);
+	if (check_range("cqe", cqe, 1, MAX_CQE))
+		return -EINVAL;
+	crew_lock(&cq->device->crew);
 	error = resize(&cq->queue, cqe);
-	worker_unlock(&cq->device->worker);
+	crew_unlock(&cq->device->crew);
 	return error;
 }
 
@@ -157,7 +159,7 @@ int dpv_req_notify_cq(struct dpv_cq *cq, int solicited_only)
 		return fail(EINVAL, "the completion queue has neither a channel nor a callback");
 	trigger_arm(&cq->queue.trigger, solicited_only ? URGENT_COMPLETION : ANY_COMPLETION,
 		    cq_head(&cq->queue));
-	worker_summon(&cq->device->worker);
+	worker_summon(cq->worker);
 	return 0;
 }
 
@@ -171,7 +173,7 @@ int dpv_poll_cq(struct dpv_cq *cq, int max, struct dpv_wc *wc)
 		return -errno;
 	if (unlikely(max <= 0))
 		return max ? fail(EINVAL, "dpv_poll_cq: max is negative") : 0;
-	worker = &cq->device->worker;
+	worker = atomic_load_explicit(&cq->worker, memory_order_relaxed);
 	count = cq_take(&cq->queue, (uint32_t)max, wc);
 	if (count) {
 		/* Working through a backlog must not leave the peer without answers. */

@@ -16,6 +16,7 @@ struct dpv_comp_channel {
 struct dpv_cq {
 	struct completion_queue queue;
 	struct dpv_device *device;
+	_Atomic(struct worker *) worker; /* That of its QPs. It changes under device_lock(). */
 	uint32_t users;
 	struct dpv_cq_init_attr attr; /* As it was made. */
 };

@@ -19,32 +19,6 @@ const char *dpv_version(void)
 	return DPV_VERSION;
 }
 
-/* Close a link on the way out of a failure, whose cause must stay the one reported. */
-static void abandon_link(struct link *link)
-{
-	int code = errno;
-	char cause[512];
-
-	snprintf(cause, sizeof(cause), "%s", dpv_last_error());
-	link_close(link);
-	error_set(code, "%s", cause);
-}
-
-/* Put wrapper in place of *link, unless it could not be made. */
-static bool wrap(struct link **link, struct link *wrapper)
-{
-	if (wrapper)
-		*link = wrapper;
-	return wrapper;
-}
-
-static bool add_wrappers(struct link **link, const struct device_settings *settings)
-{
-	return ((*link)->info.loops_back || wrap(link, link_add_loopback(*link))) &&
-	       (!settings->capture || wrap(link, link_add_capture(*link, settings->capture))) &&
-	       (!settings->has_faults || wrap(link, link_add_faults(*link, &settings->faults)));
-}
-
 static void count_fork(void)
 {
 	fork_depth++;
@@ -63,7 +37,8 @@ static void free_device(struct dpv_device *device)
 	free(device);
 }
 
-static struct dpv_device *create_device(struct link *link, const struct device_settings *settings)
+static struct dpv_device *create_device(const struct links *links,
+					const struct device_settings *settings)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	struct dpv_device *device = aligned_alloc(alignof(struct dpv_device), sizeof(*device));
@@ -73,9 +48,9 @@ static struct dpv_device *create_device(struct link *link, const struct device_s
 		return fail_null(ENOMEM, "there is no memory for a device");
 	pthread_once(&once, watch_forks);
 	*device = (struct dpv_device){
-		.link = link,
+		.links = *links,
 		.pkeys = settings->pkeys,
-		.single_threaded = settings->worker.one_caller,
+		.single_threaded = settings->crew.worker.one_caller,
 		.fork_depth = fork_depth,
 		.id = (uint64_t)arc4random() << 32 | arc4random() | 1,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
@@ -84,7 +59,7 @@ static struct dpv_device *create_device(struct link *link, const struct device_s
 	if (key_table_init(&device->keys) || id_pool_init(&device->qp_nums, FIRST_QP_NUM, QP_NUMS))
 		error = fail(ENOMEM, "there is no memory for the device's tables");
 	else
-		error = worker_start(&device->worker, link, &settings->worker);
+		error = crew_start(&device->crew, links->each, &settings->crew);
 	if (!error)
 		return device;
 	free_device(device);
@@ -104,20 +79,24 @@ static void announce(const struct link_info *link, const struct device_settings 
 			 link->name);
 }
 
+static int check_mtu(const struct link_info *link)
+{
+	if (link->mtu < DPV_MTU_BYTES(DPV_MTU_256) + ROCE_OVERHEAD)
+		return fail(EINVAL, "the MTU of %s is %u, and RoCE needs at least %u", link->name,
+			    link->mtu, DPV_MTU_BYTES(DPV_MTU_256) + ROCE_OVERHEAD);
+	return 0;
+}
+
 static struct dpv_device *open_on(struct link *link, const struct device_settings *settings)
 {
 	struct dpv_device *device = NULL;
+	struct links links;
 
 	announce(&link->info, settings);
-
-	if (link->info.mtu < DPV_MTU_BYTES(DPV_MTU_256) + ROCE_OVERHEAD)
-		error_set(EINVAL, "the MTU of %s is %u, and RoCE needs at least %u",
-			  link->info.name, link->info.mtu,
-			  DPV_MTU_BYTES(DPV_MTU_256) + ROCE_OVERHEAD);
-	else if (add_wrappers(&link, settings))
-		device = create_device(link, settings);
+	if (!links_build(&links, link, settings) && !check_mtu(&link->info))
+		device = create_device(&links, settings);
 	if (!device)
-		abandon_link(link);
+		links_abandon(&links);
 	return device;
 }
 
@@ -127,10 +106,10 @@ struct dpv_device *device_open_link(struct link *link, const struct dpv_device_c
 	struct device_settings settings;
 
 	if (settings_read(&settings, config)) {
-		abandon_link(link);
+		links_abandon(&(struct links){ 1, { link } });
 		return NULL;
 	}
-	settings.worker.clock = clock;
+	settings.crew.worker.clock = clock;
 	return open_on(link, &settings);
 }
 
@@ -147,16 +126,16 @@ struct dpv_device *dpv_open_device(const struct dpv_device_config *config)
 	if (settings.port && strncasecmp(settings.port, "host,", strlen("host,")) == 0)
 		return fail_null(EINVAL, "the port host takes no arguments");
 	if (!settings.port || strcasecmp(settings.port, "host") == 0)
-		link = host_open();
+		link = host_open(settings.crew.size);
 	else
-		link = ethdev_open(settings.port, settings.eal);
+		link = ethdev_open(settings.port, settings.eal, settings.crew.size);
 	return link ? open_on(link, &settings) : NULL;
 }
 
 int dpv_close_device(struct dpv_device *device)
 {
-	struct link *link;
-	uint32_t users, channels;
+	struct links links;
+	uint32_t users;
 
 	if (MISSING(device))
 		return -EINVAL;
@@ -166,19 +145,17 @@ int dpv_close_device(struct dpv_device *device)
 		return fail(EDEADLK, "a callback cannot close its own device");
 	pthread_mutex_lock(&device->lock);
 	users = device->users;
-	channels = device->channels;
 	pthread_mutex_unlock(&device->lock);
 	if (users)
 		return fail(EBUSY,
-			    "the device still has %u protection domains and completion queues",
+			    "the device still has %u protection domains, completion queues and "
+			    "completion channels",
 			    users);
-	if (channels)
-		return fail(EBUSY, "the device still has %u completion channels", channels);
-	link = device->link;
+	links = device->links;
 	callbacks_stop(&device->callbacks);
-	worker_stop(&device->worker);
+	crew_stop(&device->crew);
 	free_device(device);
-	return link_close(link);
+	return links_close(&links);
 }
 
 void device_add_user(struct dpv_device *device)
@@ -204,7 +181,7 @@ int dpv_progress(struct dpv_device *device)
 {
 	if (MISSING(device) || is_inherited(device))
 		return -errno;
-	return worker_poll(&device->worker);
+	return crew_poll(&device->crew);
 }
 
 int dpv_set_neighbour(struct dpv_device *device, const union dpv_gid *gid, const uint8_t mac[6])
@@ -213,8 +190,8 @@ int dpv_set_neighbour(struct dpv_device *device, const union dpv_gid *gid, const
 
 	if (MISSING(device) || MISSING(gid) || is_inherited(device))
 		return -errno;
-	worker_lock(&device->worker);
-	error = neighbour_set_static(&device->worker.ip, gid, mac);
-	worker_unlock(&device->worker);
+	crew_lock(&device->crew);
+	error = neighbour_set_static(&device->crew.ip, gid, mac);
+	crew_unlock(&device->crew);
 	return error;
 }

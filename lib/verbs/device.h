@@ -7,11 +7,11 @@
 
 #include "util/error.h"
 #include "verbs/callbacks.h"
-#include "verbs/config.h"
+#include "verbs/links.h"
 
 struct dpv_device {
-	struct worker worker;
-	struct link *link;
+	struct crew crew;
+	struct links links;
 	struct key_table keys;
 	struct pkey_table pkeys;
 	struct callbacks callbacks;
@@ -19,11 +19,10 @@ struct dpv_device {
 	unsigned int fork_depth; /* Of the process that opened it. */
 	uint64_t id;             /* Random, and never 0. */
 
-	/* Guards what follows, the key table and every object's count of users. Taken before the
-	 * role. */
+	/* Guards what follows, the key table and all counts of users. Taken before the roles. */
 	pthread_mutex_t lock;
-	uint32_t users;
-	uint32_t channels;
+	uint32_t users; /* PDs, CQs and channels. */
+	LIST_HEAD(, dpv_qp) qps;
 	struct id_pool qp_nums;
 	void *allocations; /* A tree of the regions that own their memory. */
 	struct entropy entropy;
@@ -51,7 +50,7 @@ static inline bool is_inherited(const struct dpv_device *device)
 	return true;
 }
 
-/* Count a new PD. */
+/* Count a new PD, CQ or channel. */
 void device_add_user(struct dpv_device *device);
 
 /* Uncount one, unless it has users of its own: their number is the result. */
@@ -60,7 +59,12 @@ uint32_t device_remove_user(struct dpv_device *device, const uint32_t *its_users
 /* They never change, so any thread may read them. */
 static inline const struct ip_config *device_addresses(const struct dpv_device *device)
 {
-	return &device->worker.ip.config;
+	return &device->crew.ip.config;
+}
+
+static inline const struct link_info *device_link(const struct dpv_device *device)
+{
+	return device->crew.ip.link;
 }
 
 enum dpv_mtu device_mtu(const struct dpv_device *device);

@@ -36,9 +36,7 @@ struct dpv_comp_channel *dpv_create_comp_channel(struct dpv_device *device)
 		return NULL;
 	}
 	channel->device = device;
-	pthread_mutex_lock(&device->lock);
-	device->channels++;
-	pthread_mutex_unlock(&device->lock);
+	device_add_user(device);
 	return channel;
 }
 
@@ -52,11 +50,7 @@ int dpv_destroy_comp_channel(struct dpv_comp_channel *channel)
 	device = channel->device;
 	if (is_inherited(device))
 		return 0;
-	pthread_mutex_lock(&device->lock);
-	users = channel->users;
-	if (!users)
-		device->channels--;
-	pthread_mutex_unlock(&device->lock);
+	users = device_remove_user(device, &channel->users);
 	if (users)
 		return fail(EBUSY, "the channel still serves %u completion queues", users);
 	mailbox_fini(&channel->mailbox);
@@ -80,7 +74,7 @@ int dpv_get_cq_event(struct dpv_comp_channel *channel, struct dpv_cq **cq, int t
 		return -errno;
 	deadline = deadline_after(timeout_ms);
 	do {
-		int error = worker_wait(&channel->device->worker, &channel->mailbox, deadline);
+		int error = crew_wait(&channel->device->crew, &channel->mailbox, deadline);
 
 		if (error)
 			return wait_failed(error, "notification");
@@ -96,24 +90,22 @@ int dpv_async_fd(struct dpv_device *device)
 {
 	if (MISSING(device) || is_inherited(device))
 		return -errno;
-	return device->worker.notifier.events.fd;
+	return device->crew.events.fd;
 }
 
 int dpv_get_async_event(struct dpv_device *device, struct dpv_async_event *event, int timeout_ms)
 {
-	struct notifier *notifier;
 	uint64_t deadline;
 
 	if (MISSING(device) || MISSING(event) || is_inherited(device))
 		return -errno;
-	notifier = &device->worker.notifier;
 	deadline = deadline_after(timeout_ms);
 	do {
-		int error = worker_wait(&device->worker, &notifier->events, deadline);
+		int error = crew_wait(&device->crew, &device->crew.events, deadline);
 
 		if (error)
 			return wait_failed(error, "event");
-	} while (!notifier_take_event(notifier, event));
+	} while (!event_take(&device->crew.events, event));
 	return 0;
 }
 

@@ -181,7 +181,7 @@ struct dpv_mr *dpv_alloc_mr(struct dpv_pd *pd, size_t length, unsigned int acces
 	mr = new_mr(pd, NULL, length, 0, access);
 	if (!mr)
 		return NULL;
-	if (pages_alloc(&pages, length, pd->device->link->info.numa_node))
+	if (pages_alloc(&pages, length, device_link(pd->device)->numa_node))
 		return free_mr(mr);
 	mr->pages = pages;
 	mr->region.memory = pages.addr;
@@ -271,7 +271,7 @@ int dpv_rereg_mr(struct dpv_mr *mr, unsigned int flags, struct dpv_pd *pd, void 
 	pthread_mutex_lock(&device->lock);
 	if (!mr->pages.addr)
 		error = vet_memory(device, &changed);
-	worker_lock(&device->worker);
+	crew_lock(&device->crew);
 	if (!error)
 		error = replace(device, mr, &changed);
 	device_unlock(device);

@@ -22,7 +22,7 @@ int dpv_attach_mcast(struct dpv_qp *qp, const union dpv_gid *gid)
 		return fail(EADDRNOTAVAIL, "the device has no address of the IP version of %s",
 			    GID_TEXT(gid));
 	device_lock(qp->device);
-	error = worker_join(&qp->device->worker, &qp->wqp, gid);
+	error = worker_join(&qp->wqp, gid);
 	device_unlock(qp->device);
 	return error;
 }
@@ -34,7 +34,7 @@ int dpv_detach_mcast(struct dpv_qp *qp, const union dpv_gid *gid)
 	if (MISSING(qp) || MISSING(gid) || is_inherited(qp->device) || check_group(qp, gid))
 		return -errno;
 	device_lock(qp->device);
-	error = worker_leave(&qp->device->worker, &qp->wqp, gid);
+	error = worker_leave(&qp->wqp, gid);
 	device_unlock(qp->device);
 	return error;
 }

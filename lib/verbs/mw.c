@@ -23,7 +23,9 @@ struct dpv_mw *dpv_alloc_mw(struct dpv_pd *pd, enum dpv_mw_type type)
 	key = key_reserve(&device->keys, &device->entropy);
 	if (key) {
 		*mw = (struct dpv_mw){
-			.window = { .region.pd = pd, .type = type, .serial = windows_ever++ },
+			.window = { .region = { .pd = pd, .is_window = true },
+				    .type = type,
+				    .serial = windows_ever++ },
 			.pd = pd,
 			.rkey = key,
 			.key_stride = key_stride(&device->entropy),

@@ -34,12 +34,12 @@ struct dpv_mw {
 struct dpv_ah {
 	struct worker_ah wah;
 	struct dpv_pd *pd;
-	bool is_group;
 	struct dpv_ah_attr attr;
 };
 
 struct dpv_srq {
 	struct shared_queue queue;
+	struct worker *worker; /* That of its QPs. */
 	struct dpv_pd *pd;
 	void *context;
 	uint32_t max_sge;
@@ -60,13 +60,14 @@ struct dpv_qp {
 	uint32_t flags;
 	void *context;
 	LIST_ENTRY(dpv_qp) in_pd;
+	LIST_ENTRY(dpv_qp) in_device;
 };
 
-/* Take a device's lock, and then its worker's role. */
+/* Take a device's lock, and then its workers' roles. */
 static inline void device_lock(struct dpv_device *device)
 {
 	pthread_mutex_lock(&device->lock);
-	worker_lock(&device->worker);
+	crew_lock(&device->crew);
 }
 
 /* Keeps errno. */
@@ -74,7 +75,7 @@ static inline void device_unlock(struct dpv_device *device)
 {
 	int saved_errno = errno;
 
-	worker_unlock(&device->worker);
+	crew_unlock(&device->crew);
 	pthread_mutex_unlock(&device->lock);
 	errno = saved_errno;
 }
@@ -85,6 +86,9 @@ static inline void device_unlock(struct dpv_device *device)
  */
 struct neighbour *av_resolve(struct dpv_device *device, const struct dpv_ah_attr *av,
 			     struct route *route);
+
+/* Choose a new QP's worker, and bring all that shares its queues there. Needs device_lock(). */
+struct worker *qp_place(const struct dpv_qp *qp);
 
 /* Make a QP's attributes those of a new one. Needs the device's lock and the role. */
 void qp_reset_attr(struct dpv_qp *qp);

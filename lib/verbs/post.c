@@ -45,7 +45,7 @@ static int check_datagram(const struct dpv_qp *qp, const struct dpv_send_wr *wr,
 
 	if (unlikely(!wr->wr.ud.ah))
 		return fail(EINVAL, "a UD send's address handle is NULL");
-	if (unlikely(wr->wr.ud.ah->is_group)) {
+	if (unlikely(wr->wr.ud.ah->wah.next_hop->is_group)) {
 		if (qp_num != DPV_MULTICAST_QPN)
 			return fail(EINVAL, "remote_qpn must be DPV_MULTICAST_QPN for a group");
 	} else if (unlikely(!qp_num || qp_num >= DPV_MULTICAST_QPN)) {
@@ -229,7 +229,7 @@ int post_sends(struct dpv_qp *qp, struct dpv_send_wr **list, enum dpv_mw_type mw
 	}
 	wq_close(&qp->wqp.qp.sq, head);
 	if (likely(head != first))
-		worker_ring(&qp->device->worker, &qp->wqp);
+		worker_ring(&qp->wqp);
 	*list = wr;
 	return error;
 }

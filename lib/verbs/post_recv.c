@@ -58,10 +58,10 @@ static int post_to_qp(struct dpv_qp *qp, struct dpv_recv_wr **list)
 	}
 	error = add_receives(&to, head, list);
 	/* The worker needs telling only to flush. The fence pairs with its entering ERR. */
-	if (!qp->device->worker.alone)
+	if (!worker_of(&qp->wqp)->alone)
 		atomic_thread_fence(memory_order_seq_cst);
 	if (unlikely(qp_state(&qp->wqp.qp) == DPV_QPS_ERR))
-		worker_ring(&qp->device->worker, &qp->wqp);
+		worker_ring(&qp->wqp);
 	return error;
 }
 

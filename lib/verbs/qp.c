@@ -115,18 +115,17 @@ static bool attach(struct dpv_device *device, struct dpv_qp *qp)
 {
 	uint32_t num;
 
-	pthread_mutex_lock(&device->lock);
+	device_lock(device);
 	num = qp->wqp.qp.num = id_pool_take(&device->qp_nums);
 	if (num) {
+		worker_attach(qp_place(qp), &qp->wqp, qp);
+		qp_reset_attr(qp);
 		count_as_user(qp, 1);
+		LIST_INSERT_HEAD(&device->qps, qp, in_device);
 		if (qp->type == DPV_QPT_UD)
 			LIST_INSERT_HEAD(&qp->pd->datagram_qps, qp, in_pd);
-		worker_lock(&device->worker);
-		worker_attach(&device->worker, &qp->wqp, qp);
-		qp_reset_attr(qp);
-		worker_unlock(&device->worker);
 	}
-	pthread_mutex_unlock(&device->lock);
+	device_unlock(device);
 	return num;
 }
 
@@ -163,15 +162,14 @@ int dpv_destroy_qp(struct dpv_qp *qp)
 		return fail(EBUSY, "the QP is still attached to %u multicast groups",
 			    qp->wqp.groups);
 	device = qp->device;
-	pthread_mutex_lock(&device->lock);
-	worker_lock(&device->worker);
-	worker_detach(&device->worker, &qp->wqp);
-	worker_unlock(&device->worker);
+	device_lock(device);
+	worker_detach(&qp->wqp);
+	LIST_REMOVE(qp, in_device);
 	id_pool_return(&device->qp_nums, qp->wqp.qp.num);
 	count_as_user(qp, -1);
 	if (qp->type == DPV_QPT_UD)
 		LIST_REMOVE(qp, in_pd);
-	pthread_mutex_unlock(&device->lock);
+	device_unlock(device);
 	free_qp(qp);
 	return 0;
 }
@@ -201,6 +199,11 @@ void *dpv_qp_context(const struct dpv_qp *qp)
 uint32_t dpv_qp_num(const struct dpv_qp *qp)
 {
 	return qp ? qp->wqp.qp.num : 0;
+}
+
+unsigned int dpv_qp_worker(const struct dpv_qp *qp)
+{
+	return qp ? worker_of(&qp->wqp)->index : 0;
 }
 
 const char *dpv_qp_error(const struct dpv_qp *qp)

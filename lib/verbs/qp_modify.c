@@ -48,20 +48,19 @@ static int reserve_resources(struct dpv_qp *qp, const struct dpv_qp_attr *attr)
 
 static int set_path(struct dpv_qp *qp, const struct dpv_qp_attr *attr)
 {
-	struct worker *worker = &qp->device->worker;
 	struct route route;
 	struct neighbour *neighbour = av_resolve(qp->device, &attr->ah_attr, &route);
 
 	if (!neighbour)
 		return -errno;
 	if (reserve_resources(qp, attr)) {
-		neighbour_put(&worker->ip, neighbour);
+		neighbour_put(&qp->device->crew.ip, neighbour);
 		return -ENOMEM;
 	}
 	route.source_qp = qp->wqp.qp.num;
 	route.dest_qp = attr->dest_qp_num;
 	path_set_route(&qp->wqp.qp.conn.path, &route);
-	worker_connect(worker, &qp->wqp, neighbour);
+	worker_connect(&qp->wqp, neighbour);
 	log_line(LEVEL_INFO, "QP %u is connected to QP %u at %s", route.source_qp, route.dest_qp,
 		 GID_TEXT(&route.dest_ip));
 	return 0;
@@ -111,7 +110,7 @@ static int advance(struct dpv_qp *qp, const struct dpv_qp_attr *attr, unsigned i
 		qp_drain(transport, mask & DPV_QP_EN_SQD_ASYNC_NOTIFY && attr->en_sqd_async_notify);
 	else
 		transport->state = to;
-	worker_resume(&qp->device->worker, &qp->wqp);
+	worker_resume(&qp->wqp);
 	return 0;
 }
 
@@ -132,7 +131,7 @@ static int modify(struct dpv_qp *qp, const struct dpv_qp_attr *attr, unsigned in
 	if (qp_check_transition(qp->type, from, to, mask))
 		return -EINVAL;
 	if (to == DPV_QPS_RESET) {
-		worker_reset(&qp->device->worker, &qp->wqp);
+		worker_reset(&qp->wqp);
 		qp_reset_attr(qp);
 		return 0;
 	}

@@ -12,7 +12,7 @@ enum dpv_mtu device_mtu(const struct dpv_device *device)
 {
 	enum dpv_mtu mtu = DPV_MTU_4096;
 
-	while (DPV_MTU_BYTES(mtu) + ROCE_OVERHEAD > device->link->info.mtu)
+	while (DPV_MTU_BYTES(mtu) + ROCE_OVERHEAD > device_link(device)->mtu)
 		mtu--;
 	return mtu;
 }
@@ -32,8 +32,9 @@ int dpv_query_device(struct dpv_device *device, struct dpv_device_attr *attr)
 		.max_neighbours = MAX_NEIGHBOURS,
 		.max_mcast_grp = MAX_GROUPS,
 		.max_msg_sz = MAX_MESSAGE,
-		.progress = device->worker.mode,
-		.worker_cpu = device->worker.cpu,
+		.progress = device->crew.workers->mode,
+		.workers = device->crew.size,
+		.worker_cpu = device->crew.workers->cpu,
 		.crc_kernel = icrc.name,
 	};
 	hugepages_query(&attr->hugepage_size, &attr->hugepages_free);
@@ -48,7 +49,7 @@ int dpv_query_port(struct dpv_device *device, struct dpv_port_attr *attr)
 	if (MISSING(device) || MISSING(attr) || is_inherited(device))
 		return -errno;
 	ip = &device_addresses(device)->addresses[0];
-	link = &device->link->info;
+	link = device_link(device);
 	*attr = (struct dpv_port_attr){
 		.active_mtu = device_mtu(device),
 		.link_mtu = link->mtu,
@@ -62,9 +63,9 @@ int dpv_query_port(struct dpv_device *device, struct dpv_port_attr *attr)
 	snprintf(attr->name, sizeof(attr->name), "%s", link->name);
 	snprintf(attr->driver, sizeof(attr->driver), "%s", link->driver);
 	memcpy(attr->mac, link->mac, MAC_LEN);
-	worker_lock(&device->worker);
-	attr->state = worker_link_is_up(&device->worker) ? DPV_PORT_ACTIVE : DPV_PORT_DOWN;
-	worker_unlock(&device->worker);
+	crew_lock(&device->crew);
+	attr->state = worker_link_is_up(device->crew.workers) ? DPV_PORT_ACTIVE : DPV_PORT_DOWN;
+	crew_unlock(&device->crew);
 	return 0;
 }
 
@@ -100,13 +101,13 @@ int dpv_query_counters(struct dpv_device *device, struct dpv_counter *counters, 
 		return -errno;
 	if (max < 0)
 		return fail(EINVAL, "dpv_query_counters: max is negative");
-	worker_lock(&device->worker);
+	crew_lock(&device->crew);
 	for (int i = 0; i < max && i < COUNTER_COUNT; i++)
 		counters[i] = (struct dpv_counter){
 			.name = counter_texts[i].name,
 			.description = counter_texts[i].description,
-			.value = device->worker.counters.value[i],
+			.value = crew_count(&device->crew, i),
 		};
-	worker_unlock(&device->worker);
+	crew_unlock(&device->crew);
 	return COUNTER_COUNT;
 }

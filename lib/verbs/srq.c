@@ -45,7 +45,7 @@ struct dpv_srq *dpv_create_srq(struct dpv_pd *pd, const struct dpv_srq_init_attr
 	if (!srq)
 		return fail_null(ENOMEM, "there is no memory for an SRQ of that size");
 	device_lock(pd->device);
-	event_source_init(&srq->queue.events, &pd->device->worker.notifier, srq);
+	event_source_init(&srq->queue.events, &pd->device->crew.workers->notifier, srq);
 	pd->users++;
 	device_unlock(pd->device);
 	return srq;

@@ -70,9 +70,9 @@ void template_set_pkey(struct header_template *headers, uint16_t pkey)
 	((struct bth *)(headers->bytes + headers->bth_offset))->pkey = htobe16(pkey);
 }
 
-void template_set_mac(struct header_template *headers, const uint8_t dest_mac[MAC_LEN])
+void template_set_mac(struct header_template *headers, packed_mac dest_mac)
 {
-	memcpy(headers->bytes, dest_mac, MAC_LEN);
+	mac_unpack(headers->bytes, dest_mac);
 }
 
 /* Where a frame's headers lie. */

@@ -5,6 +5,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 enum {
 	MAC_LEN = 6,
@@ -16,6 +17,22 @@ enum {
 	/* The room in every buffer that a link gives out for sending. */
 	FRAME_ROOM = ETHER_LEN + MAX_LINK_MTU,
 };
+
+/* A MAC in one word, which can be read and written atomically. */
+typedef uint64_t packed_mac;
+
+static inline packed_mac mac_pack(const uint8_t mac[MAC_LEN])
+{
+	packed_mac word = 0;
+
+	memcpy(&word, mac, MAC_LEN);
+	return word;
+}
+
+static inline void mac_unpack(uint8_t mac[MAC_LEN], packed_mac word)
+{
+	memcpy(mac, &word, MAC_LEN);
+}
 
 struct frame {
 	uint8_t *data; /* From the destination MAC on, in one piece, without the FCS. */

@@ -65,6 +65,9 @@ enum frame_kind {
  */
 enum frame_kind packet_parse(const struct frame *frame, struct packet *packet);
 
+/* The QP number of what looks like a RoCE frame, or 0. Nothing is checked but its length. */
+uint32_t frame_dest_qp(const struct frame *frame);
+
 /* What the headers of one connection's packets have in common. */
 struct route {
 	uint8_t source_mac[MAC_LEN];
@@ -88,7 +91,7 @@ struct header_template {
 
 /* The destination MAC and the P_Key are left zero. */
 void template_init(struct header_template *headers, const struct route *route);
-void template_set_mac(struct header_template *headers, const uint8_t dest_mac[MAC_LEN]);
+void template_set_mac(struct header_template *headers, packed_mac dest_mac);
 void template_set_pkey(struct header_template *headers, uint16_t pkey);
 
 /* Fill a frame. The spans add up to packet->length, and none is empty. */

@@ -206,3 +206,24 @@ enum frame_kind packet_parse(const struct frame *frame, struct packet *packet)
 	return type == htobe16(RTE_ETHER_TYPE_ARP) ? message(FRAME_ARP, next, 0, room, packet)
 						   : FRAME_OTHER;
 }
+
+uint32_t frame_dest_qp(const struct frame *frame)
+{
+	const struct rte_udp_hdr *udp;
+	uint32_t ip_offset, udp_offset;
+	const uint8_t *ip;
+	bool is_ipv6;
+
+	if (frame->len < ETHER_LEN + IPV4_LEN + UDP_LEN + sizeof(struct bth))
+		return 0;
+	ip_offset = ether_header_len(frame->data);
+	ip = frame->data + ip_offset;
+	is_ipv6 = ip[0] >> 4 == IPV6_VERSION;
+	udp_offset = ip_offset + (is_ipv6 ? IPV6_LEN : IPV4_LEN);
+	if (frame->len < udp_offset + UDP_LEN + sizeof(struct bth))
+		return 0;
+	udp = (const void *)(frame->data + udp_offset);
+	if (udp->dst_port != htobe16(ROCE_UDP_PORT))
+		return 0;
+	return be32toh(((const struct bth *)(udp + 1))->dest_qp) & MASK_24;
+}

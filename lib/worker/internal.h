@@ -6,7 +6,27 @@
 #include <poll.h>
 #include <signal.h>
 
-#include "worker/worker.h"
+#include "worker/crew.h"
+
+/* worker.c */
+
+/* Returns 0 or fail(). */
+int worker_init(struct worker *worker, struct crew *crew, struct link *link,
+		const struct worker_config *config);
+void worker_fini(struct worker *worker);
+
+/* The IP host, which is this worker's to change until it next flushes. Needs the role. */
+static inline struct ip_host *worker_ip(struct worker *worker)
+{
+	lazy_lock_need(&worker->commons);
+	return &worker->crew->ip;
+}
+
+static inline bool worker_has_ip_news(const struct worker *worker)
+{
+	return worker->ip_news !=
+	       atomic_load_explicit(&worker->crew->ip.news, memory_order_relaxed);
+}
 
 /* step.c: these need the role. */
 
@@ -18,6 +38,9 @@ void worker_send(struct worker *worker, struct worker_qp *wqp);
 
 /* Send the ACKs that are held. */
 void worker_release_acks(struct worker *worker);
+
+/* Take in all that other workers have handed over, and answer it. */
+void worker_settle(struct worker *worker);
 
 /* When a step is next needed, if no frame arrives and nothing is posted. */
 uint64_t worker_next_deadline(const struct worker *worker);
@@ -42,11 +65,17 @@ static inline void worker_make_ready(struct worker *worker, struct worker_qp *wq
 
 /* role.c */
 
+/* Wait for the end of any step in progress, and hold the role for a control operation. */
+void worker_lock(struct worker *worker);
+void worker_unlock(struct worker *worker);
+
+/* Add a QP whose rung flag the caller has set. For any thread. */
+void worker_push_doorbell(struct worker *worker, struct worker_qp *wqp);
+
 /* Fails if the role is taken, or if a control operation is waiting for it. */
 bool role_try(struct worker *worker);
 
-/* The caller must then look at the doorbells, which others ring in place of waiting for the role.
- */
+/* The caller must then look at the doorbells, which others ring in place of waiting. */
 static inline void role_release(struct worker *worker)
 {
 	atomic_store(&worker->role_taken, false);
@@ -65,16 +94,29 @@ int worker_sleep(struct worker *worker, int fd, uint64_t limit, const sigset_t *
 
 void worker_wake(struct worker *worker);
 
+/* Have a worker look at what another has left for it. */
+void worker_nudge(struct worker *worker);
+
 /* ppoll() for a time that may be NEVER. It fails with a negative errno. */
 int poll_for(struct pollfd *fds, nfds_t count, uint64_t time, const sigset_t *signals);
 
 /* thread.c */
 
-/* Start the thread that the mode needs, if any. Returns 0 or fail(). */
-int worker_thread_start(struct worker *worker, const cpu_set_t *cpus);
-void worker_thread_stop(struct worker *worker);
+/* Each returns 0 or fail(). The first starts none in caller mode, and cpus may be NULL. */
+int worker_start_background(struct worker *worker, const cpu_set_t *cpus);
+int worker_start_dedicated(struct worker *worker, int cpu);
+
+void worker_stop_thread(struct worker *worker);
 
 /* Whether the application has hardly polled since it last called worker_summon(). */
 bool worker_is_summoned(const struct worker *worker);
+
+/* wait.c */
+
+/*
+ * Wait for a mailbox to have mail, and run the transport meanwhile if no other thread would.
+ * Returns 0, -EAGAIN at the deadline, or the negative errno of ppoll().
+ */
+int worker_wait(struct worker *worker, struct mailbox *mailbox, uint64_t deadline);
 
 #endif

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "util/error.h"
+#include "worker/internal.h"
 #include "worker/schedule.h"
 
 struct member {
@@ -25,9 +26,9 @@ static struct member *find_member(const struct group *group, const struct worker
 	return member;
 }
 
-int worker_join(struct worker *worker, struct worker_qp *wqp, const union dpv_gid *gid)
+int worker_join(struct worker_qp *wqp, const union dpv_gid *gid)
 {
-	struct ip_host *host = &worker->ip;
+	struct ip_host *host = &worker_of(wqp)->crew->ip;
 	struct group *group = map_find(host->groups, gid);
 	bool is_first = !first_member(group);
 	struct member *member;
@@ -53,27 +54,37 @@ int worker_join(struct worker *worker, struct worker_qp *wqp, const union dpv_gi
 	return 0;
 }
 
-int worker_leave(struct worker *worker, struct worker_qp *wqp, const union dpv_gid *gid)
+int worker_leave(struct worker_qp *wqp, const union dpv_gid *gid)
 {
-	struct group *group = map_find(worker->ip.groups, gid);
+	struct ip_host *host = &worker_of(wqp)->crew->ip;
+	struct group *group = map_find(host->groups, gid);
 	struct member *member = find_member(group, wqp);
 
 	if (!member)
 		return fail(EINVAL, "the QP is not attached to %s", GID_TEXT(gid));
 	LIST_REMOVE(member, entry);
-	worker->ip.groups_used -= !first_member(group);
+	host->groups_used -= !first_member(group);
 	free(member);
 	wqp->groups--;
-	group_put(&worker->ip, group);
+	group_put(host, group);
 	return 0;
 }
 
-bool worker_deliver_to_group(struct worker *worker, const struct packet *packet)
+bool worker_deliver_to_group(struct worker *worker, const struct frame *frame,
+			     const struct packet *packet, enum origin origin)
 {
-	struct member *first = first_member(map_find(worker->ip.groups, &packet->dest_ip));
+	struct member *first = first_member(map_find(worker_ip(worker)->groups, &packet->dest_ip));
+	uint32_t have_it = origin == FROM_WORKER ? UINT32_MAX : 0;
 
-	for (struct member *member = first; member; member = LIST_NEXT(member, entry))
-		qp_receive(&member->wqp->qp, packet, worker->now);
+	for (struct member *member = first; member; member = LIST_NEXT(member, entry)) {
+		struct worker *owner = worker_of(member->wqp);
+
+		if (owner == worker)
+			qp_receive(&member->wqp->qp, packet, worker->now);
+		else if (!(have_it & 1U << owner->index))
+			handover_copy(worker, owner, frame);
+		have_it |= 1U << owner->index;
+	}
 	return first;
 }
 
@@ -84,5 +95,5 @@ void worker_loop_to_group(struct worker *worker, struct frame *frames, unsigned 
 	frames_seal(frames, count);
 	for (unsigned int i = 0; i < count; i++)
 		if (packet_parse(&frames[i], &packet) == FRAME_ROCE)
-			worker_deliver_to_group(worker, &packet);
+			worker_deliver_to_group(worker, &frames[i], &packet, FROM_LINK);
 }

@@ -2,48 +2,87 @@
 /* Giving a worker its QPs, and taking them away. */
 #include "worker/internal.h"
 
+static void enrol(struct worker *worker, struct worker_qp *wqp)
+{
+	struct qp *qp = &wqp->qp;
+
+	qp->counters = &worker->counters;
+	qp->events.notifier = &worker->notifier;
+	qp->domain.window_lock = qp->recv_domain.window_lock = &worker->commons;
+	wqp->worker = worker;
+	worker->qps[qp->num] = wqp;
+	worker->qp_count++;
+	worker->crew->owners[qp->num] = worker->index;
+}
+
+static void unschedule(struct worker_qp *wqp)
+{
+	qp_move(wqp, NULL);
+	timer_set(&worker_of(wqp)->timers, &wqp->timer, NEVER);
+}
+
+static void strike_off(struct worker_qp *wqp)
+{
+	struct worker *worker = worker_of(wqp);
+
+	worker->qps[wqp->qp.num] = NULL;
+	worker->qp_count--;
+	worker->crew->owners[wqp->qp.num] = 0;
+}
+
 void worker_attach(struct worker *worker, struct worker_qp *wqp, void *handle)
 {
 	event_source_init(&wqp->qp.events, &worker->notifier, handle);
-	wqp->qp.counters = &worker->counters;
 	wqp->timer.when = NEVER;
 	qp_reset(&wqp->qp);
-	worker->qps[wqp->qp.num] = wqp;
+	enrol(worker, wqp);
 }
 
-static void set_next_hop(struct worker *worker, struct worker_qp *wqp, struct neighbour *neighbour)
+/* Its first turn with the new worker sets its timer again. */
+void worker_adopt(struct worker *worker, struct worker_qp *wqp)
 {
-	if (wqp->hop.neighbour)
-		neighbour_put(&worker->ip, wqp->hop.neighbour);
-	wqp->hop = (struct next_hop){ .neighbour = neighbour };
-	wqp->patient_until = 0;
-}
-
-void worker_connect(struct worker *worker, struct worker_qp *wqp, struct neighbour *neighbour)
-{
-	set_next_hop(worker, wqp, neighbour);
+	unschedule(wqp);
+	strike_off(wqp);
+	enrol(worker, wqp);
 	worker_make_ready(worker, wqp);
 }
 
-void worker_resume(struct worker *worker, struct worker_qp *wqp)
+static void set_next_hop(struct worker_qp *wqp, struct neighbour *neighbour)
+{
+	if (wqp->next_hop)
+		neighbour_put(&worker_of(wqp)->crew->ip, wqp->next_hop);
+	wqp->next_hop = neighbour;
+	wqp->mac = 0;
+	wqp->patient_until = 0;
+}
+
+void worker_connect(struct worker_qp *wqp, struct neighbour *neighbour)
+{
+	set_next_hop(wqp, neighbour);
+	worker_make_ready(worker_of(wqp), wqp);
+}
+
+void worker_resume(struct worker_qp *wqp)
 {
 	wqp->patient_until = 0;
 	if (qp_has_work(&wqp->qp))
-		worker_make_ready(worker, wqp);
+		worker_make_ready(worker_of(wqp), wqp);
 }
 
-void worker_reset(struct worker *worker, struct worker_qp *wqp)
+void worker_reset(struct worker_qp *wqp)
 {
-	worker_take_doorbells(worker);
-	qp_move(wqp, NULL);
-	timer_set(&worker->timers, &wqp->timer, NEVER);
-	set_next_hop(worker, wqp, NULL);
+	/* Its doorbell may be with a worker that it has left, which passes it on. */
+	FOR_EACH_WORKER(worker, worker_of(wqp)->crew)
+		worker_take_doorbells(worker);
+	worker_take_doorbells(worker_of(wqp));
+	unschedule(wqp);
+	set_next_hop(wqp, NULL);
 	qp_reset(&wqp->qp);
 }
 
-void worker_detach(struct worker *worker, struct worker_qp *wqp)
+void worker_detach(struct worker_qp *wqp)
 {
-	worker_reset(worker, wqp);
+	worker_reset(wqp);
 	event_source_fini(&wqp->qp.events);
-	worker->qps[wqp->qp.num] = NULL;
+	strike_off(wqp);
 }

@@ -16,16 +16,10 @@ enum { FIRST_QP_NUM = 2, QP_NUMS = 1 << 18 };
 
 TAILQ_HEAD(qp_list, worker_qp);
 
-/* Where a path's MAC comes from. */
-struct next_hop {
-	struct neighbour *neighbour; /* Held. NULL if there is no path. */
-	uint32_t version;            /* That of the MAC in the path's header template. */
-};
-
-/* An address handle. A datagram's WQE points to its path. */
+/* An address handle, which never changes. A datagram's WQE points to its path. */
 struct worker_ah {
 	struct path path;
-	struct next_hop hop;
+	struct neighbour *next_hop; /* Held. */
 };
 
 /* A QP with what its worker needs to schedule it. */
@@ -35,28 +29,38 @@ struct worker_qp {
 	TAILQ_ENTRY(worker_qp) entry;
 	/* At or before the QP's deadline: it is moved back only when it fires. */
 	struct timer timer;
-	struct next_hop hop;
+	struct neighbour *next_hop; /* Held. NULL if there is no path. */
+	packed_mac mac;             /* That in the path's header template. */
 	uint64_t patient_until; /* For the MAC that a UC or UD send waits for. 0 if none does. */
 	uint32_t groups;        /* That it is attached to. */
 	bool ack_is_held;
 	struct worker_qp *next_held;
 
-	/* Written by posters. */
-	alignas(RTE_CACHE_LINE_SIZE) atomic_bool rung;
+	/* Shared with posters. */
+	alignas(RTE_CACHE_LINE_SIZE) _Atomic(struct worker *) worker;
+	atomic_bool rung;
 	struct worker_qp *next_rung;
 };
 
-/* These need worker_lock(). */
+/* It changes only under crew_lock(), so the holder of any role can rely on it. */
+static inline struct worker *worker_of(const struct worker_qp *wqp)
+{
+	return atomic_load_explicit(&wqp->worker, memory_order_relaxed);
+}
+
+/* These need crew_lock(). */
 void worker_attach(struct worker *worker, struct worker_qp *wqp, void *handle);
-void worker_detach(struct worker *worker, struct worker_qp *wqp);
+void worker_detach(struct worker_qp *wqp);
+/* Take a QP from another worker, after crew_settle(). */
+void worker_adopt(struct worker *worker, struct worker_qp *wqp);
 /* Take over a held neighbour as the QP's next hop, in place of any other, and start ARP. */
-void worker_connect(struct worker *worker, struct worker_qp *wqp, struct neighbour *neighbour);
+void worker_connect(struct worker_qp *wqp, struct neighbour *neighbour);
 /* Have a step look at a QP whose state has changed. */
-void worker_resume(struct worker *worker, struct worker_qp *wqp);
-void worker_reset(struct worker *worker, struct worker_qp *wqp);
+void worker_resume(struct worker_qp *wqp);
+void worker_reset(struct worker_qp *wqp);
 
 /* So do these, in multicast.c. Each returns 0 or fail(). */
-int worker_join(struct worker *worker, struct worker_qp *wqp, const union dpv_gid *gid);
-int worker_leave(struct worker *worker, struct worker_qp *wqp, const union dpv_gid *gid);
+int worker_join(struct worker_qp *wqp, const union dpv_gid *gid);
+int worker_leave(struct worker_qp *wqp, const union dpv_gid *gid);
 
 #endif

@@ -10,24 +10,29 @@ static void count(struct worker *worker, enum counter counter)
 	worker->counters.value[counter]++;
 }
 
-static bool receive_multicast(struct worker *worker, const struct packet *packet)
+static bool receive_multicast(struct worker *worker, const struct frame *frame,
+			      const struct packet *packet, enum origin origin)
 {
-	const struct ip_config *config = &worker->ip.config;
+	const struct ip_config *config = &worker->crew->ip.config;
 
+	if (packet->dest_qp != DPV_MULTICAST_QPN ||
+	    !ip_first_on(config, &packet->dest_ip, packet->vlan))
+		return false;
 	/* Our own were delivered as they were built, so an echo from the link is one too many. */
-	return packet->dest_qp == DPV_MULTICAST_QPN &&
-	       ip_first_on(config, &packet->dest_ip, packet->vlan) &&
-	       !ip_find(config, &packet->source_ip) && worker_deliver_to_group(worker, packet);
+	if (origin == FROM_LINK && ip_find(config, &packet->source_ip))
+		return false;
+	return worker_deliver_to_group(worker, frame, packet, origin);
 }
 
 static struct worker_qp *receive_roce(struct worker *worker, const struct frame *frame,
-				      const struct packet *packet)
+				      const struct packet *packet, enum origin origin)
 {
+	const struct ip_host *ip = &worker->crew->ip;
 	struct worker_qp *wqp = packet->dest_qp < QP_NUMS ? worker->qps[packet->dest_qp] : NULL;
 
-	if (unlikely(!ip_find_on(&worker->ip.config, &packet->dest_ip, packet->vlan) ||
-		     memcmp(frame->data, worker->ip.self[0].mac, MAC_LEN) != 0)) {
-		if (!receive_multicast(worker, packet))
+	if (unlikely(!ip_find_on(&ip->config, &packet->dest_ip, packet->vlan) ||
+		     memcmp(frame->data, ip->link->mac, MAC_LEN) != 0)) {
+		if (!receive_multicast(worker, frame, packet, origin))
 			count(worker, COUNT_rx_not_for_us);
 		return NULL;
 	}
@@ -46,16 +51,16 @@ static __attribute__((noinline)) void receive_other(struct worker *worker, enum 
 
 	switch (kind) {
 	case FRAME_ARP:
-		arp_receive(&worker->ip, &in);
+		arp_receive(worker_ip(worker), &in);
 		break;
 	case FRAME_ICMP:
-		icmp_receive(&worker->ip, &in);
+		icmp_receive(worker_ip(worker), &in);
 		break;
 	case FRAME_ICMPV6:
-		icmpv6_receive(&worker->ip, &in);
+		icmpv6_receive(worker_ip(worker), &in);
 		break;
 	case FRAME_IGMP:
-		igmp_receive(&worker->ip, &in);
+		igmp_receive(worker_ip(worker), &in);
 		break;
 	case FRAME_BAD_ICRC:
 		count(worker, COUNT_rx_bad_icrc);
@@ -66,31 +71,30 @@ static __attribute__((noinline)) void receive_other(struct worker *worker, enum 
 }
 
 /* Returns the QP that the frame was for, if any. */
-static struct worker_qp *receive_frame(struct worker *worker, const struct frame *frame)
+static struct worker_qp *receive_frame(struct worker *worker, const struct frame *frame,
+				       enum origin origin)
 {
 	struct packet packet;
 	enum frame_kind kind = packet_parse(frame, &packet);
 
 	if (likely(kind == FRAME_ROCE))
-		return receive_roce(worker, frame, &packet);
+		return receive_roce(worker, frame, &packet, origin);
 	receive_other(worker, kind, frame, &packet);
 	return NULL;
 }
 
 FAST_PATH void worker_receive(struct worker *worker, const struct frame *frames,
-			      unsigned int received)
+			      unsigned int received, enum origin origin)
 {
 	struct worker_qp *touched[LINK_BURST];
 	unsigned int touched_count = 0;
 
 	for (unsigned int i = 0; i < received; i++) {
-		struct worker_qp *wqp = receive_frame(worker, &frames[i]);
+		struct worker_qp *wqp = receive_frame(worker, &frames[i], origin);
 
 		if (wqp && (!touched_count || touched[touched_count - 1] != wqp))
 			touched[touched_count++] = wqp;
 	}
-	link_release(worker->link, frames, received);
-	worker->counters.value[COUNT_rx_frames] += received;
 	for (unsigned int i = 0; i < touched_count; i++)
 		worker_answer(worker, touched[i]);
 }

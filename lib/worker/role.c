@@ -3,8 +3,7 @@
 #include "util/spin.h"
 #include "worker/internal.h"
 
-/* After this many steps for other threads' posts, the next poll or the background thread goes on.
- */
+/* After this many steps for others' posts, the next poll or the background thread goes on. */
 enum { MAX_FAVOURS = 16 };
 
 bool role_try(struct worker *worker)
@@ -53,26 +52,39 @@ bool worker_poll(struct worker *worker)
 	return busy;
 }
 
-static void push_doorbell(struct worker *worker, struct worker_qp *wqp)
+void worker_push_doorbell(struct worker *worker, struct worker_qp *wqp)
 {
-	if (atomic_exchange(&wqp->rung, true))
-		return;
 	wqp->next_rung = atomic_load_explicit(&worker->doorbells, memory_order_relaxed);
 	while (!atomic_compare_exchange_weak(&worker->doorbells, &wqp->next_rung, wqp))
 		;
 }
 
-void worker_ring(struct worker *worker, struct worker_qp *wqp)
+/* Fails as role_try() does, or if the QP has just moved to another worker. */
+static bool send_now(struct worker *worker, struct worker_qp *wqp)
 {
-	if (worker->alone || (worker->mode != DPV_PROGRESS_DEDICATED && likely(role_try(worker)))) {
+	bool is_ours;
+
+	if (worker->mode == DPV_PROGRESS_DEDICATED || unlikely(!role_try(worker)))
+		return false;
+	is_ours = worker_of(wqp) == worker;
+	if (likely(is_ours))
 		worker_send(worker, wqp);
-		if (!worker->alone)
-			leave(worker, true);
-		return;
+	leave(worker, is_ours);
+	return is_ours;
+}
+
+void worker_ring(struct worker_qp *wqp)
+{
+	struct worker *worker = worker_of(wqp);
+
+	if (worker->alone) {
+		worker_send(worker, wqp);
+	} else if (!send_now(worker, wqp)) {
+		if (!atomic_exchange(&wqp->rung, true))
+			worker_push_doorbell(worker, wqp);
+		/* The holder may have left just before we rang. */
+		worker_poll(worker);
 	}
-	push_doorbell(worker, wqp);
-	/* The holder may have left just before we rang. */
-	worker_poll(worker);
 }
 
 void worker_lock(struct worker *worker)
@@ -86,13 +98,12 @@ void worker_lock(struct worker *worker)
 
 void worker_unlock(struct worker *worker)
 {
-	/* Control goes first, so it owes a step to whoever it turned away: or it could starve them.
-	 */
+	/* Control goes first, so it owes a step to whoever it turned away, lest they starve. */
 	bool busy = atomic_exchange(&worker->step_wanted, false) && worker_step(worker);
 
 	notifier_publish(&worker->notifier);
 	if (worker->mode == DPV_PROGRESS_DEDICATED)
 		role_release(worker);
 	else
-		leave(worker, busy || !TAILQ_EMPTY(&worker->ready) || worker->ip.learned);
+		leave(worker, busy || !TAILQ_EMPTY(&worker->ready) || worker_has_ip_news(worker));
 }

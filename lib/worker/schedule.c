@@ -16,13 +16,14 @@ static void follow_deadline(struct worker *worker, struct worker_qp *wqp)
 }
 
 /* Bring the header template up to date. False while the next hop's MAC is unknown. */
-static bool refresh_path(struct path *path, struct next_hop *hop)
+static bool refresh_path(struct worker_qp *wqp)
 {
-	const struct neighbour *neighbour = hop->neighbour;
+	struct path *path = &wqp->qp.conn.path;
+	packed_mac mac = likely(wqp->next_hop) ? wqp->next_hop->mac : 0;
 
-	if (likely(neighbour) && unlikely(neighbour->version != hop->version)) {
-		template_set_mac(&path->headers, neighbour->mac);
-		hop->version = neighbour->version;
+	if (unlikely(mac != wqp->mac)) {
+		template_set_mac(&path->headers, mac);
+		wqp->mac = mac;
 		path->resolved = true;
 	}
 	return path->resolved;
@@ -31,7 +32,7 @@ static bool refresh_path(struct path *path, struct next_hop *hop)
 /* ACKs do not queue behind other QPs' data, and one covers all that the burst brought its QP. */
 static void answer(struct worker *worker, struct worker_qp *wqp)
 {
-	if (likely(refresh_path(&wqp->qp.conn.path, &wqp->hop)))
+	if (likely(refresh_path(wqp)))
 		qp_acknowledge(&wqp->qp, &worker->outbox.supply);
 	if (qp_has_work(&wqp->qp))
 		worker_make_ready(worker, wqp);
@@ -78,7 +79,7 @@ static void await_mac(struct worker *worker, struct worker_qp *wqp, struct neigh
 {
 	struct qp *qp = &wqp->qp;
 
-	neighbour_solicit(&worker->ip, neighbour, supply, worker->now);
+	neighbour_solicit(worker_ip(worker), neighbour, supply, worker->now);
 	qp_await_path(qp, worker->now);
 	if (!qp_has_work(qp))
 		return;
@@ -96,28 +97,61 @@ static void await_mac(struct worker *worker, struct worker_qp *wqp, struct neigh
 
 void worker_unpark(struct worker *worker)
 {
+	struct ip_host *ip = worker_ip(worker);
+
 	while (!TAILQ_EMPTY(&worker->parked))
 		qp_move(TAILQ_FIRST(&worker->parked), &worker->ready);
-	groups_report(&worker->ip, &worker->outbox.supply, worker->now);
-	worker->unpark_at = worker->ip.report_at;
-	worker->ip.learned = false;
+	groups_report(ip, &worker->outbox.supply, worker->now);
+	worker->unpark_at = ip->report_at;
+	if (!worker_has_ip_news(worker))
+		return;
+	worker->ip_news = ip->news;
+	/* Others may be asleep, with QPs that wait for the same news. */
+	FOR_EACH_WORKER(other, worker->crew)
+		if (other != worker)
+			worker_nudge(other);
 }
 
-/* Returns false if the QP must wait for a MAC. */
-static bool transmit_along(struct worker *worker, struct worker_qp *wqp, struct path *path,
-			   struct next_hop *hop, struct frame_supply *supply)
+static void keep_mac_fresh(struct worker *worker, struct neighbour *neighbour,
+			   struct frame_supply *supply)
 {
-	struct frame *first = supply->next;
+	if (unlikely(neighbour_is_stale(neighbour, worker->now)))
+		neighbour_solicit(worker_ip(worker), neighbour, supply, worker->now);
+}
 
-	if (unlikely(!refresh_path(path, hop))) {
-		await_mac(worker, wqp, hop->neighbour, supply);
+static void run_connected_qp(struct worker *worker, struct worker_qp *wqp,
+			     struct frame_supply *supply)
+{
+	if (unlikely(!refresh_path(wqp))) {
+		await_mac(worker, wqp, wqp->next_hop, supply);
+		return;
+	}
+	if (!qp_is_reliable(&wqp->qp))
+		keep_mac_fresh(worker, wqp->next_hop, supply);
+	qp_transmit(&wqp->qp, supply, worker->now);
+}
+
+/*
+ * Workers share address handles, so the MAC goes into the frames and not the template. The ICRC
+ * does not cover it. Returns false if the QP must wait for it.
+ */
+static bool send_datagrams(struct worker *worker, struct worker_qp *wqp, struct neighbour *next_hop,
+			   struct frame_supply *supply)
+{
+	packed_mac mac = next_hop->mac;
+	struct frame *first;
+
+	if (unlikely(!mac)) {
+		await_mac(worker, wqp, next_hop, supply);
 		return false;
 	}
 	wqp->patient_until = 0;
-	if (!qp_is_reliable(&wqp->qp))
-		neighbour_refresh(&worker->ip, hop->neighbour, supply, worker->now);
+	keep_mac_fresh(worker, next_hop, supply);
+	first = supply->next;
 	qp_transmit(&wqp->qp, supply, worker->now);
-	if (unlikely(hop->neighbour->is_group))
+	for (struct frame *frame = first; frame < supply->next; frame++)
+		mac_unpack(frame->data, mac);
+	if (unlikely(next_hop->is_group))
 		worker_loop_to_group(worker, first, (unsigned int)(supply->next - first));
 	return true;
 }
@@ -130,8 +164,9 @@ static void run_datagram_qp(struct worker *worker, struct worker_qp *wqp,
 
 		if (unlikely(!path))
 			qp_transmit(&wqp->qp, supply, worker->now);
-		else if (!transmit_along(worker, wqp, path,
-					 &container_of(path, struct worker_ah, path)->hop, supply))
+		else if (!send_datagrams(worker, wqp,
+					 container_of(path, struct worker_ah, path)->next_hop,
+					 supply))
 			return;
 	}
 }
@@ -145,8 +180,8 @@ static void run_qp(struct worker *worker, struct worker_qp *wqp, struct frame_su
 		qp_transmit(qp, supply, worker->now);
 	else if (qp_is_datagram(qp))
 		run_datagram_qp(worker, wqp, supply);
-	else if (likely(wqp->hop.neighbour))
-		transmit_along(worker, wqp, &qp->conn.path, &wqp->hop, supply);
+	else if (likely(wqp->next_hop))
+		run_connected_qp(worker, wqp, supply);
 	if (!wqp->list && !supply_left(supply) && qp_has_work(qp))
 		qp_move(wqp, &worker->ready);
 	follow_deadline(worker, wqp);
@@ -183,7 +218,7 @@ void worker_fire_timers(struct worker *worker, uint64_t until)
 		if (qp_deadline(&wqp->qp) <= until) {
 			/* Silence may mean that the next hop has a new MAC. */
 			if (qp_expire(&wqp->qp, worker->now))
-				neighbour_solicit(&worker->ip, wqp->hop.neighbour,
+				neighbour_solicit(worker_ip(worker), wqp->next_hop,
 						  &worker->outbox.supply, worker->now);
 			worker_make_ready(worker, wqp);
 		}

@@ -3,17 +3,22 @@
 #ifndef DPV_WORKER_SCHEDULE_H
 #define DPV_WORKER_SCHEDULE_H
 
-#include "worker/worker.h"
+#include "worker/crew.h"
+
+/* What comes from another worker is for this one alone. */
+enum origin { FROM_LINK, FROM_WORKER };
 
 /* receive.c */
 
-/* Take in a burst of frames, answer it and release it. */
-void worker_receive(struct worker *worker, const struct frame *frames, unsigned int received);
+/* Take in a burst of frames, and answer it. */
+void worker_receive(struct worker *worker, const struct frame *frames, unsigned int received,
+		    enum origin origin);
 
 /* multicast.c */
 
 /* Give a datagram to each QP that is attached to its group. False if none is. */
-bool worker_deliver_to_group(struct worker *worker, const struct packet *packet);
+bool worker_deliver_to_group(struct worker *worker, const struct frame *frame,
+			     const struct packet *packet, enum origin origin);
 
 /* Do so for frames that we have just built, which no link brings back. */
 void worker_loop_to_group(struct worker *worker, struct frame *frames, unsigned int count);

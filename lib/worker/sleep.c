@@ -66,7 +66,7 @@ int worker_sleep(struct worker *worker, int fd, uint64_t limit, const sigset_t *
 
 	worker->asleep = true;
 	role_release(worker);
-	if (!atomic_load(&worker->doorbells))
+	if (!atomic_load(&worker->doorbells) && !atomic_load(&worker->nudged))
 		ready = poll_for(fds, RTE_DIM(fds), time, signals);
 	if (fds[0].revents)
 		eventfd_read(worker->wake_fd, &ignored);
@@ -80,4 +80,11 @@ int worker_sleep(struct worker *worker, int fd, uint64_t limit, const sigset_t *
 void worker_wake(struct worker *worker)
 {
 	eventfd_write(worker->wake_fd, 1);
+}
+
+void worker_nudge(struct worker *worker)
+{
+	atomic_store(&worker->nudged, true);
+	if (atomic_load(&worker->asleep) && atomic_exchange(&worker->asleep, false))
+		worker_wake(worker);
 }

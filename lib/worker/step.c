@@ -23,9 +23,14 @@ void worker_take_doorbells(struct worker *worker)
 	while (wqp) {
 		struct worker_qp *next = wqp->next_rung;
 
-		/* An exchange, so that we see the WQEs of posters that found it already rung. */
-		atomic_exchange(&wqp->rung, false);
-		worker_make_ready(worker, wqp);
+		if (likely(worker_of(wqp) == worker)) {
+			/* An exchange, so that we see the WQEs of posters that found it rung. */
+			atomic_exchange(&wqp->rung, false);
+			worker_make_ready(worker, wqp);
+		} else {
+			worker_push_doorbell(worker_of(wqp), wqp);
+			worker_nudge(worker_of(wqp));
+		}
 		wqp = next;
 	}
 }
@@ -63,6 +68,7 @@ bool worker_link_is_up(struct worker *worker)
 
 static void flush(struct worker *worker)
 {
+	lazy_lock_drop(&worker->commons);
 	if (outbox_needs_flush(&worker->outbox))
 		outbox_flush(&worker->outbox, worker->link, &worker->counters, worker->now);
 }
@@ -71,6 +77,15 @@ void worker_release_acks(struct worker *worker)
 {
 	worker_send_held_acks(worker);
 	flush(worker);
+}
+
+void worker_settle(struct worker *worker)
+{
+	read_clock(worker);
+	while (handover_serve(worker))
+		;
+	worker_release_acks(worker);
+	notifier_publish(&worker->notifier);
 }
 
 void worker_send(struct worker *worker, struct worker_qp *wqp)
@@ -88,6 +103,21 @@ void worker_send(struct worker *worker, struct worker_qp *wqp)
 	worker->busy_at = worker->now;
 }
 
+static void take_in(struct worker *worker, struct frame *frames, unsigned int count)
+{
+	worker->counters.value[COUNT_rx_frames] += count;
+	if (worker->crew->size > 1)
+		count = handover_sort(worker, frames, count);
+	worker_receive(worker, frames, count, FROM_LINK);
+	link_release(worker->link, frames, count);
+}
+
+static bool is_nudged(struct worker *worker)
+{
+	return unlikely(atomic_load_explicit(&worker->nudged, memory_order_relaxed)) &&
+	       atomic_exchange(&worker->nudged, false);
+}
+
 /*
  * The thread may stall at any point. So what starts now is dated after its cause was seen, and a
  * timer fires only if the port was drained after it ran out, since its ACK may be waiting there.
@@ -97,7 +127,8 @@ bool worker_step(struct worker *worker)
 	struct frame frames[LINK_BURST];
 	uint64_t drained_at = worker->now;
 	bool link_has_room = !outbox_built(&worker->outbox);
-	unsigned int received = link_receive(worker->link, frames, LINK_BURST);
+	bool waits = unlikely(handover_is_behind(&worker->handover));
+	unsigned int received = waits ? 0 : link_receive(worker->link, frames, LINK_BURST);
 	bool busy;
 
 	if (atomic_load_explicit(&worker->doorbells, memory_order_relaxed))
@@ -107,15 +138,16 @@ bool worker_step(struct worker *worker)
 	if (worker->held)
 		worker_send_held_acks(worker);
 	if (received)
-		worker_receive(worker, frames, received);
+		take_in(worker, frames, received);
+	busy = is_nudged(worker) && handover_serve(worker);
 	if (unlikely(timers_next(&worker->timers) <= drained_at) &&
-	    (received < LINK_BURST || ++worker->timer_delays > MAX_TIMER_DELAYS))
+	    ((received < LINK_BURST && !waits) || ++worker->timer_delays > MAX_TIMER_DELAYS))
 		worker_fire_timers(worker, drained_at);
-	if (unlikely(worker->ip.learned || worker->unpark_at <= worker->now))
+	if (unlikely(worker_has_ip_news(worker) || worker->unpark_at <= worker->now))
 		worker_unpark(worker);
 
-	busy = received || !TAILQ_EMPTY(&worker->ready) || outbox_built(&worker->outbox) ||
-	       timers_next(&worker->timers) <= worker->now;
+	busy |= received || waits || !TAILQ_EMPTY(&worker->ready) ||
+		outbox_built(&worker->outbox) || timers_next(&worker->timers) <= worker->now;
 	if (!TAILQ_EMPTY(&worker->ready) && link_has_room)
 		worker_run_ready(worker);
 	flush(worker);

@@ -1,16 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The worker's own thread: a dedicated poller, or the stand-in for an application that is away. */
-#include <errno.h>
-#include <numa.h>
 #include <poll.h>
-#include <string.h>
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
-#include <unistd.h>
 
 #include <rte_common.h>
 
-#include "util/error.h"
 #include "util/thread.h"
 #include "worker/internal.h"
 
@@ -116,60 +111,34 @@ static void *run_background(void *arg)
 	return NULL;
 }
 
-/* The highest CPU, as systems favour the lowest for their own work; near the port if one is. */
-static int choose_cpu(const cpu_set_t *allowed, int numa_node)
+static int start(struct worker *worker, const cpu_set_t *cpus, void *(*run)(void *))
 {
-	bool has_numa = numa_node >= 0 && numa_available() >= 0;
-	int fallback = -1;
+	int error = thread_start(&worker->thread, "dpv-worker", cpus, run, worker);
 
-	for (int cpu = CPU_SETSIZE - 1; cpu >= 0; cpu--) {
-		if (!CPU_ISSET(cpu, allowed))
-			continue;
-		if (!has_numa || numa_node_of_cpu(cpu) == numa_node)
-			return cpu;
-		if (fallback < 0)
-			fallback = cpu;
-	}
-	return fallback;
-}
-
-static int start_dedicated(struct worker *worker, const cpu_set_t *cpus)
-{
-	cpu_set_t set = *cpus;
-
-	if (!CPU_COUNT(&set) && sched_getaffinity(0, sizeof(set), &set) != 0)
-		return fail(errno, "cannot tell which CPUs are allowed, so name one: %s",
-			    strerror(errno));
-	worker->cpu = choose_cpu(&set, worker->link->info.numa_node);
-	CPU_ZERO(&set);
-	CPU_SET(worker->cpu, &set);
-	return thread_start(&worker->thread, "dpv-worker", &set, run_dedicated, worker);
-}
-
-int worker_thread_start(struct worker *worker, const cpu_set_t *cpus)
-{
-	int error = 0;
-
-	worker->cpu = -1;
-	worker->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	if (worker->wake_fd < 0)
-		return fail(errno, "cannot make the worker's eventfd: %s", strerror(errno));
-	if (worker->mode == DPV_PROGRESS_DEDICATED)
-		error = start_dedicated(worker, cpus);
-	else if (worker->mode == DPV_PROGRESS_AUTO)
-		error = thread_start(&worker->thread, "dpv-worker", CPU_COUNT(cpus) ? cpus : NULL,
-				     run_background, worker);
-	if (error)
-		close(worker->wake_fd);
+	worker->has_thread = !error;
 	return error;
 }
 
-void worker_thread_stop(struct worker *worker)
+int worker_start_background(struct worker *worker, const cpu_set_t *cpus)
 {
-	if (worker->mode != DPV_PROGRESS_CALLER) {
-		worker->stopping = true;
-		worker_wake(worker);
-		pthread_join(worker->thread, NULL);
-	}
-	close(worker->wake_fd);
+	return worker->mode == DPV_PROGRESS_AUTO ? start(worker, cpus, run_background) : 0;
+}
+
+int worker_start_dedicated(struct worker *worker, int cpu)
+{
+	cpu_set_t set;
+
+	worker->cpu = cpu;
+	CPU_ZERO(&set);
+	CPU_SET(cpu, &set);
+	return start(worker, &set, run_dedicated);
+}
+
+void worker_stop_thread(struct worker *worker)
+{
+	if (!worker->has_thread)
+		return;
+	worker->stopping = true;
+	worker_wake(worker);
+	pthread_join(worker->thread, NULL);
 }

@@ -2,57 +2,53 @@
 /* Setting a worker up. */
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
 
 #include "util/error.h"
-#include "wire/icrc.h"
 #include "worker/internal.h"
 
-static void free_state(struct worker *worker)
+int worker_init(struct worker *worker, struct crew *crew, struct link *link,
+		const struct worker_config *config)
 {
-	notifier_fini(&worker->notifier);
-	outbox_fini(&worker->outbox, worker->link);
-	ip_host_fini(&worker->ip);
-	timers_fini(&worker->timers);
-	free(worker->qps);
-}
+	unsigned int index = (unsigned int)(worker - crew->workers);
+	/* The first watches the link for all. One with no outside has no state to watch. */
+	bool watches = !index && link->info.wait_fd != LINK_SILENT;
 
-int worker_start(struct worker *worker, struct link *link, const struct worker_config *config)
-{
-	int error;
-
-	clock_init();
-	icrc_init();
 	*worker = (struct worker){
+		.crew = crew,
+		.index = index,
 		.mode = config->mode,
 		.alone = config->one_caller && config->mode == DPV_PROGRESS_CALLER,
 		.holds_acks = config->late_ack && config->mode != DPV_PROGRESS_DEDICATED,
 		.link = link,
 		.clock = config->clock,
+		.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+		.cpu = -1,
+		.commons.taken = &crew->commons_taken,
 		.unpark_at = NEVER,
-		/* A link with no outside has no state to watch. */
-		.check_link_at = link->info.wait_fd == LINK_SILENT ? NEVER : 0,
-		.link_was_up = link_is_up(link),
+		.check_link_at = watches ? 0 : NEVER,
 	};
-	error = notifier_init(&worker->notifier);
-	if (error)
-		return error;
+	if (worker->wake_fd < 0)
+		return fail(errno, "cannot make the worker's eventfd: %s", strerror(errno));
+	worker->link_was_up = link_is_up(link);
+	notifier_init(&worker->notifier, &crew->events);
 	event_source_init(&worker->port_events, &worker->notifier, NULL);
-	worker->qps = calloc(QP_NUMS, sizeof(struct worker_qp *));
 	TAILQ_INIT(&worker->ready);
 	TAILQ_INIT(&worker->parked);
 	outbox_init(&worker->outbox, link);
-	if (!worker->qps || timers_init(&worker->timers, QP_NUMS) ||
-	    ip_host_init(&worker->ip, &config->ip, &link->info, &worker->counters))
-		error = fail(ENOMEM, "there is no memory for the worker's tables");
-	else
-		error = worker_thread_start(worker, &config->cpus);
-	if (error)
-		free_state(worker);
-	return error;
+	worker->qps = calloc(QP_NUMS, sizeof(struct worker_qp *));
+	if (worker->qps && !timers_init(&worker->timers, QP_NUMS))
+		return 0;
+	worker_fini(worker);
+	return fail(ENOMEM, "there is no memory for the worker's tables");
 }
 
-void worker_stop(struct worker *worker)
+void worker_fini(struct worker *worker)
 {
-	worker_thread_stop(worker);
-	free_state(worker);
+	handover_fini(worker);
+	outbox_fini(&worker->outbox, worker->link);
+	timers_fini(&worker->timers);
+	free(worker->qps);
+	close(worker->wake_fd);
 }

@@ -10,26 +10,30 @@
 #include <sched.h>
 
 #include "queue/notifier.h"
+#include "worker/handover.h"
 #include "worker/outbox.h"
 #include "worker/qp.h"
 
+struct crew;
+
 struct worker_config {
 	enum dpv_progress_mode mode;
-	bool one_caller; /* The application's calls never overlap. */
-	bool late_ack;   /* It keeps polling after a message has come. */
-	struct ip_config ip;
-	cpu_set_t cpus;        /* Empty leaves the choice to the worker. */
+	bool one_caller;       /* The application's calls never overlap. */
+	bool late_ack;         /* It keeps polling after a message has come. */
 	const uint64_t *clock; /* Virtual time, or NULL for real. */
 };
 
 struct worker {
 	/* Fixed. */
+	struct crew *crew;
+	unsigned int index;
 	enum dpv_progress_mode mode;
 	bool alone; /* Only one thread at a time ever wants the role, so it is always free. */
 	bool holds_acks;
 	struct link *link;
 	const uint64_t *clock;
 	pthread_t thread;
+	bool has_thread;
 	int wake_fd;
 	int cpu; /* Of a dedicated thread, or -1. */
 
@@ -37,6 +41,7 @@ struct worker {
 	alignas(RTE_CACHE_LINE_SIZE) atomic_bool role_taken;
 	atomic_bool asleep;   /* A thread is in worker_sleep(), or about to be. */
 	atomic_bool watching; /* The background thread pauses between looks at the polls. */
+	atomic_bool nudged;   /* Another worker has something for this one. */
 	atomic_bool stopping;
 	atomic_bool step_wanted; /* By a thread that gave way to a control operation. */
 	atomic_uint lock_waiters;
@@ -50,6 +55,9 @@ struct worker {
 	uint64_t busy_at; /* When a step last found work. */
 	uint64_t stepped_at;
 	struct worker_qp **qps; /* By number. */
+	uint32_t qp_count;
+	unsigned int ip_news; /* As last seen. */
+	struct lazy_lock commons;
 	struct qp_list ready;   /* They may have something to send. */
 	struct qp_list parked;  /* They wait for ARP. */
 	struct worker_qp *held; /* A stack of those whose ACK is held. */
@@ -60,19 +68,13 @@ struct worker {
 	uint32_t timer_delays;
 	struct timers timers;
 	struct outbox outbox;
-	struct ip_host ip;
 	struct counters counters;
 	struct notifier notifier;
 	struct event_source port_events;
+	struct handover handover;
 };
 
-/* worker.c: its life. */
-
-/* Returns 0 or fail(). The link stays the caller's to close, after worker_stop(). */
-int worker_start(struct worker *worker, struct link *link, const struct worker_config *config);
-void worker_stop(struct worker *worker);
-
-/* step.c: this needs worker_lock() too. */
+/* step.c: this needs the role. */
 
 /* Ask the link, and raise an event if the answer has changed. */
 bool worker_link_is_up(struct worker *worker);
@@ -83,21 +85,11 @@ bool worker_link_is_up(struct worker *worker);
 bool worker_poll(struct worker *worker);
 
 /* See to it that a QP's new WQEs are noticed. */
-void worker_ring(struct worker *worker, struct worker_qp *wqp);
+void worker_ring(struct worker_qp *wqp);
 
-/* Wait for the end of any step in progress, and hold the role for a control operation. */
-void worker_lock(struct worker *worker);
-void worker_unlock(struct worker *worker);
-
-/* thread.c and wait.c: for any thread, without the role. */
+/* thread.c: for any thread, without the role. */
 
 /* The application is about to sleep, so any background thread must take over now. */
 void worker_summon(struct worker *worker);
-
-/*
- * Wait for a mailbox to have mail, and run the transport meanwhile if no other thread would.
- * Returns 0, -EAGAIN at the deadline, or the negative errno of ppoll().
- */
-int worker_wait(struct worker *worker, struct mailbox *mailbox, uint64_t deadline);
 
 #endif

@@ -1,5 +1,5 @@
 """Measure dpverbs against the bare memif link that it runs on, with one core for each end.
-UC and UD are measured against RC at the same size instead.
+UC and UD are measured against RC at the same size instead, and two workers against one.
 
 Where a virtual machine's CPUs sit changes from minute to minute, so the two sides of each ratio
 take turns, and the goal is judged on best against best. Run it on an otherwise idle machine.
@@ -22,6 +22,7 @@ MTU = 4096
 UNITS = {"gbps": "Gb/s", "mpps": "M/s", "p50_us": "us"}
 LATENCY = "p50_us"
 BARE_LINK = "bare link"
+BASELINE_KEYS = {BARE_LINK: "bare_link", "RC": "rc", "one worker": "one_worker"}
 
 
 class BenchError(Exception):
@@ -34,6 +35,11 @@ class Run:
     op: str
     size: int
     key: str
+    workers: int = 0  # On net_null, if there are any.
+
+    @property
+    def title(self) -> str:
+        return "one worker" if self.workers else self.service
 
 
 @dataclass(frozen=True)
@@ -44,14 +50,17 @@ class Measure:
     key: str
     goal: float | None = None
     service: str = "RC"
+    workers: int = 0
 
     @property
     def run(self) -> Run:
-        return Run(self.service, self.op, self.size, self.key)
+        return Run(self.service, self.op, self.size, self.key, self.workers)
 
     @property
     def baseline(self) -> Run:
         """The run to compare with. The bare link's has frames of the same payload."""
+        if self.workers:
+            return Run(self.service, self.op, self.size, self.key, 1)
         if self.service == "RC":
             return Run(BARE_LINK, "", min(self.size, MTU), self.key)
         return Run("RC", self.op, self.size, self.key)
@@ -71,6 +80,7 @@ MEASURES = [
     Measure("ud-send-4k", "send", 4096, "gbps", goal=1, service="UD"),
     Measure("ud-send-64", "send", 64, "mpps", goal=1, service="UD"),
     Measure("ud-send-64-lat", "send", 64, LATENCY, goal=1, service="UD"),
+    Measure("two-workers", "send", 1 << 20, "gbps", goal=1.7, service="UC", workers=2),
 ]
 
 
@@ -107,7 +117,13 @@ class Bench:
     def dpv(self, run: Run) -> float:
         command = [str(self.build / "app/dpv"), "lat" if run.key == LATENCY else "bw",
                    "-c", run.service, "--op", run.op, "-s", str(run.size), "-m", str(MTU),
-                   "-D", str(self.seconds), "--progress", self.progress, "--json"]
+                   "-D", str(self.seconds), "--json"]
+        if run.workers:
+            # There is no third core, so the poster fills deep queues and then sleeps.
+            command += ["--port", "net_null0", "--progress", "dedicated", "-e", "-q", "2",
+                        "-t", "256", "--cpus", ",".join(map(str, self.cpus[:run.workers]))]
+        else:
+            command += ["--progress", self.progress]
         env = {name: value for name, value in os.environ.items() if not name.startswith("DPV_")}
         done = subprocess.run(command, env=env, stdout=subprocess.PIPE, text=True)
         if done.returncode:
@@ -152,7 +168,7 @@ def compare(measure: Measure, ours: list[float], theirs: list[float]) -> Compari
     met = None
     if measure.goal is not None:
         met = ratio <= measure.goal if measure.key == LATENCY else ratio >= measure.goal
-    return Comparison(measure.name, UNITS[measure.key], dpverbs, measure.baseline.service,
+    return Comparison(measure.name, UNITS[measure.key], dpverbs, measure.baseline.title,
                       baseline, ratio, dpverbs.median / baseline.median, measure.goal, met)
 
 
@@ -186,7 +202,9 @@ def print_table(against: str, comparisons: list[Comparison]) -> None:
 
 def print_json(row: Comparison, progress: str) -> None:
     fields = asdict(row) | {"link": "memif", "progress": progress, "mtu": MTU}
-    fields["bare_link" if row.against == BARE_LINK else "rc"] = fields.pop("baseline")
+    if row.against == "one worker":
+        fields |= {"link": "null", "progress": "dedicated"}
+    fields[BASELINE_KEYS[row.against]] = fields.pop("baseline")
     print(json.dumps(fields))
 
 

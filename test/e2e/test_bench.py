@@ -38,5 +38,11 @@ def test_unreliable_services_are_compared_with_rc_of_the_same_run():
         assert row["met"] == (row["best_ratio"] >= 1)
 
 
+def test_two_workers_are_compared_with_one():
+    row = json.loads(run(*BENCH, "--rounds", "1", "--json", "two-workers").stdout)
+    assert (row["link"], row["progress"], row["goal"]) == ("null", "dedicated", 1.7)
+    assert row["best_ratio"] == pytest.approx(row["dpverbs"]["best"] / row["one_worker"]["best"])
+
+
 def test_an_unknown_measure():
     assert "choose from write-64k" in run(*BENCH, "warp", status=2).stderr

@@ -72,9 +72,9 @@ TestInEachMode(async, events_keep_their_order_and_come_once)
 	struct event_source sources[3];
 
 	for (int i = 0; i < 3; i++)
-		event_source_init(&sources[i], &device->worker.notifier, &sources[i]);
+		event_source_init(&sources[i], &device->crew.workers->notifier, &sources[i]);
 	for (int i = 0; i < 2; i++) {
-		worker_lock(&device->worker);
+		crew_lock(&device->crew);
 		event_raise(&sources[0], DPV_EVENT_SQ_DRAINED);
 		event_raise(&sources[1], DPV_EVENT_COMM_EST);
 		event_raise(&sources[0], DPV_EVENT_QP_FATAL);
@@ -83,7 +83,7 @@ TestInEachMode(async, events_keep_their_order_and_come_once)
 			event_source_fini(&sources[1]);
 		else
 			cr_assert_not(is_readable(dpv_async_fd(device), 0));
-		worker_unlock(&device->worker);
+		crew_unlock(&device->crew);
 	}
 	cr_assert_eq((void *)expect_event(device, DPV_EVENT_SQ_DRAINED).element.qp, &sources[0]);
 	cr_assert_eq((void *)expect_event(device, DPV_EVENT_QP_FATAL).element.qp, &sources[0]);
@@ -117,7 +117,7 @@ static struct dpv_device *open_cabled(enum dpv_progress_mode mode, int wait_fd,
 {
 	static struct link_ops ops;
 	const struct dpv_device_config config = { .ip = "192.0.2.1", .progress = mode };
-	struct link *link = host_open();
+	struct link *link = host_open(1);
 	struct dpv_device *device;
 
 	ops = *link->ops;

@@ -4,7 +4,7 @@
  * its CQs, while others arm and resize those, and destroy and deregister objects under traffic.
  * The threads share only relaxed counters, which order nothing and so hide no race.
  *
- * DPV_PROGRESS chooses the mode.
+ * DPV_PROGRESS chooses the mode. Where that allows, it all runs again with several workers.
  */
 #include <errno.h>
 #include <pthread.h>
@@ -13,6 +13,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include <dpverbs/verbs.h>
@@ -69,7 +70,7 @@ static void end_open(struct end *end, struct dpv_cq_init_attr attr)
 	end->cq = init.send_cq = dpv_create_cq(device, &attr);
 	end->qp = dpv_create_qp(pd, &init);
 	end->mr = dpv_reg_mr(pd, calloc(1, LENGTH), LENGTH,
-			     DPV_ACCESS_LOCAL_WRITE | DPV_ACCESS_REMOTE_WRITE);
+			     DPV_ACCESS_LOCAL_WRITE | DPV_ACCESS_REMOTE_WRITE | DPV_ACCESS_MW_BIND);
 	require(end->qp && end->mr);
 }
 
@@ -95,7 +96,8 @@ static void ends_connect(struct end *a, struct end *b)
 	struct dpv_endpoint of_a, of_b;
 
 	require(!dpv_query_endpoint(a->qp, &of_a) && !dpv_query_endpoint(b->qp, &of_b));
-	require(!dpv_connect_qp(a->qp, &of_b, NULL, 0) && !dpv_connect_qp(b->qp, &of_a, NULL, 0));
+	require(!dpv_connect_qp(a->qp, &of_b, NULL, 0));
+	require(a == b || !dpv_connect_qp(b->qp, &of_a, NULL, 0));
 }
 
 static struct dpv_sge sge_of(const struct end *end, uint32_t length)
@@ -199,6 +201,14 @@ static void *resize_and_query(void *unused)
 	return unused;
 }
 
+/* A QP that uses both CQs brings their QPs to one worker. */
+static void join_workers(const struct end *a, const struct end *b)
+{
+	const struct dpv_qp_init_attr init = { .send_cq = a->cq, .recv_cq = b->cq };
+
+	require(!dpv_destroy_qp(dpv_create_qp(pd, &init)));
+}
+
 /* Take a pair apart in mid-transfer. One of its CQs is so small that it may overflow. */
 static void churn_once(int round)
 {
@@ -210,6 +220,8 @@ static void churn_once(int round)
 	require(!dpv_req_notify_cq(a.cq, round & 1) && !dpv_req_notify_cq(b.cq, 0));
 	for (int i = 0; i < 6; i++)
 		require(post_receive(&b) && post_send(&a, &b, DPV_WR_RDMA_WRITE_WITH_IMM, LENGTH));
+	if (round % 5 == 0)
+		join_workers(&a, &b);
 	if (round % 3)
 		end_deregister(round % 3 == 1 ? &a : &b);
 	end_close(round & 2 ? &a : &b);
@@ -223,20 +235,73 @@ static void *churn(void *unused)
 	return unused;
 }
 
-int main(void)
+static enum dpv_wc_status await_status(const struct end *end)
+{
+	struct dpv_wc wc;
+
+	while (!dpv_poll_cq(end->cq, 1, &wc))
+		sched_yield();
+	return wc.status;
+}
+
+static void bind_window(struct end *by, struct dpv_mw *mw, struct dpv_mr *mr)
+{
+	const struct dpv_mw_bind bind = { .bind_info = { mr, dpv_mr_iova(mr), mr ? LENGTH : 0,
+							 DPV_ACCESS_REMOTE_WRITE } };
+
+	require(!dpv_bind_mw(by->qp, mw, &bind) && await_status(by) == DPV_WC_SUCCESS);
+}
+
+/* One QP unbinds a window while another, which may have another worker, writes through it. */
+static void *revoke_windows(void *unused)
+{
+	struct dpv_mw *mw = dpv_alloc_mw(pd, DPV_MW_TYPE_1);
+
+	for (int round = 0; round < CHURNS / 10; round++) {
+		struct end from, to, binder;
+		struct dpv_sge sge;
+		struct dpv_send_wr wr = { .sg_list = &sge, .num_sge = 1 };
+
+		end_open(&from, (struct dpv_cq_init_attr){ 0 });
+		end_open(&to, (struct dpv_cq_init_attr){ 0 });
+		end_open(&binder, (struct dpv_cq_init_attr){ 0 });
+		ends_connect(&from, &to);
+		ends_connect(&binder, &binder);
+		bind_window(&binder, mw, to.mr);
+		sge = sge_of(&from, LENGTH);
+		wr.wr.rdma.remote_addr = dpv_mr_iova(to.mr);
+		wr.wr.rdma.rkey = dpv_mw_rkey(mw);
+		for (int i = 0; i < DEPTH; i++)
+			require(!dpv_post_send(from.qp, &wr, NULL));
+		require(await_status(&from) == DPV_WC_SUCCESS);
+		bind_window(&binder, mw, NULL);
+		memset(dpv_mr_addr(to.mr), 1, LENGTH);
+		end_close(&from);
+		end_close(&to);
+		end_close(&binder);
+	}
+	require(!dpv_dealloc_mw(mw));
+	return unused;
+}
+
+/* Returns the mode. */
+static enum dpv_progress_mode run(uint32_t workers)
 {
 	enum { POSTERS = 3 };
-	static void *(*const roles[])(
-		void *) = { post_and_poll,   post_and_poll,    post_and_poll, wait_on_channel,
-			    wait_on_channel, resize_and_query, churn,         churn };
+	static void *(*const roles[])(void *) = {
+		post_and_poll,    post_and_poll, post_and_poll, wait_on_channel, wait_on_channel,
+		resize_and_query, churn,         churn,         revoke_windows,
+	};
 	enum { THREADS = sizeof(roles) / sizeof(roles[0]) };
+	struct dpv_device_attr limits;
 	pthread_t threads[THREADS];
 
-	alarm(PATIENCE_SECONDS);
-	device = dpv_open_device(&(struct dpv_device_config){ .port = "host" });
+	posted = sent = received = churns = wake_ups = calls = 0;
+	device = dpv_open_device(
+		&(struct dpv_device_config){ .port = "host", .workers = workers, .log = "error" });
 	pd = dpv_alloc_pd(device);
 	channel = dpv_create_comp_channel(device);
-	require(pd && channel);
+	require(pd && channel && !dpv_query_device(device, &limits));
 	end_open(&sender, (struct dpv_cq_init_attr){ .cqe = DEPTH, .channel = channel });
 	end_open(&receiver, (struct dpv_cq_init_attr){
 				    .cqe = DEPTH, .callback = arm_again, .cq_context = &calls });
@@ -255,5 +320,13 @@ int main(void)
 	require(!dpv_close_device(device));
 	printf("%d messages, %d wake-ups, %d callbacks\n", count(&posted), count(&wake_ups),
 	       count(&calls));
+	return limits.progress;
+}
+
+int main(void)
+{
+	alarm(PATIENCE_SECONDS);
+	if (run(1) != DPV_PROGRESS_CALLER)
+		run(3);
 	return 0;
 }

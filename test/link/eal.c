@@ -134,7 +134,7 @@ Test(eal, bad_arguments_print_nothing_and_can_be_corrected)
 	expect_refusal("net_null0", "--help", EINVAL, "would end the process");
 	expect_refusal("net_null0", "-vh", EINVAL, "would end the process");
 	expect_refusal("net_null0", "--log-level=help", EINVAL, "would end the process");
-	link = ethdev_open("net_null0", "--no-huge  -m 64");
+	link = ethdev_open("net_null0", "--no-huge  -m 64", 1);
 	cr_assert_not_null(link, "%s", dpv_last_error());
 	link_close(link);
 	printf("still ours");
@@ -175,7 +175,7 @@ static void count_zone(const struct rte_memzone *zone, void *count)
 static void *reopen(void *port)
 {
 	for (int i = 0; i < 40; i++) {
-		struct link *link = ethdev_open(port, NULL);
+		struct link *link = ethdev_open(port, NULL, 1);
 
 		if (!link || !send_one(link, link->info.mac, 0, MIN_TEST_FRAME) || link_close(link))
 			return port;
@@ -208,7 +208,7 @@ Test(eal, a_forked_child_cannot_harm_its_parent)
 	int status;
 
 	if (child == 0)
-		_exit(ethdev_open("net_null0", NULL) || errno != EBUSY || link_close(link));
+		_exit(ethdev_open("net_null0", NULL, 1) || errno != EBUSY || link_close(link));
 	cr_assert(waitpid(child, &status, 0) == child && status == 0);
 	transfer(link, link, 100, 100);
 	link_close(link);

@@ -68,7 +68,7 @@ Test(naming, our_own_argument_is_kept_from_the_driver)
 
 Test(naming, a_driver_without_traps_is_taken_at_its_word)
 {
-	struct link *link = ethdev_open("net_pcap0,tx_pcap=/dev/null", NULL);
+	struct link *link = ethdev_open("net_pcap0,tx_pcap=/dev/null", NULL, 1);
 
 	if (!link && errno == ENODEV)
 		cr_skip_test("DPDK's net_pcap is not installed");

@@ -41,7 +41,7 @@ int main(int argc, char **argv)
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	alarm(LIFETIME_SECONDS);
 	signal(SIGTERM, stop);
-	link = ethdev_open(argc == 2 ? argv[1] : "", NULL);
+	link = ethdev_open(argc == 2 ? argv[1] : "", NULL, 1);
 	if (!link) {
 		fprintf(stderr, "peer: %s\n", dpv_last_error());
 		return 1;

@@ -88,14 +88,14 @@ struct link *open_port(const char *format, ...)
 	va_start(args, format);
 	vsnprintf(port, sizeof(port), format, args);
 	va_end(args);
-	link = ethdev_open(port, NULL);
+	link = ethdev_open(port, NULL, 1);
 	cr_assert_not_null(link, "%s: %s", port, dpv_last_error());
 	return link;
 }
 
 void expect_refusal(const char *port, const char *eal_args, int error, const char *words)
 {
-	struct link *link = ethdev_open(port, eal_args);
+	struct link *link = ethdev_open(port, eal_args, 1);
 	int got = errno;
 
 	cr_assert_null(link, "%s was opened", port);

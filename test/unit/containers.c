@@ -83,7 +83,7 @@ Test(containers, map_without_eal)
 
 Test(containers, map_on_rte_hash)
 {
-	struct link *link = ethdev_open("net_null0", NULL);
+	struct link *link = ethdev_open("net_null0", NULL, 1);
 
 	cr_assert(link && link->info.uses_eal, "%s", dpv_last_error());
 	check_map(true);

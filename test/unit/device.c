@@ -31,9 +31,11 @@ Test(device, bad_settings_name_their_cause)
 		{ { .capture = "/nonexistent/frames.pcapng" },
 		  ENOENT,
 		  "/nonexistent/frames.pcapng" },
+		{ { .workers = 17 }, EINVAL, "the limit is 16" },
+		{ { .workers = 2, .progress = DPV_PROGRESS_CALLER }, EINVAL, "auto or dedicated" },
 		{ { .progress = 9 }, EINVAL, "progress is 9" },
 		{ { .flags = 0x100 }, EINVAL, "flags 0x100" },
-		{ { .reserved[27] = 1 }, EINVAL, "reserved" },
+		{ { .reserved[26] = 1 }, EINVAL, "reserved" },
 	};
 
 	for (size_t i = 0; i < sizeof(cases) / sizeof(*cases); i++)
@@ -78,7 +80,7 @@ Test(device, objects_in_use_are_not_destroyed)
 	struct pair pair = pair_open((struct setup){ 0 });
 
 	assert_fails(dpv_close_device(pair.a.device), EBUSY,
-		     "4 protection domains and completion queues");
+		     "4 protection domains, completion queues");
 	assert_fails(dpv_dealloc_pd(pair.a.pd), EBUSY, "has 2 regions");
 	assert_fails(dpv_destroy_cq(pair.a.cq), EBUSY, "still serves");
 	assert_ok(post(&pair.a, &pair.b, DPV_WR_RDMA_WRITE, 0, 1));

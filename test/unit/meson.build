@@ -20,6 +20,7 @@ unit_sources = files(
   'unreliable.c',
   'unresolved.c',
   'windows.c',
+  'workers.c',
 )
 
 test('unit', executable('unit', unit_sources, 'fixture.c',

@@ -105,7 +105,7 @@ Test(races, control_calls_do_not_starve_the_transport)
 	struct worker *worker;
 
 	pair = pair_open((struct setup){ 0 });
-	worker = &pair.a.device->worker;
+	worker = pair.a.device->crew.workers;
 	pair.a.bytes[0] = 1;
 	assert_ok(post(&pair.a, &pair.b, DPV_WR_RDMA_WRITE, 0, 1));
 	worker->lock_waiters++;
@@ -139,7 +139,7 @@ static unsigned int flood(struct link *link, struct frame *frames, unsigned int 
 
 Test(races, a_dedicated_worker_stops_under_a_flood)
 {
-	struct link *link = host_open();
+	struct link *link = host_open(1);
 	struct link_ops ops = *link->ops;
 	struct dpv_device *device;
 

@@ -1,0 +1,76 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "verbs/links.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+#include "util/error.h"
+
+static int spread(struct links *links, struct link *driver, unsigned int workers)
+{
+	*links = (struct links){ 0 };
+	for (struct link *queue = driver; queue; queue = queue->next_queue)
+		links->each[links->count++] = queue;
+	if (links->count == workers)
+		return 0;
+	if (link_share(driver, links->each, workers))
+		return -errno;
+	links->count = workers;
+	return 0;
+}
+
+/* Put wrapper in place of *link, unless it could not be made. */
+static bool wrap(struct link **link, struct link *wrapper)
+{
+	if (wrapper)
+		*link = wrapper;
+	return wrapper;
+}
+
+static bool add_capture(struct links *links, const char *path)
+{
+	bool ok = wrap(&links->each[0], link_add_capture(links->each[0], path));
+
+	for (unsigned int i = 1; ok && i < links->count; i++)
+		ok = wrap(&links->each[i], link_join_capture(links->each[i], links->each[0]));
+	return ok;
+}
+
+int links_build(struct links *links, struct link *driver, const struct device_settings *settings)
+{
+	struct faults faults = settings->faults;
+	bool ok = !spread(links, driver, settings->crew.size);
+
+	for (unsigned int i = 0; ok && !driver->info.loops_back && i < links->count; i++)
+		ok = wrap(&links->each[i], link_add_loopback(links->each[i]));
+	if (ok && settings->capture)
+		ok = add_capture(links, settings->capture);
+	for (unsigned int i = 0; ok && settings->has_faults && i < links->count; i++) {
+		ok = wrap(&links->each[i], link_add_faults(links->each[i], &faults));
+		faults.seed += UINT64_C(1) << 32;
+	}
+	return ok ? 0 : -errno;
+}
+
+int links_close(const struct links *links)
+{
+	int result = 0;
+
+	for (unsigned int i = links->count; i--;) {
+		int error = link_close(links->each[i]);
+
+		if (error)
+			result = error;
+	}
+	return result;
+}
+
+void links_abandon(const struct links *links)
+{
+	int code = errno;
+	char cause[512];
+
+	snprintf(cause, sizeof(cause), "%s", dpv_last_error());
+	links_close(links);
+	error_set(code, "%s", cause);
+}

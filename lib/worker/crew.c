@@ -1,0 +1,139 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "worker/crew.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "util/error.h"
+#include "wire/icrc.h"
+#include "worker/cpus.h"
+#include "worker/internal.h"
+
+/* Frames go home before any worker's rings do. */
+static void free_state(struct crew *crew)
+{
+	FOR_EACH_WORKER(worker, crew)
+		handover_recall(worker);
+	FOR_EACH_WORKER(worker, crew)
+		worker_fini(worker);
+	ip_host_fini(&crew->ip);
+	mailbox_fini(&crew->events);
+	free(crew->workers);
+	free(crew->owners);
+}
+
+static int make_state(struct crew *crew, struct link *const *links,
+		      const struct crew_config *config)
+{
+	crew->workers = aligned_alloc(alignof(struct worker), config->size * sizeof(struct worker));
+	crew->owners = calloc(QP_NUMS, sizeof(*crew->owners));
+	if (!crew->workers || !crew->owners ||
+	    ip_host_init(&crew->ip, &config->ip, &links[0]->info))
+		return fail(ENOMEM, "there is no memory for the workers' tables");
+	for (; crew->size < config->size; crew->size++) {
+		if (worker_init(&crew->workers[crew->size], crew, links[crew->size],
+				&config->worker))
+			return -errno;
+	}
+	FOR_EACH_WORKER(worker, crew)
+		if (handover_init(worker))
+			return fail(ENOMEM, "there is no memory for the workers' rings");
+	return 0;
+}
+
+static int start_threads(struct crew *crew, const cpu_set_t *named)
+{
+	int cpus[MAX_WORKERS];
+
+	if (crew->workers->mode != DPV_PROGRESS_DEDICATED) {
+		FOR_EACH_WORKER(worker, crew)
+			if (worker_start_background(worker, CPU_COUNT(named) ? named : NULL))
+				return -errno;
+		return 0;
+	}
+	if (cpus_choose(named, crew->ip.link->numa_node, cpus, crew->size))
+		return -errno;
+	FOR_EACH_WORKER(worker, crew)
+		if (worker_start_dedicated(worker, cpus[worker->index]))
+			return -errno;
+	return 0;
+}
+
+int crew_start(struct crew *crew, struct link *const *links, const struct crew_config *config)
+{
+	int error;
+
+	clock_init();
+	icrc_init();
+	*crew = (struct crew){ 0 };
+	error = mailbox_init(&crew->events);
+	if (error)
+		return error;
+	error = make_state(crew, links, config);
+	if (!error)
+		error = start_threads(crew, &config->cpus);
+	if (error)
+		crew_stop(crew);
+	return error;
+}
+
+void crew_stop(struct crew *crew)
+{
+	FOR_EACH_WORKER(worker, crew)
+		worker_stop_thread(worker);
+	free_state(crew);
+}
+
+void crew_lock(struct crew *crew)
+{
+	FOR_EACH_WORKER(worker, crew)
+		worker_lock(worker);
+}
+
+/* The first goes last, so that the next control call finds none held by this one. */
+void crew_unlock(struct crew *crew)
+{
+	for (unsigned int i = crew->size; i--;)
+		worker_unlock(&crew->workers[i]);
+}
+
+bool crew_poll(struct crew *crew)
+{
+	bool busy = false;
+
+	FOR_EACH_WORKER(worker, crew)
+		busy |= worker_poll(worker);
+	return busy;
+}
+
+int crew_wait(struct crew *crew, struct mailbox *mailbox, uint64_t deadline)
+{
+	for (unsigned int i = 1; i < crew->size && !mailbox->has_mail; i++)
+		worker_summon(&crew->workers[i]);
+	return worker_wait(crew->workers, mailbox, deadline);
+}
+
+struct worker *crew_idlest(const struct crew *crew)
+{
+	struct worker *idlest = crew->workers;
+
+	FOR_EACH_WORKER(worker, crew)
+		if (worker->qp_count < idlest->qp_count)
+			idlest = worker;
+	return idlest;
+}
+
+void crew_settle(struct crew *crew)
+{
+	FOR_EACH_WORKER(worker, crew)
+		worker_settle(worker);
+}
+
+uint64_t crew_count(const struct crew *crew, enum counter counter)
+{
+	uint64_t sum = crew->ip.counters.value[counter];
+
+	FOR_EACH_WORKER(worker, crew)
+		sum += worker->counters.value[counter];
+	return sum;
+}

@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A device's workers, and what they share. A control call holds every role, so what it changes
+ * needs no other lock. The little that steps change, the IP host and windows, is behind
+ * worker->commons.
+ */
+#ifndef DPV_WORKER_CREW_H
+#define DPV_WORKER_CREW_H
+
+#include "worker/worker.h"
+
+struct crew_config {
+	unsigned int size;
+	struct worker_config worker;
+	struct ip_config ip;
+	cpu_set_t cpus; /* Empty leaves the choice to the crew. */
+};
+
+struct crew {
+	unsigned int size;
+	struct worker *workers;
+	uint8_t *owners; /* By QP number, a worker's index. 0 for a number that is not in use. */
+	struct mailbox events;
+	struct ip_host ip;
+	alignas(RTE_CACHE_LINE_SIZE) atomic_bool commons_taken;
+};
+
+#define FOR_EACH_WORKER(each, crew) /* NOLINTNEXTLINE(bugprone-macro-parentheses) */         \
+	for (struct worker *each = (crew)->workers; (each) < (crew)->workers + (crew)->size; \
+	     (each)++)
+
+/* Takes a link for each worker, which stay the caller's to close. Returns 0 or fail(). */
+int crew_start(struct crew *crew, struct link *const *links, const struct crew_config *config);
+void crew_stop(struct crew *crew);
+
+/* Wait for the end of all steps in progress, and hold every role for a control operation. */
+void crew_lock(struct crew *crew);
+void crew_unlock(struct crew *crew);
+
+/* worker_poll() for each. */
+bool crew_poll(struct crew *crew);
+
+/* worker_wait(), for mail that any of them may bring. */
+int crew_wait(struct crew *crew, struct mailbox *mailbox, uint64_t deadline);
+
+/* The rest need crew_lock(). */
+
+/* The worker with the fewest QPs. */
+struct worker *crew_idlest(const struct crew *crew);
+
+/* Finish all that is on its way from one worker to another, so that QPs may move. */
+void crew_settle(struct crew *crew);
+
+uint64_t crew_count(const struct crew *crew, enum counter counter);
+
+#endif

@@ -1,0 +1,279 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Several workers: which has a QP, and what passes between them. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <rte_ethdev.h>
+
+#include "fixture.h"
+#include "worker/cpus.h"
+
+enum { LENGTH = 1 << 20, WORKERS = 3 };
+
+static const enum dpv_progress_mode modes[] = { DPV_PROGRESS_AUTO, DPV_PROGRESS_DEDICATED };
+
+static struct setup crew_setup(const char *port, enum dpv_progress_mode mode)
+{
+	/* With no timer, nothing hides a frame or a wake-up that was lost. */
+	return (struct setup){ .device = { .port = port,
+					   .ip = "192.0.2.1",
+					   .progress = mode,
+					   .workers = WORKERS,
+					   .log = "error" },
+			       .bytes = LENGTH,
+			       .access = DPV_ACCESS_MW_BIND,
+			       .mask = DPV_QP_TIMEOUT };
+}
+
+static void exchange(struct end *a, struct end *b, uint64_t seed)
+{
+	fill_pattern(a->bytes, LENGTH, seed);
+	fill_pattern(b->bytes, LENGTH, ~seed);
+	assert_ok(post_receive(b, 0, 100001));
+	assert_ok(post(a, b, DPV_WR_SEND, 0, 100001));
+	assert_ok(post(a, b, DPV_WR_RDMA_WRITE, 100001, 400000));
+	assert_ok(post(a, b, DPV_WR_RDMA_READ, 500001, LENGTH - 500001));
+	for (int i = 0; i < 3; i++)
+		expect_status(a, DPV_WC_SUCCESS);
+	expect_status(b, DPV_WC_SUCCESS);
+	cr_assert(memcmp(a->bytes, b->bytes, LENGTH) == 0);
+}
+
+/* The QPs are on different workers, so each frame comes in at the wrong one. */
+static void check_hand_over(const char *port, uint16_t queues)
+{
+	for (size_t i = 0; i < COUNT(modes); i++) {
+		struct pair pair = pair_open(crew_setup(port, modes[i]));
+		struct rte_eth_dev_info info;
+		uint16_t id;
+
+		if (queues) {
+			assert_ok(rte_eth_dev_get_port_by_name(port, &id));
+			assert_ok(rte_eth_dev_info_get(id, &info));
+			cr_assert(info.nb_rx_queues == queues && info.nb_tx_queues == queues);
+		}
+		cr_assert_neq(dpv_qp_worker(pair.a.qp), dpv_qp_worker(pair.b.qp));
+		for (uint64_t round = 0; round < 6; round++) {
+			usleep(round % 2 * 3000);
+			exchange(&pair.a, &pair.b, round);
+		}
+		cr_assert_eq(counter(pair.a.device, "rx_handed_over"),
+			     counter(pair.a.device, "rx_frames"));
+		cr_assert_eq(drops(pair.a.device), 0);
+		pair_close(&pair);
+	}
+}
+
+Test(workers, hand_over_on_the_host_port)
+{
+	check_hand_over("host", 0);
+}
+
+Test(workers, hand_over_between_the_queues_of_a_port)
+{
+	check_hand_over("net_ring0", WORKERS);
+	check_hand_over("net_null0", WORKERS);
+}
+
+/* The last worker must ask for the peer's MAC, and the first, which alone receives, learn it. */
+Test(workers, share_a_port_of_one_queue)
+{
+	static const char *const roles[] = { "server", "client" };
+	struct dpv_device *devices[2];
+	struct end ends[2][WORKERS];
+	struct setup setup;
+	char port[96];
+
+	for (int side = 0; side < 2; side++) {
+		snprintf(port, sizeof(port), "net_memif%d,role=%s,socket=dpverbs-workers-%d", side,
+			 roles[side], (int)getpid());
+		setup = crew_setup(port, DPV_PROGRESS_AUTO);
+		setup.device.ip = side ? "192.0.2.2" : "192.0.2.1";
+		/* A link that is still coming up loses frames. */
+		setup.attr.timeout = 16;
+		devices[side] = open_device(&setup);
+		for (int i = 0; i < WORKERS; i++)
+			end_open(&ends[side][i], devices[side], &setup);
+	}
+	for (int i = WORKERS - 1; i >= 0; i--) {
+		cr_assert_eq(dpv_qp_worker(ends[0][i].qp), (unsigned int)i);
+		ends_connect(&ends[0][i], &ends[1][i], &setup);
+		exchange(&ends[0][i], &ends[1][i], i);
+	}
+	for (int side = 0; side < 2; side++) {
+		cr_assert_gt(counter(devices[side], "rx_handed_over"), 0);
+		for (int i = 0; i < WORKERS; i++)
+			end_close(&ends[side][i]);
+	}
+	assert_ok(dpv_close_device(devices[1]));
+	assert_ok(dpv_close_device(devices[0]));
+}
+
+static struct dpv_qp *qp_on(struct dpv_pd *pd, struct dpv_qp_init_attr attr)
+{
+	struct dpv_qp *qp = dpv_create_qp(pd, &attr);
+
+	cr_assert(qp, "%s", dpv_last_error());
+	return qp;
+}
+
+Test(workers, qps_that_share_a_queue_share_a_worker)
+{
+	struct setup setup = crew_setup("host", DPV_PROGRESS_AUTO);
+	struct dpv_device *device = open_device(&setup);
+	struct dpv_pd *pd = dpv_alloc_pd(device);
+	struct dpv_srq *srq = dpv_create_srq(pd, NULL);
+	struct dpv_cq *cq[5];
+	struct dpv_qp *qp[7];
+
+	for (size_t i = 0; i < COUNT(cq); i++)
+		cq[i] = dpv_create_cq(device, NULL);
+	qp[0] = qp_on(pd, (struct dpv_qp_init_attr){ .send_cq = cq[0] });
+	qp[1] = qp_on(pd, (struct dpv_qp_init_attr){ .send_cq = cq[1], .srq = srq });
+	qp[2] = qp_on(pd, (struct dpv_qp_init_attr){ .send_cq = cq[2], .srq = srq });
+	qp[3] = qp_on(pd, (struct dpv_qp_init_attr){ .send_cq = cq[3], .recv_cq = cq[2] });
+	qp[4] = qp_on(pd, (struct dpv_qp_init_attr){ .send_cq = cq[4] });
+	for (int i = 0; i < 5; i++)
+		cr_assert_eq(dpv_qp_worker(qp[i]), ((unsigned int[]){ 0, 1, 1, 1, 2 })[i]);
+	/* It is tied to qp[3], that to qp[2], and that to qp[1]. */
+	qp[5] = qp_on(pd, (struct dpv_qp_init_attr){ .send_cq = cq[3], .recv_cq = cq[0] });
+	qp[6] = qp_on(pd, (struct dpv_qp_init_attr){ .send_cq = cq[1] });
+	for (size_t i = 0; i < COUNT(qp); i++) {
+		cr_assert_eq(dpv_qp_worker(qp[i]), i == 4 ? 2 : 0);
+		assert_ok(dpv_destroy_qp(qp[i]));
+	}
+	for (size_t i = 0; i < COUNT(cq); i++)
+		assert_ok(dpv_destroy_cq(cq[i]));
+	assert_ok(dpv_destroy_srq(srq));
+	assert_ok(dpv_dealloc_pd(pd));
+	assert_ok(dpv_close_device(device));
+}
+
+static void check_move(struct setup setup, bool sender_moves)
+{
+	struct pair pair = pair_open(setup);
+	struct end *stays = sender_moves ? &pair.b : &pair.a,
+		   *moves = sender_moves ? &pair.a : &pair.b;
+	struct dpv_qp *bridge;
+
+	fill_pattern(pair.a.bytes, LENGTH, 1);
+	for (int i = 0; i < 8; i++)
+		assert_ok(post(&pair.a, &pair.b, DPV_WR_RDMA_WRITE, i * LENGTH / 8, LENGTH / 8));
+	bridge = qp_on(pair.a.pd,
+		       (struct dpv_qp_init_attr){ .send_cq = moves->cq, .recv_cq = stays->cq });
+	cr_assert_eq(dpv_qp_worker(pair.a.qp), dpv_qp_worker(pair.b.qp));
+	for (int i = 0; i < 8; i++)
+		expect_status(&pair.a, DPV_WC_SUCCESS);
+	cr_assert(memcmp(pair.a.bytes, pair.b.bytes, LENGTH) == 0);
+	assert_ok(dpv_destroy_qp(bridge));
+	pair_close(&pair);
+}
+
+/* The losses make a moved QP need its timer. */
+Test(workers, a_qp_moves_under_traffic)
+{
+	for (int round = 0; round < 16; round++) {
+		struct setup setup = crew_setup("host", modes[round % 2]);
+
+		setup.attr.timeout = 13;
+		setup.device.faults = round & 4 ? "drop=0.02" : NULL;
+		check_move(setup, round & 2);
+	}
+}
+
+Test(workers, a_group_has_members_on_every_worker)
+{
+	struct setup setup = crew_setup("host", DPV_PROGRESS_AUTO);
+	struct end ends[WORKERS + 2], *from = &ends[1];
+	struct dpv_device *device = open_device(&setup);
+	union dpv_gid group;
+	struct work work;
+
+	setup.qp.qp_type = DPV_QPT_UD;
+	assert_ok(dpv_parse_gid("239.1.2.3", &group));
+	for (struct end *end = ends; end < ends + COUNT(ends); end++) {
+		end_open(end, device, &setup);
+		assert_ok(dpv_connect_qp(end->qp, NULL, &(struct dpv_qp_attr){ .qkey = QKEY },
+					 DPV_QP_QKEY));
+		assert_ok(dpv_attach_mcast(end->qp, &group));
+		for (size_t i = 0; i < 3; i++)
+			assert_ok(post_receive(end, i * 1000, 1000));
+	}
+	assert_ok(dpv_destroy_ah(from->ah));
+	from->ah = handle_for(from->pd, "239.1.2.3");
+	fill_pattern(from->bytes + 5000, 500, 7);
+	/* A second copy of the first would arrive in place of the second. */
+	for (uint32_t length = 499; length <= 500; length++) {
+		prepare(&work, from, from, DPV_WR_SEND, 5000, length);
+		work.wr.send_flags = 0;
+		work.wr.wr.ud.remote_qpn = DPV_MULTICAST_QPN;
+		assert_ok(submit(from, &work));
+		for (struct end *end = ends; end < ends + COUNT(ends); end++) {
+			struct dpv_wc wc = next_wc(end);
+
+			cr_assert(wc.status == DPV_WC_SUCCESS && wc.byte_len == GRH + length);
+			cr_assert_arr_eq(end->bytes + wc.wr_id + GRH, from->bytes + 5000, length);
+		}
+	}
+	cr_assert_eq(counter(device, "rx_handed_over"), 2 * (WORKERS - 1));
+	for (struct end *end = ends; end < ends + COUNT(ends); end++) {
+		assert_ok(dpv_detach_mcast(end->qp, &group));
+		end_close(end);
+	}
+	assert_ok(dpv_close_device(device));
+}
+
+/* Each worker sends one of the two frames. */
+Test(workers, all_write_to_one_capture)
+{
+	char path[] = "/tmp/dpverbs-workers-XXXXXX";
+	struct setup setup = crew_setup("host", DPV_PROGRESS_AUTO);
+	off_t sizes[2];
+	struct stat file;
+
+	close(mkstemp(path));
+	setup.device.capture = path;
+	for (int i = 0; i < 2; i++) {
+		struct pair pair;
+
+		setup.device.workers = i ? WORKERS : 1;
+		pair = pair_open(setup);
+		assert_ok(post(&pair.a, &pair.b, DPV_WR_RDMA_READ, 0, 4000));
+		expect_status(&pair.a, DPV_WC_SUCCESS);
+		pair_close(&pair);
+		assert_ok(stat(path, &file));
+		sizes[i] = file.st_size;
+	}
+	unlink(path);
+	cr_assert(sizes[0] > 4000 && sizes[0] == sizes[1]);
+}
+
+Test(workers, cpus_near_the_port_come_first)
+{
+	static const int expected[] = { 3, 2, 9, 0, 3, 2 };
+	cpu_set_t allowed = { 0 }, near = { 0 };
+	int cpus[COUNT(expected)];
+
+	for (size_t i = 0; i < COUNT(expected); i++)
+		CPU_SET(expected[i], &allowed);
+	for (int cpu = 1; cpu <= 4; cpu++)
+		CPU_SET(cpu, &near);
+	cpus_deal(&allowed, &near, cpus, COUNT(cpus));
+	cr_assert_arr_eq(cpus, expected, sizeof(expected));
+}
+
+Test(workers, the_count_may_come_from_the_environment)
+{
+	struct dpv_device_attr attr;
+	struct dpv_device *device;
+
+	setenv("DPV_WORKERS", "2x", 1);
+	assert_refused(dpv_open_device(NULL), EINVAL, "DPV_WORKERS is '2x'");
+	setenv("DPV_WORKERS", "16", 1);
+	device = dpv_open_device(NULL);
+	assert_ok(dpv_query_device(device, &attr));
+	cr_assert_eq(attr.workers, 16);
+	assert_ok(dpv_close_device(device));
+}
