@@ -5,14 +5,20 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import dataclass, field
 from pathlib import Path
 from xml.etree import ElementTree
 
 TESTS = Path(__file__).resolve().parent
-PYTEST_SUITES = ["e2e", "interop"]
 PROGRESS_MODES = ["auto", "caller", "dedicated"]
 SUITE_SECONDS = 900
+
+# Suites often sleep, so one more than the CPUs keeps those busy. Many more would stretch the waits
+# between threads that spin for each other.
+AT_ONCE = min(len(os.sched_getaffinity(0)) + 1, 4)
 
 # By default a sanitizer's finding is printed and the test still passes.
 SANITIZER_OPTIONS = {
@@ -22,58 +28,102 @@ SANITIZER_OPTIONS = {
 }
 
 
-def suites(build: Path, report: Path) -> dict[str, list[str]]:
-    """The command of each suite, all of which write a JUnit report."""
+@dataclass
+class Suite:
+    name: str
+    command: list[str]
+    variables: dict[str, str]
+    # The option that names a JUnit report. Without one, the program counts as one test.
+    report_option: str | None = None
+    alone: bool = False
+
+
+@dataclass
+class Result:
+    lines: list[str] = field(default_factory=list)
+    counts: Counter[str] = field(default_factory=Counter)
+
+
+def suites_of(folder: str) -> list[Suite]:
+    build = Path(folder).resolve()
+    variables = {"TEST_BUILD": str(build)}
     listed = json.loads((build / "meson-info/intro-tests.json").read_text())
-    commands = {test["name"]: [*test["cmd"], f"--xml={report}"] for test in listed}
-    for name in PYTEST_SUITES:
-        commands[name] = [sys.executable, "-m", "pytest", "-q", f"--junitxml={report}",
-                          str(TESTS / name)]
-    return commands
+    # The tests of interop share one device, which is slow to set up, so they stay together.
+    paths = [TESTS / "interop", *sorted(TESTS.glob("e2e/**/test_*.py"), reverse=True)]
+    return [
+        *(Suite(f"{test['name']} ({folder})", test["cmd"], variables, "--xml",
+                alone=not test["is_parallel"]) for test in listed),
+        *(Suite(f"{path.relative_to(TESTS)} ({folder})",
+                [sys.executable, "-m", "pytest", "-q", str(path)], variables, "--junitxml")
+          for path in paths),
+    ]
 
 
-def outcomes(report: Path) -> Counter[str]:
-    counts: Counter[str] = Counter()
+def stress_suites(program: str) -> list[Suite]:
+    # Races show best when the threads truly run at once.
+    return [Suite(f"{program} ({mode})", [program], {"DPV_PROGRESS": mode}, alone=True)
+            for mode in PROGRESS_MODES]
+
+
+def read_report(report: Path, result: Result) -> None:
     for case in ElementTree.parse(report).iter("testcase"):
         skipped = case.find("skipped")
         if case.find("failure") is not None or case.find("error") is not None:
-            counts["failed"] += 1
+            result.counts["failed"] += 1
         elif skipped is not None:
-            print(f"skipped {case.get('name')}: {skipped.get('message') or skipped.text}")
-            counts["skipped"] += 1
+            reason = skipped.get("message") or skipped.text
+            result.lines.append(f"skipped {case.get('name')}: {reason}")
+            result.counts["skipped"] += 1
         else:
-            counts["passed"] += 1
-    return counts
+            result.counts["passed"] += 1
 
 
-def run(command: list[str], **variables: str) -> int:
+def execute(command: list[str], variables: dict[str, str], log: Path) -> int:
     # A user's device settings would steer the tests to a real port.
     env = {name: value for name, value in os.environ.items() if not name.startswith("DPV_")}
-    return subprocess.run(["timeout", "--foreground", "-k", "5", str(SUITE_SECONDS), *command],
-                          env=env | SANITIZER_OPTIONS | variables,
-                          stdin=subprocess.DEVNULL).returncode
+    # Not a pipe, which a process that outlives the suite could hold open.
+    with log.open("wb") as output:
+        return subprocess.run(["timeout", "--foreground", "-k", "5", str(SUITE_SECONDS), *command],
+                              env=env | SANITIZER_OPTIONS | variables, stdin=subprocess.DEVNULL,
+                              stdout=output, stderr=output).returncode
 
 
-def run_suite(command: list[str], build: Path, report: Path) -> Counter[str]:
-    report.unlink(missing_ok=True)
-    status = run(command, TEST_BUILD=str(build))
-    counts = outcomes(report) if report.exists() and report.stat().st_size else Counter()
+def run(suite: Suite) -> Result:
+    start = time.monotonic()
+    with tempfile.TemporaryDirectory() as scratch:
+        report, log = Path(scratch, "report.xml"), Path(scratch, "log")
+        options = [f"{suite.report_option}={report}"] if suite.report_option else []
+        status = execute(suite.command + options, suite.variables, log)
+        result = Result([f"== {suite.name}, {time.monotonic() - start:.0f} s"])
+        result.lines += [line for line in log.read_text(errors="replace").splitlines()
+                         if str(report) not in line]
+        if report.exists() and report.stat().st_size:
+            read_report(report, result)
+    if not suite.report_option and not status:
+        result.counts["passed"] += 1
     # A leak or a crash outside any test shows only in the exit status.
-    if not counts["failed"] and (status or not counts):
-        print(f"the suite ended with status {status} after {counts.total()} tests")
-        counts["failed"] += 1
-    return counts
+    if not result.counts["failed"] and (status or not result.counts):
+        result.lines.append(f"it ended with status {status} after {result.counts.total()} tests")
+        result.counts["failed"] += 1
+    return result
 
 
-def run_stress(program: str) -> Counter[str]:
-    counts: Counter[str] = Counter()
-    for mode in PROGRESS_MODES:
-        print(f"== {program} ({mode})", flush=True)
-        status = run([program], DPV_PROGRESS=mode)
-        if status:
-            print(f"it ended with status {status}")
-        counts["failed" if status else "passed"] += 1
-    return counts
+def run_together(suites: list[Suite], at_once: int) -> Counter[str]:
+    total: Counter[str] = Counter()
+    pool = ThreadPoolExecutor(at_once)
+    try:
+        for future in as_completed([pool.submit(run, suite) for suite in suites]):
+            print(*future.result().lines, sep="\n", flush=True)
+            total += future.result().counts
+    finally:
+        # After Ctrl-C, start no more.
+        pool.shutdown(cancel_futures=True)
+    return total
+
+
+def run_all(suites: list[Suite]) -> Counter[str]:
+    return (run_together([suite for suite in suites if suite.alone], 1) +
+            run_together([suite for suite in suites if not suite.alone], AT_ONCE))
 
 
 def main() -> int:
@@ -82,15 +132,11 @@ def main() -> int:
     parser.add_argument("--stress", metavar="PROGRAM", help="also run this in each progress mode")
     arguments = parser.parse_args()
     total: Counter[str] = Counter()
-    with tempfile.TemporaryDirectory() as scratch:
-        report = Path(scratch, "report.xml")
-        for folder in arguments.folders:
-            build = Path(folder).resolve()
-            for name, command in suites(build, report).items():
-                print(f"== {name} ({folder})", flush=True)
-                total += run_suite(command, build, report)
+    # One folder at a time, or two of the tests that take gigabytes could meet.
+    for folder in arguments.folders:
+        total += run_all(suites_of(folder))
     if arguments.stress:
-        total += run_stress(arguments.stress)
+        total += run_all(stress_suites(arguments.stress))
     must_run_all = os.geteuid() == 0 and bool(os.environ.get("CI"))
     if must_run_all and total["skipped"]:
         print("as root in CI, every test must run")
