@@ -22,6 +22,6 @@ struct dpv_device *attach_device(struct link *link, const union dpv_gid *gid)
 	unsetenv("DPV_FAULTS");
 	unsetenv("DPV_GATEWAY");
 	unsetenv("DPV_CAPTURE");
-	snprintf(ip, sizeof(ip), "%s/24", dpv_format_gid(gid, address));
+	snprintf(ip, sizeof(ip), "%s/%d", dpv_format_gid(gid, address), gid->raw[0] ? 64 : 24);
 	return device_open_link(link, &attr, &sim_now);
 }

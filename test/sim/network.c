@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "network.h"
 
-#include <arpa/inet.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -36,25 +35,6 @@ void network_free(struct network *network)
 			parcel = next;
 		}
 	}
-}
-
-void network_mac(uint32_t host, uint8_t mac[MAC_LEN])
-{
-	memcpy(mac, (const uint8_t[MAC_LEN]){ 2, 0, 0, 0, 0, host + 1 }, MAC_LEN);
-}
-
-uint32_t network_ip(uint32_t host)
-{
-	return 0xc0000201 + host;
-}
-
-union dpv_gid network_gid(uint32_t host)
-{
-	union dpv_gid gid = { .raw = { [10] = 0xff, 0xff } };
-	uint32_t ip = htonl(network_ip(host));
-
-	memcpy(gid.raw + 12, &ip, sizeof(ip));
-	return gid;
 }
 
 static void note(const char *fault, uint32_t host)
@@ -130,7 +110,7 @@ static void corrupt(struct parcel *parcel, uint32_t length)
 	}
 	do
 		at = draw_scale(0, length - 1);
-	while (!packet_protects(at));
+	while (!packet_protects(parcel->bytes, at));
 	parcel->bytes[at] ^= 1 << draw(0, 7);
 }
 
@@ -160,8 +140,9 @@ static void carry(struct network *network, uint32_t to, const uint8_t *bytes, ui
 	parcel->due = port->last_due + (lags ? draw_scale(0, scenario->faults.max_lag_ns) : 0);
 	parcel->length = padded;
 	memcpy(parcel->bytes, bytes, length);
-	/* ARP has no checksum of its own, and relies on Ethernet's to drop a damaged frame. */
-	if (!packet_is_arp(bytes) && strikes(scenario->faults.corrupt, "corrupt", to))
+	/* Only RoCE is damaged. ARP, for one, relies on Ethernet's checksum to drop such a frame.
+	 */
+	if (packet_is_roce(bytes) && strikes(scenario->faults.corrupt, "corrupt", to))
 		corrupt(parcel, length);
 	enqueue(port, parcel);
 }
@@ -170,8 +151,11 @@ static bool is_addressed(const uint8_t *bytes, uint32_t from, uint32_t to)
 {
 	uint8_t mac[MAC_LEN];
 
-	network_mac(to, mac);
-	return bytes[0] & 1 ? to != from : !memcmp(bytes, mac, MAC_LEN);
+	host_mac(to, mac);
+	if (!(bytes[0] & 1))
+		return !memcmp(bytes, mac, MAC_LEN);
+	/* Some links hand a group's datagram back to its sender. */
+	return to != from || (packet_is_roce(bytes) && strikes(0.3, "echo", to));
 }
 
 void network_send(struct network *network, uint32_t from, const uint8_t *bytes, uint32_t length)

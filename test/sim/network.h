@@ -5,8 +5,7 @@
 
 #include <sys/queue.h>
 
-#include "scenario.h"
-#include "wire/frame.h"
+#include "address.h"
 
 enum outage {
 	OUTAGE_BLACKOUT, /* All that the host sends is lost. */
@@ -43,11 +42,6 @@ struct network {
 
 void network_init(struct network *network, const struct scenario *scenario);
 void network_free(struct network *network);
-
-/* Hosts are numbered from 0, and their addresses follow from that. */
-void network_mac(uint32_t host, uint8_t mac[MAC_LEN]);
-uint32_t network_ip(uint32_t host);
-union dpv_gid network_gid(uint32_t host);
 
 void network_send(struct network *network, uint32_t from, const uint8_t *bytes, uint32_t length);
 

@@ -9,6 +9,8 @@
 #include "dice.h"
 #include "link/link.h"
 #include "network.h"
+#include "packet.h"
+#include "signalling.h"
 #include "tally.h"
 #include "trace.h"
 
@@ -35,6 +37,7 @@ struct nic {
 	struct network *network;
 	struct tap tap;
 	uint32_t host;
+	uint32_t reserved; /* How many of the loans are. */
 	uintptr_t serial;
 	struct loan loans[MAX_LOANS];
 };
@@ -58,6 +61,7 @@ static struct frame lend(struct nic *nic, uint32_t size, bool reserved)
 		if (loan->data)
 			continue;
 		*loan = (struct loan){ data, nic->serial, size, reserved, false };
+		nic->reserved += reserved;
 		return (struct frame){ .data = data,
 				       .handle = (void *)loan->serial,
 				       .len = reserved ? 0 : size };
@@ -74,8 +78,9 @@ static struct loan *loan_of(struct nic *nic, const struct frame *frame)
 	return loan;
 }
 
-static void take_back(struct loan *loan)
+static void take_back(struct nic *nic, struct loan *loan)
 {
+	nic->reserved -= loan->reserved;
 	/* Without ASan, a late read then shows as wrong data. */
 	explicit_bzero(loan->data, loan->size);
 	free(loan->data);
@@ -116,6 +121,8 @@ static unsigned int nic_reserve(struct link *link, struct frame *frames, unsigne
 {
 	struct nic *nic = nic_of(link, count);
 
+	if (nic->network->scenario->few_buffers && count > LINK_BURST - nic->reserved)
+		count = LINK_BURST - nic->reserved;
 	count = ration(nic, count, OUTAGE_DROUGHT, nic->network->scenario->faults.short_reserve,
 		       "short reserve");
 	for (unsigned int i = 0; i < count; i++) {
@@ -133,9 +140,12 @@ static void inspect(struct nic *nic, const struct frame *frame)
 	EXPECT(loan->reserved, "h%u: the device sent a frame that it did not reserve", nic->host);
 	EXPECT(frame->len > ETHER_LEN && frame->len <= ETHER_LEN + nic->link.info.mtu,
 	       "h%u: a frame of %u bytes does not fit the link", nic->host, frame->len);
-	if (!loan->observed)
-		nic->tap.departure(nic->tap.context, nic->host, frame->data, frame->len);
+	if (loan->observed)
+		return;
 	loan->observed = true;
+	if (packet_is_ip(frame->data) && !packet_is_roce(frame->data))
+		signalling_check(nic->network->scenario, nic->host, frame->data, frame->len);
+	nic->tap.departure(nic->tap.context, nic->host, frame->data, frame->len);
 }
 
 /* More frames may wait behind those just refused. Their Ethertype shows that they are built. */
@@ -165,7 +175,7 @@ static unsigned int nic_send(struct link *link, const struct frame *frames, unsi
 		if (i >= taken)
 			continue;
 		network_send(nic->network, nic->host, frames[i].data, frames[i].len);
-		take_back(loan_of(nic, &frames[i]));
+		take_back(nic, loan_of(nic, &frames[i]));
 	}
 	if (taken < count && count == LINK_BURST && nic->tap.waiting)
 		inspect_waiting(nic);
@@ -177,7 +187,7 @@ static void nic_release(struct link *link, const struct frame *frames, unsigned 
 	struct nic *nic = nic_of(link, count);
 
 	for (unsigned int i = 0; i < count; i++)
-		take_back(loan_of(nic, &frames[i]));
+		take_back(nic, loan_of(nic, &frames[i]));
 }
 
 static uint64_t nic_maintain(struct link *link, uint64_t now)
@@ -230,13 +240,13 @@ static struct link *nic_open(struct network *network, uint32_t host, const struc
 		.loops_back = true,
 	};
 	snprintf(nic->link.info.name, sizeof(nic->link.info.name), "sim%u", host);
-	network_mac(host, nic->link.info.mac);
+	host_mac(host, nic->link.info.mac);
 	return &nic->link;
 }
 
 struct dpv_device *nic_open_device(struct network *network, uint32_t host, const struct tap *tap)
 {
-	union dpv_gid gid = network_gid(host);
+	union dpv_gid gid = host_gid(network->scenario, host);
 	struct dpv_device *device = attach_device(nic_open(network, host, tap), &gid);
 
 	MUST(device);
@@ -244,8 +254,8 @@ struct dpv_device *nic_open_device(struct network *network, uint32_t host, const
 	for (uint32_t other = 0; other < network->scenario->hosts; other++) {
 		uint8_t mac[MAC_LEN];
 
-		gid = network_gid(other);
-		network_mac(other, mac);
+		gid = host_gid(network->scenario, other);
+		host_mac(other, mac);
 		if (other != host && !network->scenario->uses_arp)
 			MUST(!dpv_set_neighbour(device, &gid, mac));
 	}

@@ -57,8 +57,10 @@ static struct flow *flow_of(struct world *world, const struct packet *packet)
 	EXPECT(packet->service == DPV_QPT_RC && !(packet->traits & HAS_IETH), "%s was never posted",
 	       packet->name);
 	for (struct flow *flow = world->flows; flow < flows_end(world); flow++) {
-		if (packet->dest_ip == network_ip(flow->responder->host->index) &&
-		    packet->source_ip == network_ip(flow->requester->host->index) &&
+		if (same_gid(packet->dest_ip,
+			     host_gid(&world->scenario, flow->responder->host->index)) &&
+		    same_gid(packet->source_ip,
+			     host_gid(&world->scenario, flow->requester->host->index)) &&
 		    packet->dest_qp == dpv_qp_num(flow->responder->qp))
 			return is_response(packet) ? flow->reverse : flow;
 	}
@@ -84,27 +86,18 @@ static void describe(const struct flow *flow, const char *verb, const struct pac
 		      packet->ack_request ? ", AckReq" : "");
 }
 
-static void check_addresses(uint32_t host, const uint8_t *frame, const struct packet *packet)
-{
-	uint8_t macs[2 * MAC_LEN];
-
-	network_mac(packet->dest_ip - network_ip(0), macs);
-	network_mac(host, macs + MAC_LEN);
-	EXPECT(packet->source_ip == network_ip(host) && !memcmp(frame, macs, sizeof(macs)),
-	       "h%u: %s has a wrong MAC or source address", host, packet->name);
-}
-
 void observe_departure(void *context, uint32_t host, const uint8_t *frame, uint32_t length)
 {
+	const struct world *world = context;
 	struct packet packet;
 	struct flow *flow;
 
-	if (packet_is_arp(frame)) {
+	if (!packet_is_roce(frame)) {
 		trace("h%u sends ARP", host);
 		return;
 	}
 	packet_decode(&packet, frame, length);
-	check_addresses(host, frame, &packet);
+	packet_check_addresses(&packet, frame, &world->scenario, host);
 	flow = flow_of(context, &packet);
 	describe(flow, "sends", &packet);
 	tally(packet.name);
@@ -118,7 +111,7 @@ static int rank_of(struct world *world, const uint8_t *frame)
 {
 	struct packet packet;
 
-	if (packet_is_arp(frame))
+	if (!packet_is_roce(frame))
 		return 0;
 	packet_decode(&packet, frame, FRAME_ROOM);
 	return (int)relative_psn(flow_of(world, &packet), &packet);
@@ -143,7 +136,7 @@ bool observe_arrival(void *context, uint32_t host, const uint8_t *frame, uint32_
 	struct packet packet;
 	struct flow *flow;
 
-	if (packet_is_arp(frame)) {
+	if (!packet_is_roce(frame)) {
 		trace("h%u gets ARP", host);
 		return true;
 	}

@@ -5,12 +5,10 @@
 
 #include <isa-l/crc.h>
 
+#include "address.h"
 #include "trace.h"
 
-/* Offsets in a frame. */
-enum { ETHERTYPE = 12, IP = 14, UDP = 34, BTH = 42, EXTENSIONS = 54 };
-
-enum { ICRC_BYTES = 4 };
+enum { UDP_BYTES = 8, BTH_BYTES = 12, ICRC_BYTES = 4, PROTOCOL_UDP = 17 };
 
 static const struct opcode {
 	const char *name;
@@ -59,53 +57,108 @@ static uint64_t take(const uint8_t **cursor, int bytes)
 	return field(*cursor - bytes, bytes);
 }
 
-bool packet_is_arp(const uint8_t *frame)
+bool packet_is_ipv6(const uint8_t *frame)
 {
-	return field(frame + ETHERTYPE, 2) == 0x0806;
+	return field(frame + ETHERTYPE_AT, 2) == 0x86dd;
 }
 
-bool packet_protects(uint32_t offset)
+bool packet_is_ip(const uint8_t *frame)
 {
-	return offset >= ETHERTYPE && offset != UDP + 6 && offset != UDP + 7 && offset != BTH + 4;
+	return field(frame + ETHERTYPE_AT, 2) != 0x0806;
 }
 
-/* Returns where the IP packet ends. */
+bool packet_is_roce(const uint8_t *frame)
+{
+	return packet_is_ip(frame) &&
+	       frame[IP_AT + (packet_is_ipv6(frame) ? 6 : 9)] == PROTOCOL_UDP;
+}
+
+uint32_t packet_sum(const uint8_t *bytes, uint32_t length, uint32_t start)
+{
+	for (uint32_t at = 0; at < length; at += 2)
+		start += field(bytes + at, 2);
+	return start % 0xffff;
+}
+
+static uint32_t udp_at(const uint8_t *frame)
+{
+	return packet_is_ipv6(frame) ? IPV6_END : IPV4_END;
+}
+
+bool packet_protects(const uint8_t *frame, uint32_t offset)
+{
+	uint32_t udp = udp_at(frame);
+
+	/* IPv6 has no header checksum to cover what the ICRC leaves out. */
+	if (packet_is_ipv6(frame) && offset >= IP_AT && (offset < IP_AT + 4 || offset == IP_AT + 7))
+		return false;
+	return offset >= ETHERTYPE_AT && offset != udp + 6 && offset != udp + 7 &&
+	       offset != udp + UDP_BYTES + 4;
+}
+
+bool packet_has_macs(const uint8_t *frame, uint32_t host, const union dpv_gid *dest)
+{
+	uint8_t macs[2 * MAC_LEN];
+
+	mac_for(dest, macs);
+	host_mac(host, macs + MAC_LEN);
+	return !memcmp(frame, macs, sizeof(macs));
+}
+
+/* These two return where the IP packet ends. */
+static uint32_t decode_ipv4(struct packet *packet, const uint8_t *frame)
+{
+	const uint8_t *ip = frame + IP_AT;
+
+	EXPECT(field(frame + ETHERTYPE_AT, 2) == 0x0800 && ip[0] == 0x45 && ip[8] &&
+		       ip[9] == PROTOCOL_UDP && field(ip + 6, 2) == 0x4000,
+	       "a frame is not plain UDP over IPv4 with DF set");
+	EXPECT(!packet_sum(ip, IPV4_END - IP_AT, 0), "a wrong IP checksum");
+	packet->source_ip = mapped_gid(ip + 12);
+	packet->dest_ip = mapped_gid(ip + 16);
+	return IP_AT + field(ip + 2, 2);
+}
+
+static uint32_t decode_ipv6(struct packet *packet, const uint8_t *frame)
+{
+	const uint8_t *ip = frame + IP_AT;
+
+	EXPECT(ip[0] >> 4 == 6 && ip[6] == PROTOCOL_UDP && ip[7],
+	       "a frame is not plain UDP over IPv6");
+	memcpy(&packet->source_ip, ip + 8, sizeof(packet->source_ip));
+	memcpy(&packet->dest_ip, ip + 24, sizeof(packet->dest_ip));
+	return IPV6_END + field(ip + 4, 2);
+}
+
 static uint32_t decode_ip(struct packet *packet, const uint8_t *frame, uint32_t length)
 {
-	uint32_t end, sum = 0;
+	uint32_t udp = udp_at(frame), least = udp + UDP_BYTES + BTH_BYTES + ICRC_BYTES, end;
 
-	EXPECT(length >= EXTENSIONS + ICRC_BYTES, "a frame of only %u bytes", length);
-	EXPECT(field(frame + ETHERTYPE, 2) == 0x0800 && frame[IP] == 0x45 && frame[IP + 8] &&
-		       frame[IP + 9] == 17 && field(frame + IP + 6, 2) == 0x4000,
-	       "a frame is not plain UDP over IPv4 with DF set");
-	for (int at = IP; at < UDP; at += 2)
-		sum += field(frame + at, 2);
-	EXPECT(sum % 0xffff == 0, "a wrong IP checksum");
-	end = IP + field(frame + IP + 2, 2);
-	EXPECT(end >= EXTENSIONS + ICRC_BYTES && end <= length &&
-		       field(frame + UDP + 4, 2) == end - UDP,
+	EXPECT(length >= least, "a frame of only %u bytes", length);
+	end = (packet_is_ipv6(frame) ? decode_ipv6 : decode_ipv4)(packet, frame);
+	EXPECT(end >= least && end <= length && field(frame + udp + 4, 2) == end - udp,
 	       "a wrong IP or UDP length");
-	EXPECT(field(frame + UDP + 2, 2) == 4791 && !field(frame + UDP + 6, 2),
+	EXPECT(field(frame + udp + 2, 2) == 4791 && !field(frame + udp + 6, 2),
 	       "a wrong UDP port or checksum");
-	packet->source_ip = field(frame + IP + 12, 4);
-	packet->dest_ip = field(frame + IP + 16, 4);
 	return end;
 }
 
 static void check_icrc(const uint8_t *frame, uint32_t icrc_at)
 {
-	static const uint8_t variant[] = {
-		IP + 1, IP + 8, IP + 10, IP + 11, UDP + 6, UDP + 7, BTH + 4,
-	};
-	uint8_t masked[EXTENSIONS];
-	uint32_t crc;
+	uint32_t udp = udp_at(frame), headers = udp + UDP_BYTES + BTH_BYTES, crc;
+	uint8_t masked[IPV6_END + UDP_BYTES + BTH_BYTES], *ip = masked + IP_AT;
 
-	memcpy(masked, frame, EXTENSIONS);
-	memset(masked, 0xff, IP);
-	for (size_t i = 0; i < sizeof(variant); i++)
-		masked[variant[i]] = 0xff;
-	crc = crc32_gzip_refl(0, masked + IP - 8, EXTENSIONS - IP + 8);
-	crc = crc32_gzip_refl(crc, frame + EXTENSIONS, icrc_at - EXTENSIONS);
+	memcpy(masked, frame, headers);
+	memset(masked, 0xff, IP_AT);
+	if (packet_is_ipv6(frame)) {
+		ip[0] |= 0x0f;
+		ip[1] = ip[2] = ip[3] = ip[7] = 0xff;
+	} else {
+		ip[1] = ip[8] = ip[10] = ip[11] = 0xff;
+	}
+	masked[udp + 6] = masked[udp + 7] = masked[udp + UDP_BYTES + 4] = 0xff;
+	crc = crc32_gzip_refl(0, ip - 8, headers - IP_AT + 8);
+	crc = crc32_gzip_refl(crc, frame + headers, icrc_at - headers);
 	EXPECT(__builtin_bswap32(crc) == field(frame + icrc_at, ICRC_BYTES), "a wrong ICRC");
 }
 
@@ -184,19 +237,27 @@ static const uint8_t *decode_extensions(struct packet *packet, const uint8_t *cu
 
 void packet_decode(struct packet *packet, const uint8_t *frame, uint32_t length)
 {
-	const uint8_t *icrc;
+	const uint8_t *bth = frame + udp_at(frame) + UDP_BYTES, *icrc;
 	int pad;
 
 	*packet = (struct packet){ 0 };
 	icrc = frame + decode_ip(packet, frame, length) - ICRC_BYTES;
 	check_icrc(frame, icrc - frame);
-	decode_bth(packet, frame + BTH);
-	packet->payload = decode_extensions(packet, frame + EXTENSIONS);
-	pad = frame[BTH + 1] >> 4 & 3;
+	decode_bth(packet, bth);
+	packet->payload = decode_extensions(packet, bth + BTH_BYTES);
+	pad = bth[1] >> 4 & 3;
 	EXPECT(icrc - packet->payload >= pad && (icrc - packet->payload) % 4 == 0 &&
 		       !field(icrc - pad, pad),
 	       "%s is cut short or badly padded", packet->name);
 	packet->length = icrc - pad - packet->payload;
+}
+
+void packet_check_addresses(const struct packet *packet, const uint8_t *frame,
+			    const struct scenario *scenario, uint32_t host)
+{
+	EXPECT(same_gid(packet->source_ip, host_gid(scenario, host)) &&
+		       packet_has_macs(frame, host, &packet->dest_ip),
+	       "h%u: %s has a wrong MAC or source address", host, packet->name);
 }
 
 uint32_t packet_credits(const struct packet *packet)

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include <dpverbs/verbs.h>
+#include "scenario.h"
 
 enum { PSN_SPACE = 1 << 24 };
 
@@ -49,7 +49,7 @@ struct packet {
 	enum dpv_qp_type service;
 	enum kind kind;
 	unsigned int traits;
-	uint32_t source_ip, dest_ip;
+	union dpv_gid source_ip, dest_ip;
 	uint32_t dest_qp;
 	uint32_t psn;
 	bool solicited, ack_request;
@@ -65,13 +65,30 @@ struct packet {
 	uint32_t length;
 };
 
-bool packet_is_arp(const uint8_t *frame);
+/* Offsets in a frame. */
+enum { ETHERTYPE_AT = 12, IP_AT = 14, IPV4_END = 34, IPV6_END = 54 };
+
+bool packet_is_ip(const uint8_t *frame);
+bool packet_is_ipv6(const uint8_t *frame);
+
+/* The other frames are ARP, neighbour discovery, IGMP and MLD. */
+bool packet_is_roce(const uint8_t *frame);
+
+/* The one's complement sum of an even number of bytes, which is 0 if a checksum in them holds. */
+uint32_t packet_sum(const uint8_t *bytes, uint32_t length, uint32_t start);
 
 /* Whether a checksum or a fixed value lets a receiver see damage to this byte of a frame. */
-bool packet_protects(uint32_t offset);
+bool packet_protects(const uint8_t *frame, uint32_t offset);
+
+/* Whether a frame has a host's own MAC as its source, and goes to the MAC of this IP address. */
+bool packet_has_macs(const uint8_t *frame, uint32_t host, const union dpv_gid *dest);
 
 /* Fails the run unless the frame is well formed. */
 void packet_decode(struct packet *packet, const uint8_t *frame, uint32_t length);
+
+/* Fails the run unless the packet is from this host, and its frame has the MACs to match. */
+void packet_check_addresses(const struct packet *packet, const uint8_t *frame,
+			    const struct scenario *scenario, uint32_t host);
 
 /* The receives that a credit code promises, or UINT32_MAX for no limit. */
 uint32_t packet_credits(const struct packet *packet);

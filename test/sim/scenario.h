@@ -43,7 +43,10 @@ struct scenario {
 	uint32_t max_step_ns; /* How long a busy host takes over one step. */
 	enum dpv_mtu max_mtu;
 	uint8_t timeout;
-	bool uses_arp;
+	bool uses_arp; /* Or neighbour discovery, on IPv6. */
+	bool uses_ipv6;
+	bool few_buffers; /* A link lends one burst, so each frame is offered as soon as it is
+			     built. */
 	bool has_mishaps; /* Some requests are wrong on purpose. */
 };
 

@@ -3,10 +3,11 @@
  * A deterministic simulator: real devices on a faulty network, on virtual time.
  *
  *   scenario, plan, mishap   what a seed decides: faults, QPs, requests, deliberate mistakes
- *   network, nic             the frames' way from one device to another
+ *   address, network, nic    the frames' way from one device to another
  *   world, app, arena        devices, the application that drives them, and its memory
  *   model, verdict, board    what the application was promised
  *   observer, *_rules        what the wire must look like
+ *   packet, signalling       the form of each frame
  *   walk/                    a second driver: all services, under random control calls
  *   dice, trace, tally       chance, time and failure, and what the runs have covered
  */

@@ -45,6 +45,14 @@ static const char *const required_of_walks[] = {
 	"PSN wrap inside a UC message", "UC WRITE refused", "RC WRITE refused", "no receive",
 	"receive too short", "wrong Q_Key", "bind", "local invalidate", "SEND with invalidate",
 	"ATOMIC WRITE", "FLUSH",
+	/* Multicast and IPv6. */
+	"attach", "attach again", "detach", "detach refused", "multicast receive",
+	"multicast looped back", "several members on a host", "no member on a host", "echo",
+	"IGMP report", "IGMP leave", "MLD report", "MLD done", "neighbour solicitation",
+	"neighbour advertisement",
+	/* Type 1 windows. */
+	"type 1 bind", "type 1 rebind", "type 1 unbind", "type 1 window destroyed", "type 1 WRITE",
+	"type 1 WRITE through another QP", "former type 1 key", "beyond a type 1 grant",
 	/* The control calls. */
 	"to SQD", "change in SQD", "SQD still draining", "SQD to RTS", "SQE to RTS", "to ERR",
 	"to RESET", "QP destroyed", "send dropped", "handle busy", "handle destroyed", "deregister",

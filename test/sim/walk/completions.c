@@ -64,7 +64,10 @@ static void succeed(struct station *station, struct message *message)
 	EXPECT_AT(station, !station->send_failed && !message->bad_lkey && !message->held,
 		  "m%u must not succeed", message->id);
 	message->succeeded = true;
-	if (message->opcode == DPV_WR_BIND_MW) {
+	if (message->binds_lease) {
+		tally("type 1 bind");
+		station->lease.changing = false;
+	} else if (message->opcode == DPV_WR_BIND_MW) {
 		tally("bind");
 		station->window = WINDOW_BOUND;
 	} else if (message->opcode == DPV_WR_LOCAL_INV) {
@@ -152,6 +155,9 @@ static void check_message(const struct station *station, const struct receive *r
 	tally(names[station->type]);
 	if (station->pool != &station->own)
 		tally("SRQ receive");
+	if (!message->to)
+		tally(message->from->node == station->node ? "multicast looped back"
+							   : "multicast receive");
 	EXPECT_AT(station, fields_match(message, wc, header), "m%u is wrongly described",
 		  message->id);
 	memcpy(bytes, receive->grh, header);

@@ -4,12 +4,6 @@
 
 #include "walk.h"
 
-static void note(const struct station *station, const char *call)
-{
-	tally(call);
-	trace("q%u: %s", station->index, call);
-}
-
 static struct dpv_qp_attr query(const struct station *station)
 {
 	enum dpv_qp_state failed = is_reliable(station) ? DPV_QPS_ERR : DPV_QPS_SQE;
@@ -86,6 +80,8 @@ static void leave_sqe(struct walk *walk, struct station *station)
 	station->next_psn = query(station).sq_psn;
 	if (station->window == WINDOW_CHANGING)
 		station_renew_window(station);
+	if (station->lease.changing)
+		lease_renew(station);
 }
 
 void control_resume(struct walk *walk, struct station *station)
@@ -155,10 +151,12 @@ static void reset(struct walk *walk, struct station *station)
 		completions_forget(station);
 	} else {
 		note(station, "QP destroyed");
-		station_close(station);
+		station_close(walk, station);
 		station_open(station);
 	}
 	station_renew_window(station);
+	if (station->lease.changing)
+		lease_renew(station);
 	/* A gap, or the new connection could take the old one's last packets for its own. */
 	station->next_psn = (station->next_psn + 1) % PSN_SPACE;
 }
@@ -207,10 +205,19 @@ static void replace_window(struct walk *walk, struct station *station)
 	station_renew_window(station);
 }
 
+static void replace_lease(struct walk *walk, struct station *station)
+{
+	(void)walk;
+	if (station->lease.changing)
+		return;
+	note(station, "type 1 window destroyed");
+	lease_renew(station);
+}
+
 static void replace_handle(struct walk *walk, struct station *station)
 {
 	struct node *node = station->node;
-	uint32_t host = draw(0, walk->scenario.hosts - 1);
+	uint32_t destination = draw_destination(walk);
 	bool may_be_busy = false, must_be_busy = false;
 	const struct message *message;
 	int result;
@@ -219,18 +226,18 @@ static void replace_handle(struct walk *walk, struct station *station)
 		if (other->node != node || other->type != DPV_QPT_UD)
 			continue;
 		STAILQ_FOREACH(message, &other->sends, entry) {
-			if (message->to->node->index != host)
+			if (message->destination != destination)
 				continue;
 			may_be_busy = true;
 			must_be_busy |= message->held && !dpv_qp_error(other->qp);
 		}
 	}
-	result = dpv_destroy_ah(node->handles[host]);
+	result = dpv_destroy_ah(node->handles[destination]);
 	note(station, result ? "handle busy" : "handle destroyed");
 	EXPECT_AT(station, result ? result == -EBUSY && may_be_busy : !must_be_busy,
 		  "dpv_destroy_ah gave %d", result);
 	if (!result)
-		node_make_handle(node, host);
+		node_make_handle(walk, node, destination);
 }
 
 static void resize_cq(struct walk *walk, struct station *station)
@@ -248,7 +255,7 @@ void control_step(struct walk *walk, struct station *station)
 		control_resume,    control_fail,      reset,
 		reconnect,         change_region,     change_region,
 		replace_window,    replace_handle,    replace_handle,
-		resize_cq,         resize_cq,
+		resize_cq,         resize_cq,         replace_lease,
 	};
 
 	if (chance(walk->control_rate))

@@ -72,10 +72,13 @@ static uint32_t draw_length(const struct walk *walk, const struct station *stati
 	return chance(0.3) ? draw_scale(0, walk->mtu) : draw(0, packets * walk->mtu);
 }
 
-static uint32_t draw_rkey(const struct walk *walk, struct station *target)
+static uint32_t draw_rkey(struct walk *walk, struct station *target)
 {
 	const struct station *other = &walk->stations[draw(0, walk->station_count - 1)];
+	uint32_t leased = chance(0.3) ? lease_draw_key(walk, target) : 0;
 
+	if (leased)
+		return leased;
 	if (other != target && other->node == target->node && other->window == WINDOW_BOUND &&
 	    chance(0.1)) {
 		tally("window of another QP");
@@ -89,14 +92,32 @@ static uint32_t draw_rkey(const struct walk *walk, struct station *target)
 	return dpv_mr_rkey(chance(0.5) ? target->mr : target->node->mr);
 }
 
-static void address_datagram(struct walk *walk, struct message *message, struct dpv_send_wr *wr)
+static void address_to_group(struct message *message)
+{
+	message->to = NULL;
+	message->destination = FIRST_GROUP + draw(0, GROUPS - 1);
+	message->dest_qp = DPV_MULTICAST_QPN;
+	message->qkey = FIRST_QKEY + (chance(0.6) ? 0 : draw(1, 2));
+}
+
+static void address_to_qp(struct walk *walk, struct message *message)
 {
 	do
 		message->to = &walk->stations[draw(0, walk->station_count - 1)];
 	while (message->to->type != DPV_QPT_UD);
+	message->destination = message->to->node->index;
+	message->dest_qp = dpv_qp_num(message->to->qp);
 	message->qkey = chance(0.2) ? FIRST_QKEY : message->to->qkey;
-	wr->wr.ud.ah = message->from->node->handles[message->to->node->index];
-	message->dest_qp = wr->wr.ud.remote_qpn = dpv_qp_num(message->to->qp);
+}
+
+static void address_datagram(struct walk *walk, struct message *message, struct dpv_send_wr *wr)
+{
+	if (walk->has_groups && chance(0.5))
+		address_to_group(message);
+	else
+		address_to_qp(walk, message);
+	wr->wr.ud.ah = message->from->node->handles[message->destination];
+	wr->wr.ud.remote_qpn = message->dest_qp;
 	wr->wr.ud.remote_qkey = message->qkey;
 }
 
@@ -187,7 +208,15 @@ static void prepare_window(const struct walk *walk, struct station *station, str
 	};
 }
 
-static void prepare(struct walk *walk, struct station *station, struct dpv_send_wr *wr)
+static bool has_room(const struct walk *walk, const struct station *station)
+{
+	return station->state != DPV_QPS_RESET &&
+	       station->sends_outstanding < station->send_depth &&
+	       walk->message_count < MAX_MESSAGES;
+}
+
+static struct message *add_message(struct walk *walk, struct station *station,
+				   enum dpv_wr_opcode opcode)
 {
 	struct message *message = &walk->messages[walk->message_count];
 
@@ -195,16 +224,26 @@ static void prepare(struct walk *walk, struct station *station, struct dpv_send_
 		.id = walk->message_count++,
 		.from = station,
 		.to = station->peer,
-		.opcode = draw_opcode(station),
+		.destination = station->peer->node->index,
+		.opcode = opcode,
 		.source_qp = dpv_qp_num(station->qp),
 		.dest_qp = station->dest_qp,
 		.psn = station->next_psn,
 		.held = station->state == DPV_QPS_SQD,
 	};
+	STAILQ_INSERT_TAIL(&station->sends, message, entry);
+	station->sends_outstanding++;
+	return message;
+}
+
+static void prepare(struct walk *walk, struct station *station, struct dpv_send_wr *wr)
+{
+	struct message *message = add_message(walk, station, draw_opcode(station));
+
 	wr->wr_id = message->id;
 	wr->opcode = message->opcode;
 	/* Only a completion shows that a full queue has room again. */
-	if (++station->sends_outstanding == station->send_depth || chance(0.6))
+	if (station->sends_outstanding == station->send_depth || chance(0.6))
 		wr->send_flags = DPV_SEND_SIGNALED;
 	if (station->type == DPV_QPT_UD)
 		address_datagram(walk, message, wr);
@@ -216,10 +255,11 @@ static void prepare(struct walk *walk, struct station *station, struct dpv_send_
 		prepare_push(walk, message, wr);
 	message->signalled = wr->send_flags & DPV_SEND_SIGNALED;
 	station->next_psn = (station->next_psn + message->packets) % PSN_SPACE;
-	STAILQ_INSERT_TAIL(&station->sends, message, entry);
-	trace("q%u posts m%u: opcode %d, flags %#x, %u bytes, PSN %u, for q%u%s", station->index,
+	trace("q%u posts m%u: opcode %d, flags %#x, %u bytes, PSN %u, for %s%u%s", station->index,
 	      message->id, wr->opcode, wr->send_flags, message->length, message->psn,
-	      message->to->index, message->bad_lkey ? ", bad L_Key" : "");
+	      message->to ? "q" : "group ",
+	      message->to ? message->to->index : message->destination - FIRST_GROUP,
+	      message->bad_lkey ? ", bad L_Key" : "");
 }
 
 void station_post_sends(struct walk *walk, struct station *station)
@@ -228,10 +268,7 @@ void station_post_sends(struct walk *walk, struct station *station)
 	struct dpv_sge sges[MAX_DEPTH][MAX_PIECES];
 	uint32_t wanted = draw_scale(1, MAX_DEPTH), count = 0;
 
-	if (station->state == DPV_QPS_RESET)
-		return;
-	while (count < wanted && station->sends_outstanding < station->send_depth &&
-	       walk->message_count < MAX_MESSAGES) {
+	while (count < wanted && has_room(walk, station)) {
 		wrs[count] = (struct dpv_send_wr){ .sg_list = sges[count] };
 		prepare(walk, station, &wrs[count]);
 		if (count)
@@ -240,4 +277,17 @@ void station_post_sends(struct walk *walk, struct station *station)
 	}
 	if (count)
 		MUST(!dpv_post_send(station->qp, wrs, NULL));
+}
+
+void station_post_bind(struct walk *walk, struct station *station)
+{
+	struct message *message;
+
+	if (station->type == DPV_QPT_UD || !has_room(walk, station) ||
+	    !lease_can_change(walk, station))
+		return;
+	message = add_message(walk, station, DPV_WR_BIND_MW);
+	message->signalled = message->binds_lease = true;
+	trace("q%u posts m%u: a type 1 bind", station->index, message->id);
+	lease_bind(station, message->id);
 }

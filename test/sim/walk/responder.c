@@ -4,8 +4,6 @@
 
 #include "walk.h"
 
-enum { IPV4_BYTES = 20 };
-
 static bool take_receive(struct station *station)
 {
 	struct receive_list *posted = &station->pool->posted;
@@ -30,8 +28,7 @@ static void complete(struct station *station, const struct message *message,
 /* The QP's own receive serves the next message, but an SRQ's cannot go back. */
 static void break_off(struct station *station, const char *why)
 {
-	tally(why);
-	trace("q%u: %s", station->index, why);
+	note(station, why);
 	station->inbound = NULL;
 	if (station->current && station->pool != &station->own)
 		complete(station, NULL, DPV_WC_REM_INV_REQ_ERR);
@@ -47,7 +44,8 @@ static bool may_write(struct walk *walk, const struct station *station,
 	FOR_STATIONS(walk, other)
 		if (other->node == station->node && message->rkey == dpv_mr_rkey(other->mr))
 			return other->mr_writable;
-	return station->window == WINDOW_BOUND && message->rkey == station->window_key;
+	return (station->window == WINDOW_BOUND && message->rkey == station->window_key) ||
+	       leases_allow(walk, station, message);
 }
 
 static bool is_in_sequence(struct station *station, const struct packet *packet)
@@ -86,9 +84,11 @@ static void deliver(struct station *station, struct message *message, const uint
 		tally("SEND with invalidate");
 		station->window = WINDOW_DEAD;
 	}
-	if (station->type == DPV_QPT_UD)
-		memcpy(station->current->grh + GRH_BYTES - IPV4_BYTES, frame + ETHER_LEN,
-		       IPV4_BYTES);
+	if (station->type == DPV_QPT_UD) {
+		uint32_t header = (packet_is_ipv6(frame) ? IPV6_END : IPV4_END) - IP_AT;
+
+		memcpy(station->current->grh + GRH_BYTES - header, frame + IP_AT, header);
+	}
 	if (message->kind == KIND_SEND || message->with_imm)
 		complete(station, message, DPV_WC_SUCCESS);
 }

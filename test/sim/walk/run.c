@@ -35,6 +35,10 @@ static void wander(struct walk *walk)
 		station_post_receive(walk, station);
 		if (chance(0.5))
 			station_post_sends(walk, station);
+		else if (chance(0.15))
+			station_post_bind(walk, station);
+		if (walk->has_groups && chance(0.2))
+			groups_change(walk, station);
 		control_step(walk, station);
 		while (sim_now < until)
 			tick(walk);

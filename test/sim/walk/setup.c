@@ -10,12 +10,24 @@ static uint32_t draw_psn(void)
 	return chance(0.5) ? PSN_SPACE - draw_scale(1, 100) : draw(0, PSN_SPACE - 1);
 }
 
-void node_make_handle(struct node *node, uint32_t host)
+union dpv_gid destination_gid(const struct walk *walk, uint32_t destination)
 {
-	const struct dpv_ah_attr attr = { .grh.dgid = network_gid(host) };
+	return destination < FIRST_GROUP ? host_gid(&walk->scenario, destination)
+					 : group_gid(&walk->scenario, destination - FIRST_GROUP);
+}
 
-	node->handles[host] = dpv_create_ah(node->pd, &attr);
-	MUST(node->handles[host]);
+uint32_t draw_destination(const struct walk *walk)
+{
+	return walk->has_groups && chance(0.4) ? FIRST_GROUP + draw(0, GROUPS - 1)
+					       : draw(0, walk->scenario.hosts - 1);
+}
+
+void node_make_handle(const struct walk *walk, struct node *node, uint32_t destination)
+{
+	const struct dpv_ah_attr attr = { .grh.dgid = destination_gid(walk, destination) };
+
+	node->handles[destination] = dpv_create_ah(node->pd, &attr);
+	MUST(node->handles[destination]);
 }
 
 static void node_open(struct walk *walk, struct node *node)
@@ -36,14 +48,14 @@ static void node_open(struct walk *walk, struct node *node)
 	node->mr = dpv_reg_mr(node->pd, node->arena.bytes, node->arena.size,
 			      ALL_ACCESS | DPV_ACCESS_MW_BIND | DPV_ACCESS_FLUSH_GLOBAL);
 	MUST(node->mr);
-	for (uint32_t host = 0; host < walk->scenario.hosts; host++)
-		node_make_handle(node, host);
+	for (uint32_t i = 0; i < DESTINATIONS; i++)
+		node_make_handle(walk, node, i);
 }
 
-static void node_close(const struct walk *walk, struct node *node)
+static void node_close(struct node *node)
 {
-	for (uint32_t host = 0; host < walk->scenario.hosts; host++)
-		MUST(!dpv_destroy_ah(node->handles[host]));
+	for (uint32_t i = 0; i < DESTINATIONS; i++)
+		MUST(!dpv_destroy_ah(node->handles[i]));
 	MUST(!dpv_destroy_srq(node->srq));
 	pool_forget(&node->shared);
 	MUST(!dpv_dereg_mr(node->mr));
@@ -91,8 +103,9 @@ void station_open(struct station *station)
 	station->state = DPV_QPS_RESET;
 }
 
-void station_close(struct station *station)
+void station_close(const struct walk *walk, struct station *station)
 {
+	groups_leave_all(walk, station);
 	MUST(!dpv_destroy_qp(station->qp));
 	completions_forget(station);
 }
@@ -161,8 +174,12 @@ static void draw_scenario(struct walk *walk)
 	walk->control_rate = draw_rate(0.3);
 	walk->mistake_rate = draw_rate(0.05);
 	walk->receive_rate = chance(0.7) ? 1 : 0.1;
-	trace("walk: MTU %u, %s, and the network does not die", walk->mtu,
-	      scenario->uses_arp ? "ARP" : "static neighbours");
+	scenario->uses_ipv6 = chance(0.4);
+	walk->has_groups = chance(0.5);
+	/* A datagram loops back as it is built, and the model must see it then. */
+	scenario->few_buffers = walk->has_groups;
+	trace("walk: MTU %u, IPv%d, %s neighbours, and the network does not die", walk->mtu,
+	      scenario->uses_ipv6 ? 6 : 4, scenario->uses_arp ? "resolved" : "static");
 }
 
 struct walk *walk_create(void)
@@ -187,6 +204,7 @@ struct walk *walk_create(void)
 		station_open(station);
 		station_register(station);
 		station_renew_window(station);
+		lease_renew(station);
 	}
 	FOR_STATIONS(walk, station)
 		station_connect(walk, station);
@@ -196,13 +214,14 @@ struct walk *walk_create(void)
 void walk_destroy(struct walk *walk)
 {
 	FOR_STATIONS(walk, station) {
-		station_close(station);
+		station_close(walk, station);
+		MUST(!dpv_dealloc_mw(station->lease.mw));
 		MUST(!dpv_dealloc_mw(station->mw) && !dpv_dereg_mr(station->mr));
 	}
 	for (uint32_t i = 0; i < walk->message_count; i++)
 		message_finish(&walk->messages[i]);
 	for (uint32_t i = 0; i < walk->scenario.hosts; i++)
-		node_close(walk, &walk->nodes[i]);
+		node_close(&walk->nodes[i]);
 	network_free(&walk->network);
 	free(walk);
 }

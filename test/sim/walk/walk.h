@@ -23,6 +23,9 @@ enum {
 	MAX_INLINE = 64,
 	GRH_BYTES = sizeof(struct dpv_grh),
 	FIRST_QKEY = 0x1111,
+	/* A destination is a host, or from here on a group. */
+	FIRST_GROUP = MAX_HOSTS,
+	DESTINATIONS = FIRST_GROUP + GROUPS,
 };
 
 #define RECEIVE_ID (UINT64_C(1) << 63)
@@ -30,7 +33,9 @@ enum {
 struct message {
 	STAILQ_ENTRY(message) entry;
 	uint32_t id;
-	struct station *from, *to;
+	struct station *from;
+	struct station *to; /* NULL for a group. */
+	uint32_t destination;
 	enum dpv_wr_opcode opcode;
 	enum kind kind;
 	uint32_t source_qp, dest_qp, psn, packets;
@@ -38,6 +43,7 @@ struct message {
 	uint8_t *data;
 	struct buffer local, remote;
 	bool with_imm, signalled;
+	bool binds_lease;
 	bool borrows_lkey; /* From its station's region, which may go at any time. */
 	bool lkey_revoked; /* Perhaps too late to matter. */
 	bool bad_lkey;
@@ -74,7 +80,7 @@ struct node {
 	struct dpv_cq *cq;
 	struct dpv_srq *srq;
 	struct dpv_mr *mr; /* Over the whole arena, for windows and FLUSH. */
-	struct dpv_ah *handles[MAX_HOSTS];
+	struct dpv_ah *handles[DESTINATIONS];
 	struct arena arena;
 	struct pool shared;
 	uint32_t cqe;
@@ -88,6 +94,15 @@ enum window_state {
 	WINDOW_DEAD,
 };
 
+/* A type 1 window. One station binds it, and it serves every QP of that node. */
+struct lease {
+	struct dpv_mw *mw;
+	bool changing; /* A bind is posted, and the model cannot tell when it runs. */
+	uint32_t key, former_key;
+	uintptr_t start, end; /* Equal while it is unbound. */
+	bool writable;
+};
+
 /* A QP, through all its resets and re-creations. */
 struct station {
 	uint32_t index;
@@ -99,6 +114,7 @@ struct station {
 	uint32_t dest_qp;        /* Which may outlive the peer's QP. */
 	uint32_t qkey;
 	bool allows_writes;
+	bool attached[GROUPS];
 
 	STAILQ_HEAD(, message) sends;
 	uint32_t send_depth, sends_outstanding;
@@ -113,13 +129,14 @@ struct station {
 	uint32_t expected_psn;
 	bool has_refused; /* On RC, which ends the connection. */
 
-	/* Two more ways into the arena, which come and go. */
+	/* More ways into the arena, which come and go. */
 	struct dpv_mr *mr;
 	bool mr_writable;
 	struct dpv_mw *mw;
 	enum window_state window;
 	uint32_t window_key;
 	bool window_used, window_doomed;
+	struct lease lease;
 };
 
 struct walk {
@@ -131,6 +148,7 @@ struct walk {
 	uint32_t station_count, message_count;
 	uint64_t receive_count;
 	uint32_t mtu;
+	bool has_groups;
 	double control_rate, mistake_rate, receive_rate;
 };
 
@@ -146,6 +164,12 @@ static inline bool is_reliable(const struct station *station)
 	return station->type == DPV_QPT_RC;
 }
 
+static inline void note(const struct station *station, const char *event)
+{
+	tally(event);
+	trace("q%u: %s", station->index, event);
+}
+
 /* Only RC stops receiving by itself. Whether it had cause is judged by its completions. */
 static inline bool is_down(const struct station *station)
 {
@@ -157,15 +181,31 @@ static inline bool is_down(const struct station *station)
 struct walk *walk_create(void);
 void walk_destroy(struct walk *walk);
 void station_open(struct station *station);
-void station_close(struct station *station);
+void station_close(const struct walk *walk, struct station *station);
 void station_connect(const struct walk *walk, struct station *station);
 void station_register(struct station *station);
 void station_renew_window(struct station *station);
-void node_make_handle(struct node *node, uint32_t host);
+union dpv_gid destination_gid(const struct walk *walk, uint32_t destination);
+uint32_t draw_destination(const struct walk *walk);
+void node_make_handle(const struct walk *walk, struct node *node, uint32_t destination);
 
 /* post.c */
 void station_post_sends(struct walk *walk, struct station *station);
 void station_post_receive(struct walk *walk, struct station *station);
+void station_post_bind(struct walk *walk, struct station *station);
+
+/* groups.c */
+void groups_change(struct walk *walk, struct station *station);
+void groups_leave_all(const struct walk *walk, struct station *station);
+void groups_deliver(struct walk *walk, uint32_t host, struct message *message,
+		    const struct packet *packet, const uint8_t *frame);
+
+/* lease.c */
+void lease_renew(struct station *station);
+bool lease_can_change(const struct walk *walk, const struct station *station);
+void lease_bind(struct station *station, uint64_t wr_id);
+uint32_t lease_draw_key(struct walk *walk, const struct station *target);
+bool leases_allow(struct walk *walk, const struct station *station, const struct message *message);
 
 /* control.c */
 void control_step(struct walk *walk, struct station *station);

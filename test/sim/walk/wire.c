@@ -17,8 +17,9 @@ static struct message *message_of(struct walk *walk, const struct packet *packet
 
 		if (index_in(message, packet) < message->packets &&
 		    packet->service == message->from->type && packet->dest_qp == message->dest_qp &&
-		    packet->source_ip == network_ip(message->from->node->index) &&
-		    packet->dest_ip == network_ip(message->to->node->index) &&
+		    same_gid(packet->source_ip,
+			     host_gid(&walk->scenario, message->from->node->index)) &&
+		    same_gid(packet->dest_ip, destination_gid(walk, message->destination)) &&
 		    (packet->service != DPV_QPT_UD || packet->source_qp == message->source_qp))
 			return message;
 	}
@@ -57,28 +58,33 @@ static bool payload_matches(const struct walk *walk, const struct message *messa
 
 void wire_departure(void *context, uint32_t host, const uint8_t *frame, uint32_t length)
 {
+	struct walk *walk = context;
 	struct message *message;
 	struct packet packet;
 	uint32_t index;
 
-	if (packet_is_arp(frame))
+	if (!packet_is_roce(frame))
 		return;
 	packet_decode(&packet, frame, length);
 	trace("h%u sends %s, PSN %u, syndrome %#x", host, packet.name, packet.psn, packet.syndrome);
+	packet_check_addresses(&packet, frame, &walk->scenario, host);
 	if (packet.kind >= KIND_READ_DATA)
 		return;
-	message = message_of(context, &packet);
+	message = message_of(walk, &packet);
 	index = index_in(message, &packet);
 	EXPECT(!message->held, "m%u started in SQD", message->id);
 	EXPECT(!message->bad_lkey, "m%u left in spite of its L_Key", message->id);
 	EXPECT(headers_match(message, &packet), "m%u has a wrong header", message->id);
-	EXPECT(payload_matches(context, message, &packet), "m%u has a wrong payload", message->id);
+	EXPECT(payload_matches(walk, message, &packet), "m%u has a wrong payload", message->id);
 	EXPECT(index == message->departed ||
 		       (is_reliable(message->from) && index < message->departed),
 	       "packet %u of m%u left out of turn", index, message->id);
 	message->departed += index == message->departed;
 	if (index && !packet.psn && !is_reliable(message->from))
 		tally("PSN wrap inside a UC message");
+	/* Members on the sender's own device get their copies whatever the network does. */
+	if (!message->to)
+		groups_deliver(walk, host, message, &packet, frame);
 }
 
 bool wire_arrival(void *context, uint32_t host, const uint8_t *frame, uint32_t length)
@@ -86,7 +92,7 @@ bool wire_arrival(void *context, uint32_t host, const uint8_t *frame, uint32_t l
 	struct message *message;
 	struct packet packet;
 
-	if (packet_is_arp(frame))
+	if (!packet_is_roce(frame))
 		return true;
 	packet_decode(&packet, frame, length);
 	trace("h%u gets %s, PSN %u, syndrome %#x", host, packet.name, packet.psn, packet.syndrome);
@@ -94,7 +100,9 @@ bool wire_arrival(void *context, uint32_t host, const uint8_t *frame, uint32_t l
 	if (packet.kind >= KIND_READ_DATA)
 		return packet.kind == KIND_ACK && packet.syndrome == SYNDROME_ACK;
 	message = message_of(context, &packet);
-	if (packet.dest_qp == dpv_qp_num(message->to->qp))
+	if (!message->to && host != message->from->node->index)
+		groups_deliver(context, host, message, &packet, frame);
+	else if (message->to && packet.dest_qp == dpv_qp_num(message->to->qp))
 		respond(context, message->to, message, &packet, frame);
 	return true;
 }
