@@ -2,9 +2,8 @@
 #include "sim.h"
 
 #include "app.h"
-#include "dice.h"
 #include "model.h"
-#include "tally.h"
+#include "seed.h"
 #include "world.h"
 
 /* Far more than any seed needs, so that endless activity fails too. */
@@ -86,13 +85,10 @@ static void flush_all(struct world *world)
 	drain(world);
 }
 
-uint64_t sim_run(uint64_t seed, enum trace_mode mode)
+static void drive(void)
 {
-	struct world *world;
+	struct world *world = world_create();
 
-	trace_begin("", seed, mode);
-	dice_seed(seed);
-	world = world_create();
 	run_workload(world);
 	linger(world);
 	drain(world);
@@ -101,6 +97,9 @@ uint64_t sim_run(uint64_t seed, enum trace_mode mode)
 	for (struct flow *flow = world->flows; flow < flows_end(world); flow++)
 		model_finish(flow);
 	world_destroy(world);
-	EXPECT(tally_of("link closed") == tally_of("link opened"), "a device left its link open");
-	return trace_end();
+}
+
+uint64_t sim_run(uint64_t seed, enum trace_mode mode)
+{
+	return seed_run(drive, "", seed, mode);
 }

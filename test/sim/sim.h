@@ -9,7 +9,7 @@
  *   observer, *_rules        what the wire must look like
  *   packet, signalling       the form of each frame
  *   walk/                    a second driver: all services, under random control calls
- *   dice, trace, tally       chance, time and failure, and what the runs have covered
+ *   seed, dice, trace, tally chance, time and failure, and what the runs have covered
  */
 #ifndef SIM_SIM_H
 #define SIM_SIM_H

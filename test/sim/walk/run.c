@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The walk's main loop. */
+#include "../seed.h"
 #include "../sim.h"
 #include "walk.h"
 
@@ -92,19 +93,19 @@ static void linger(struct walk *walk)
 	}
 }
 
-uint64_t walk_run(uint64_t seed, enum trace_mode mode)
+static void drive(void)
 {
-	struct walk *walk;
+	struct walk *walk = walk_create();
 
-	trace_begin(" --walk", seed, mode);
-	dice_seed(seed);
-	walk = walk_create();
 	wander(walk);
 	settle(walk);
 	linger(walk);
 	FOR_STATIONS(walk, station)
 		control_fail(walk, station);
 	walk_destroy(walk);
-	EXPECT(tally_of("link closed") == tally_of("link opened"), "a device left its link open");
-	return trace_end();
+}
+
+uint64_t walk_run(uint64_t seed, enum trace_mode mode)
+{
+	return seed_run(drive, " --walk", seed, mode);
 }
