@@ -19,8 +19,11 @@ unit_sources = files(
   'transitions.c',
   'unreliable.c',
   'unresolved.c',
-  'windows.c',
   'workers.c',
+  'windows/access.c',
+  'windows/binding.c',
+  'windows/lender.c',
+  'windows/revoking.c',
 )
 
 test('unit', executable('unit', unit_sources, 'fixture.c',
