@@ -72,7 +72,7 @@ def read_report(report: Path, result: Result) -> None:
             result.counts["failed"] += 1
         elif skipped is not None:
             reason = skipped.get("message") or skipped.text
-            result.lines.append(f"skipped {case.get('name')}: {reason}")
+            result.lines.append(f"skipped {case.get('name')}" + (f": {reason}" if reason else ""))
             result.counts["skipped"] += 1
         else:
             result.counts["passed"] += 1
