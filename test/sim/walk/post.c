@@ -245,14 +245,14 @@ static void prepare(struct walk *walk, struct station *station, struct dpv_send_
 	/* Only a completion shows that a full queue has room again. */
 	if (station->sends_outstanding == station->send_depth || chance(0.6))
 		wr->send_flags = DPV_SEND_SIGNALED;
-	if (station->type == DPV_QPT_UD)
-		address_datagram(walk, message, wr);
 	if (wr->opcode == DPV_WR_BIND_MW || wr->opcode == DPV_WR_LOCAL_INV)
 		prepare_window(walk, station, wr);
 	else if (wr->opcode == DPV_WR_FLUSH || wr->opcode == DPV_WR_ATOMIC_WRITE)
 		prepare_word(message, wr);
 	else
 		prepare_push(walk, message, wr);
+	if (station->type == DPV_QPT_UD)
+		address_datagram(walk, message, wr);
 	message->signalled = wr->send_flags & DPV_SEND_SIGNALED;
 	station->next_psn = (station->next_psn + message->packets) % PSN_SPACE;
 	trace("q%u posts m%u: opcode %d, flags %#x, %u bytes, PSN %u, for %s%u%s", station->index,
