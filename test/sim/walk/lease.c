@@ -70,8 +70,10 @@ uint32_t lease_draw_key(struct walk *walk, const struct station *target)
 	const struct station *owner = &walk->stations[draw(0, walk->station_count - 1)];
 	const struct lease *lease = &(owner->node == target->node ? owner : target)->lease;
 
-	if (lease->changing || (lease->start == lease->end && chance(0.9)))
+	if (lease->changing)
 		return 0;
+	if (lease->start == lease->end)
+		return chance(0.3) ? lease->former_key : chance(0.1) ? lease->key : 0;
 	return chance(0.1) ? lease->former_key : lease->key;
 }
 
