@@ -92,6 +92,7 @@ int facts_gather(struct dpv_device_config attr, struct facts *facts)
 
 	/* With no thread to run it, the device answers nothing, not even ARP. */
 	attr.progress = DPV_PROGRESS_CALLER;
+	attr.workers = 1;
 	device = open_device(&attr);
 	if (!device)
 		return -1;

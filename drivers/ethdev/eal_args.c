@@ -95,7 +95,7 @@ static void add_memory(struct eal_args *args)
 	bool huge = should_use_hugepages(args);
 
 	if (!has(args, "-m --socket-mem"))
-		add(args, huge ? "-m 32" : "-m 256");
+		add(args, huge ? "-m 32" : "-m 512");
 	if (!huge)
 		add(args, "--no-huge --no-shconf");
 	else if (has(args, "--legacy-mem --huge-dir --huge-unlink"))

@@ -114,6 +114,7 @@ struct responder {
 	uint64_t va;
 
 	enum reply reply;
+	bool is_sound;        /* Only a send has failed, so an ACK that was held may still leave. */
 	bool quiet;           /* The gap at expected_psn has had its NAK. */
 	uint32_t dropped_psn; /* The highest that came early, while a sequence NAK is owed. */
 	uint8_t min_rnr_timer;

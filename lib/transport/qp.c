@@ -61,6 +61,7 @@ void qp_fail(struct qp *qp, const char *why)
 void qp_fail_send(struct qp *qp, const char *why)
 {
 	if (qp_is_reliable(qp)) {
+		qp->conn.responder.is_sound = true;
 		qp_fail(qp, why);
 		return;
 	}

@@ -215,7 +215,9 @@ void qp_acknowledge(struct qp *qp, struct frame_supply *supply)
 	const struct responder *responder = &qp->conn.responder;
 
 	if (responder->reply != REPLY_NONE && !responder_has_responses(responder) &&
-	    supply_left(supply) && likely(qp_state(qp) != DPV_QPS_ERR))
+	    supply_left(supply) &&
+	    (likely(qp_state(qp) != DPV_QPS_ERR) ||
+	     (responder->is_sound && responder->reply == REPLY_ACK)))
 		send_reply(qp, supply);
 }
 

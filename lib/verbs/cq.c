@@ -159,7 +159,7 @@ int dpv_req_notify_cq(struct dpv_cq *cq, int solicited_only)
 		return fail(EINVAL, "the completion queue has neither a channel nor a callback");
 	trigger_arm(&cq->queue.trigger, solicited_only ? URGENT_COMPLETION : ANY_COMPLETION,
 		    cq_head(&cq->queue));
-	worker_summon(cq->worker);
+	crew_summon(&cq->device->crew);
 	return 0;
 }
 

@@ -65,7 +65,7 @@ int crew_start(struct crew *crew, struct link *const *links, const struct crew_c
 
 	clock_init();
 	icrc_init();
-	*crew = (struct crew){ 0 };
+	*crew = (struct crew){ .link_is_up = link_is_up(links[0]) };
 	error = mailbox_init(&crew->events);
 	if (error)
 		return error;
@@ -106,10 +106,16 @@ bool crew_poll(struct crew *crew)
 	return busy;
 }
 
+void crew_summon(struct crew *crew)
+{
+	FOR_EACH_WORKER(worker, crew)
+		worker_summon(worker);
+}
+
 int crew_wait(struct crew *crew, struct mailbox *mailbox, uint64_t deadline)
 {
-	for (unsigned int i = 1; i < crew->size && !mailbox->has_mail; i++)
-		worker_summon(&crew->workers[i]);
+	if (crew->size > 1 && !mailbox->has_mail)
+		crew_summon(crew);
 	return worker_wait(crew->workers, mailbox, deadline);
 }
 
@@ -125,8 +131,17 @@ struct worker *crew_idlest(const struct crew *crew)
 
 void crew_settle(struct crew *crew)
 {
+	/* Enough for a port that loops back. One with outside traffic may never be quiet. */
+	enum { MAX_ROUNDS = 256 };
+	bool busy = true;
+
+	for (int round = 0; busy && round < MAX_ROUNDS; round++) {
+		busy = false;
+		FOR_EACH_WORKER(worker, crew)
+			busy |= worker_settle(worker, true);
+	}
 	FOR_EACH_WORKER(worker, crew)
-		worker_settle(worker);
+		worker_settle(worker, false);
 }
 
 uint64_t crew_count(const struct crew *crew, enum counter counter)

@@ -23,6 +23,7 @@ struct crew {
 	struct mailbox events;
 	struct ip_host ip;
 	alignas(RTE_CACHE_LINE_SIZE) atomic_bool commons_taken;
+	atomic_bool link_is_up; /* As the first worker last saw it. */
 };
 
 #define FOR_EACH_WORKER(each, crew) /* NOLINTNEXTLINE(bugprone-macro-parentheses) */         \
@@ -40,6 +41,9 @@ void crew_unlock(struct crew *crew);
 /* worker_poll() for each. */
 bool crew_poll(struct crew *crew);
 
+/* worker_summon() for each, since any may be the one to receive what is awaited. */
+void crew_summon(struct crew *crew);
+
 /* worker_wait(), for mail that any of them may bring. */
 int crew_wait(struct crew *crew, struct mailbox *mailbox, uint64_t deadline);
 
@@ -48,7 +52,7 @@ int crew_wait(struct crew *crew, struct mailbox *mailbox, uint64_t deadline);
 /* The worker with the fewest QPs. */
 struct worker *crew_idlest(const struct crew *crew);
 
-/* Finish all that is on its way from one worker to another, so that QPs may move. */
+/* Let the frames that are inside the device arrive, so that a QP that moves overtakes none. */
 void crew_settle(struct crew *crew);
 
 uint64_t crew_count(const struct crew *crew, enum counter counter);

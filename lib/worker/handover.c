@@ -75,6 +75,15 @@ void handover_recall(struct worker *worker)
 	}
 }
 
+unsigned int handover_room(const struct worker *worker)
+{
+	unsigned int others = worker->crew->size - 1;
+
+	if (likely(!others))
+		return LINK_BURST;
+	return RTE_MIN((LINK_LENT - worker->handover.lent) / others, (unsigned int)LINK_BURST);
+}
+
 static void lend(struct worker *worker, struct worker *to, const struct frame *frames,
 		 unsigned int count)
 {

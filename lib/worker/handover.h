@@ -33,11 +33,8 @@ void handover_recall(struct worker *worker);
 
 /* The rest need the role. */
 
-/* While others are this far behind, frames are better left in the link than lent and lost. */
-static inline bool handover_is_behind(const struct handover *handover)
-{
-	return handover->lent > LINK_LENT / 2;
-}
+/* The frames that it may take in or send to a group, if each had to go to every other worker. */
+unsigned int handover_room(const struct worker *worker);
 
 /* Lend the frames of a burst that are for others' QPs. Returns how many are left, at its start. */
 unsigned int handover_sort(struct worker *worker, struct frame *frames, unsigned int count);

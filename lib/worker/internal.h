@@ -39,8 +39,9 @@ void worker_send(struct worker *worker, struct worker_qp *wqp);
 /* Send the ACKs that are held. */
 void worker_release_acks(struct worker *worker);
 
-/* Take in all that other workers have handed over, and answer it. */
-void worker_settle(struct worker *worker);
+/* Part of a step, which starts nothing new and leaves nothing handed over. True if it found work.
+ */
+bool worker_settle(struct worker *worker, bool receives);
 
 /* When a step is next needed, if no frame arrives and nothing is posted. */
 uint64_t worker_next_deadline(const struct worker *worker);

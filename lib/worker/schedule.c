@@ -131,28 +131,49 @@ static void run_connected_qp(struct worker *worker, struct worker_qp *wqp,
 	qp_transmit(&wqp->qp, supply, worker->now);
 }
 
-/*
- * Workers share address handles, so the MAC goes into the frames and not the template. The ICRC
- * does not cover it. Returns false if the QP must wait for it.
- */
+/* Workers share address handles, so the MAC goes into frames. The ICRC does not cover it. */
+static void transmit_to(struct worker *worker, struct qp *qp, packed_mac mac,
+			struct frame_supply *supply)
+{
+	struct frame *frame = supply->next;
+
+	qp_transmit(qp, supply, worker->now);
+	for (; frame < supply->next; frame++)
+		mac_unpack(frame->data, mac);
+}
+
+/* Returns false if the QP must wait for other workers to take in their copies. */
+static bool send_to_group(struct worker *worker, struct worker_qp *wqp, packed_mac mac,
+			  struct frame_supply *supply)
+{
+	unsigned int room = RTE_MIN(handover_room(worker), supply_left(supply));
+	struct frame_supply part = { supply->next, supply->next + room };
+
+	if (!room) {
+		park(worker, wqp, worker->now);
+		return false;
+	}
+	transmit_to(worker, &wqp->qp, mac, &part);
+	worker_loop_to_group(worker, supply->next, (unsigned int)(part.next - supply->next));
+	supply->next = part.next;
+	return true;
+}
+
+/* Returns false if the QP must wait. */
 static bool send_datagrams(struct worker *worker, struct worker_qp *wqp, struct neighbour *next_hop,
 			   struct frame_supply *supply)
 {
 	packed_mac mac = next_hop->mac;
-	struct frame *first;
 
 	if (unlikely(!mac)) {
 		await_mac(worker, wqp, next_hop, supply);
 		return false;
 	}
 	wqp->patient_until = 0;
-	keep_mac_fresh(worker, next_hop, supply);
-	first = supply->next;
-	qp_transmit(&wqp->qp, supply, worker->now);
-	for (struct frame *frame = first; frame < supply->next; frame++)
-		mac_unpack(frame->data, mac);
 	if (unlikely(next_hop->is_group))
-		worker_loop_to_group(worker, first, (unsigned int)(supply->next - first));
+		return send_to_group(worker, wqp, mac, supply);
+	keep_mac_fresh(worker, next_hop, supply);
+	transmit_to(worker, &wqp->qp, mac, supply);
 	return true;
 }
 

@@ -34,7 +34,7 @@ static uint64_t nap_time(const struct worker *worker)
 	uint64_t idle = idle_time(worker);
 
 	if (idle > LONG_WAIT && (worker->waiters || worker_is_summoned(worker)))
-		return worker->link_was_up ? LONG_NAP : DOWN_NAP;
+		return worker->crew->link_is_up ? LONG_NAP : DOWN_NAP;
 	return RTE_MIN(idle / 4, MAX_NAP);
 }
 

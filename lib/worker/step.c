@@ -50,9 +50,9 @@ static void check_link(struct worker *worker)
 {
 	bool up = link_is_up(worker->link);
 
-	if (up != worker->link_was_up)
+	if (up != worker->crew->link_is_up)
 		event_raise(&worker->port_events, up ? DPV_EVENT_PORT_ACTIVE : DPV_EVENT_PORT_ERR);
-	worker->link_was_up = up;
+	worker->crew->link_is_up = up;
 	if (worker->check_link_at != NEVER)
 		worker->check_link_at = worker->now + LINK_CHECK;
 }
@@ -63,7 +63,7 @@ bool worker_link_is_up(struct worker *worker)
 	read_clock(worker);
 	maintain_link(worker);
 	check_link(worker);
-	return worker->link_was_up;
+	return worker->crew->link_is_up;
 }
 
 static void flush(struct worker *worker)
@@ -77,15 +77,6 @@ void worker_release_acks(struct worker *worker)
 {
 	worker_send_held_acks(worker);
 	flush(worker);
-}
-
-void worker_settle(struct worker *worker)
-{
-	read_clock(worker);
-	while (handover_serve(worker))
-		;
-	worker_release_acks(worker);
-	notifier_publish(&worker->notifier);
 }
 
 void worker_send(struct worker *worker, struct worker_qp *wqp)
@@ -112,6 +103,23 @@ static void take_in(struct worker *worker, struct frame *frames, unsigned int co
 	link_release(worker->link, frames, count);
 }
 
+bool worker_settle(struct worker *worker, bool receives)
+{
+	struct frame frames[LINK_BURST];
+	unsigned int room = receives ? handover_room(worker) : 0;
+	unsigned int received = room ? link_receive(worker->link, frames, room) : 0;
+	bool busy = received || (receives && (!room || outbox_built(&worker->outbox)));
+
+	read_clock(worker);
+	if (received)
+		take_in(worker, frames, received);
+	while (handover_serve(worker))
+		busy = true;
+	worker_release_acks(worker);
+	notifier_publish(&worker->notifier);
+	return busy;
+}
+
 static bool is_nudged(struct worker *worker)
 {
 	return unlikely(atomic_load_explicit(&worker->nudged, memory_order_relaxed)) &&
@@ -127,8 +135,8 @@ bool worker_step(struct worker *worker)
 	struct frame frames[LINK_BURST];
 	uint64_t drained_at = worker->now;
 	bool link_has_room = !outbox_built(&worker->outbox);
-	bool waits = unlikely(handover_is_behind(&worker->handover));
-	unsigned int received = waits ? 0 : link_receive(worker->link, frames, LINK_BURST);
+	unsigned int room = handover_room(worker);
+	unsigned int received = likely(room) ? link_receive(worker->link, frames, room) : 0;
 	bool busy;
 
 	if (atomic_load_explicit(&worker->doorbells, memory_order_relaxed))
@@ -141,12 +149,12 @@ bool worker_step(struct worker *worker)
 		take_in(worker, frames, received);
 	busy = is_nudged(worker) && handover_serve(worker);
 	if (unlikely(timers_next(&worker->timers) <= drained_at) &&
-	    ((received < LINK_BURST && !waits) || ++worker->timer_delays > MAX_TIMER_DELAYS))
+	    (received < room || ++worker->timer_delays > MAX_TIMER_DELAYS))
 		worker_fire_timers(worker, drained_at);
 	if (unlikely(worker_has_ip_news(worker) || worker->unpark_at <= worker->now))
 		worker_unpark(worker);
 
-	busy |= received || waits || !TAILQ_EMPTY(&worker->ready) ||
+	busy |= received || !room || !TAILQ_EMPTY(&worker->ready) ||
 		outbox_built(&worker->outbox) || timers_next(&worker->timers) <= worker->now;
 	if (!TAILQ_EMPTY(&worker->ready) && link_has_room)
 		worker_run_ready(worker);

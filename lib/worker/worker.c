@@ -31,7 +31,6 @@ int worker_init(struct worker *worker, struct crew *crew, struct link *link,
 	};
 	if (worker->wake_fd < 0)
 		return fail(errno, "cannot make the worker's eventfd: %s", strerror(errno));
-	worker->link_was_up = link_is_up(link);
 	notifier_init(&worker->notifier, &crew->events);
 	event_source_init(&worker->port_events, &worker->notifier, NULL);
 	TAILQ_INIT(&worker->ready);

@@ -64,7 +64,6 @@ struct worker {
 	uint64_t unpark_at;
 	uint64_t maintain_at;
 	uint64_t check_link_at;
-	bool link_was_up;
 	uint32_t timer_delays;
 	struct timers timers;
 	struct outbox outbox;

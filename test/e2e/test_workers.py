@@ -31,6 +31,10 @@ def test_each_cpu_named_gets_a_dedicated_worker():
     assert row["workers"] == len(cpus)
 
 
+def test_info_takes_the_flag():
+    assert "host" in dpv("info --workers 2").stdout
+
+
 @pytest.mark.parametrize("flags, words", [
     ("--workers 0", "--workers"),
     ("--workers 17", "--workers"),

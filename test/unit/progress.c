@@ -119,6 +119,19 @@ Test(progress, a_late_ack_leaves_before_its_qp_stops)
 	pair_close(&pair);
 }
 
+Test(progress, a_late_ack_outlives_a_reply_that_fails)
+{
+	struct pair pair = receive_with_late_ack(DPV_PROGRESS_CALLER);
+	struct work work;
+
+	prepare(&work, &pair.b, &pair.a, DPV_WR_SEND, 0, 8);
+	work.sge.lkey++;
+	assert_ok(submit(&pair.b, &work));
+	expect_status(&pair.b, DPV_WC_LOC_PROT_ERR);
+	expect_status(&pair.a, DPV_WC_SUCCESS);
+	pair_close(&pair);
+}
+
 Test(progress, posts_alone_keep_the_device_receiving)
 {
 	struct pair pair = pair_open((struct setup){ 0 });

@@ -10,7 +10,7 @@
 #include "fixture.h"
 #include "worker/cpus.h"
 
-enum { LENGTH = 1 << 20, WORKERS = 3 };
+enum { LENGTH = 1 << 20, WORKERS = 3, MANY = 8000 };
 
 static const enum dpv_progress_mode modes[] = { DPV_PROGRESS_AUTO, DPV_PROGRESS_DEDICATED };
 
@@ -183,6 +183,79 @@ Test(workers, a_qp_moves_under_traffic)
 	}
 }
 
+static void post_many(struct end *from, struct end *to, int count, uint32_t length)
+{
+	struct work work;
+
+	for (int i = 0; i < count; i++)
+		assert_ok(post_receive(to, 0, GRH + length));
+	prepare(&work, from, to, DPV_WR_SEND_WITH_IMM, 20000, length);
+	work.wr.send_flags = 0;
+	for (int i = 0; i < count; i++) {
+		work.wr.imm_data = i;
+		assert_ok(submit(from, &work));
+	}
+}
+
+static void expect_many(struct end *at, uint32_t count)
+{
+	for (uint32_t i = 0; i < count; i++) {
+		struct dpv_wc wc = next_wc(at);
+
+		cr_assert(wc.status == DPV_WC_SUCCESS && wc.imm_data == i);
+	}
+}
+
+static struct setup deep_setup(const char *port, enum dpv_qp_type type)
+{
+	struct setup setup = crew_setup(port, DPV_PROGRESS_DEDICATED);
+
+	setup.mask = 0;
+	setup.cq.cqe = MANY;
+	setup.qp = (struct dpv_qp_init_attr){ .qp_type = type, .cap = { MANY, MANY } };
+	return setup;
+}
+
+Test(workers, a_move_keeps_unreliable_messages_in_order)
+{
+	for (int round = 0; round < 8; round++) {
+		struct pair pair =
+			pair_open(deep_setup(round % 2 ? "net_ring0" : "host", DPV_QPT_UC));
+
+		post_many(&pair.a, &pair.b, MANY, 12288);
+		assert_ok(dpv_destroy_qp(
+			qp_on(pair.a.pd, (struct dpv_qp_init_attr){ .send_cq = pair.a.cq,
+								    .recv_cq = pair.b.cq })));
+		expect_many(&pair.b, MANY);
+		pair_close(&pair);
+	}
+}
+
+Test(workers, a_sender_to_a_group_waits_for_other_workers)
+{
+	struct pair pair = pair_open(deep_setup("host", DPV_QPT_UD));
+	union dpv_gid group;
+	struct work work;
+
+	assert_ok(dpv_parse_gid("239.1.2.3", &group));
+	assert_ok(dpv_attach_mcast(pair.b.qp, &group));
+	assert_ok(dpv_destroy_ah(pair.a.ah));
+	pair.a.ah = handle_for(pair.a.pd, "239.1.2.3");
+	for (int i = 0; i < MANY; i++)
+		assert_ok(post_receive(&pair.b, 0, GRH));
+	prepare(&work, &pair.a, &pair.a, DPV_WR_SEND_WITH_IMM, 0, 0);
+	work.wr.send_flags = 0;
+	work.wr.wr.ud.remote_qpn = DPV_MULTICAST_QPN;
+	/* Held back, so that they all start at once. */
+	assert_ok(set_state(pair.a.qp, DPV_QPS_SQD));
+	for (work.wr.imm_data = 0; work.wr.imm_data < MANY; work.wr.imm_data++)
+		assert_ok(submit(&pair.a, &work));
+	assert_ok(set_state(pair.a.qp, DPV_QPS_RTS));
+	expect_many(&pair.b, MANY);
+	assert_ok(dpv_detach_mcast(pair.b.qp, &group));
+	pair_close(&pair);
+}
+
 Test(workers, a_group_has_members_on_every_worker)
 {
 	struct setup setup = crew_setup("host", DPV_PROGRESS_AUTO);
@@ -272,7 +345,7 @@ Test(workers, the_count_may_come_from_the_environment)
 	setenv("DPV_WORKERS", "2x", 1);
 	assert_refused(dpv_open_device(NULL), EINVAL, "DPV_WORKERS is '2x'");
 	setenv("DPV_WORKERS", "16", 1);
-	device = dpv_open_device(NULL);
+	device = dpv_open_device(&(struct dpv_device_config){ .port = "net_ring0" });
 	assert_ok(dpv_query_device(device, &attr));
 	cr_assert_eq(attr.workers, 16);
 	assert_ok(dpv_close_device(device));
