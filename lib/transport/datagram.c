@@ -5,26 +5,53 @@
 /* In a work request, it asks for the QP's own Q_Key. */
 #define QKEY_CONTROLLED (UINT32_C(1) << 31)
 
+enum { GRH_LEN = sizeof(struct dpv_grh) };
+
+static void fill_grh(uint8_t *grh, const struct packet *packet)
+{
+	if (gid_is_ipv4(&packet->dest_ip)) {
+		memset(grh, 0, GRH_LEN - IPV4_LEN);
+		memcpy(grh + GRH_LEN - IPV4_LEN, packet->ip_header, IPV4_LEN);
+	} else {
+		memcpy(grh, packet->ip_header, IPV6_LEN);
+	}
+}
+
+static enum key_verdict deliver_in_pieces(const struct qp *qp, const struct recv_wqe *wqe,
+					  const struct packet *packet)
+{
+	uint8_t grh[GRH_LEN];
+	enum key_verdict verdict;
+
+	fill_grh(grh, packet);
+	verdict = sgl_scatter(&qp->recv_domain, wqe->sgl, 0, grh, GRH_LEN, !packet->length);
+	if (unlikely(verdict))
+		return verdict;
+	return sgl_scatter(&qp->recv_domain, wqe->sgl, GRH_LEN, packet->payload, packet->length,
+			   true);
+}
+
 static enum key_verdict deliver(const struct qp *qp, const struct recv_wqe *wqe,
 				const struct packet *packet)
 {
-	struct dpv_grh grh = { 0 };
+	const struct dpv_sge *sge = wqe->sgl;
 	enum key_verdict verdict;
+	uint8_t *buffer;
 
-	if (gid_is_ipv4(&packet->dest_ip))
-		memcpy(grh.raw + sizeof(grh) - IPV4_LEN, packet->ip_header, IPV4_LEN);
-	else
-		memcpy(grh.raw, packet->ip_header, IPV6_LEN);
-	verdict = sgl_scatter(&qp->recv_domain, wqe->sgl, 0, grh.raw, sizeof(grh), !packet->length);
+	if (unlikely(!packet->length || sge->length < GRH_LEN + packet->length))
+		return deliver_in_pieces(qp, wqe, packet);
+	verdict = key_resolve(&qp->recv_domain, sge->lkey, DPV_ACCESS_LOCAL_WRITE | ACCESS_LOCAL,
+			      sge->addr, sge->length, &buffer);
 	if (unlikely(verdict))
 		return verdict;
-	return sgl_scatter(&qp->recv_domain, wqe->sgl, sizeof(grh), packet->payload, packet->length,
-			   true);
+	fill_grh(buffer, packet);
+	place(buffer + GRH_LEN, packet->payload, packet->length, true);
+	return KEY_GRANTED;
 }
 
 void datagram_receive(struct qp *qp, const struct packet *packet)
 {
-	uint32_t length = sizeof(struct dpv_grh) + packet->length;
+	uint32_t length = GRH_LEN + packet->length;
 	const struct recv_wqe *wqe = rq_peek(qp);
 	enum key_verdict verdict;
 
