@@ -7,14 +7,25 @@
 #define DPV_DRIVERS_H
 
 #include "link/link.h"
+#include "wire/gid.h"
 
-/* The port "host", which needs no EAL and leads nowhere beyond the device. */
-struct link *host_open(unsigned int workers);
+/* One that leads nowhere. */
+struct link *heap_open(unsigned int workers);
+
+/* The port "host" with any arguments, which joins the processes of a user and needs no EAL. */
+struct link *host_open(const char *port, unsigned int workers);
 
 /*
  * A DPDK port: a PCI address, a vdev with its arguments, a kernel interface, or the name of a
  * port that the application's EAL already has. Starts EAL if need be, adding eal_args (or NULL).
  */
 struct link *ethdev_open(const char *port, const char *eal_args, unsigned int workers);
+
+/*
+ * Carry frames between a port and a host link, for the port's addresses. What is for none of that
+ * link's processes is left to whoever receives. It owns the port, unless it fails.
+ */
+struct link *host_bridge(struct link *port, const char *host, const struct uplink *uplink,
+			 const union dpv_gid *addresses, unsigned int count);
 
 #endif

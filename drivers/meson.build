@@ -20,5 +20,13 @@ driver_sources = files(
   'ethdev/probe.c',
   'ethdev/ring.c',
   'ethdev/tap.c',
+  'host/bridge.c',
+  'host/exchange.c',
+  'host/heap.c',
   'host/host.c',
+  'host/inbound.c',
+  'host/realm.c',
+  'host/ring.c',
+  'host/sockets.c',
+  'host/steering.c',
 )

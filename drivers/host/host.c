@@ -1,26 +1,40 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The port "host": buffers from the heap, and a wire that leads nowhere. */
+/* The port "host": a link to the user's other processes, and through one of them to a real port. */
 #include <errno.h>
+#include <poll.h>
 #include <stdlib.h>
+#include <sys/queue.h>
+
+#include <rte_branch_prediction.h>
+#include <rte_common.h>
 
 #include "drivers.h"
+#include "host/steering.h"
+#include "link/wrapper.h"
 #include "util/error.h"
+#include "wire/mad.h"
+#include "wire/packet.h"
 
-#ifdef __SANITIZE_ADDRESS__
-#include <sanitizer/asan_interface.h>
-#else
-#define ASAN_POISON_MEMORY_REGION(address, size)   ((void)0)
-#define ASAN_UNPOISON_MEMORY_REGION(address, size) ((void)0)
-#endif
+/* How long opening waits to hear a shared port's address, if one is there. */
+#define SHARE_PATIENCE (1000 * MSEC)
 
-enum { CACHE_LINE = 64 };
+/* Up to this length, copying a whole frame is cheaper than keeping its cell. */
+enum { COPIED_WHOLE = 384 };
+
+struct claim {
+	uint32_t service_id;
+	int port;
+	int listener;
+	LIST_ENTRY(claim) entry;
+};
 
 struct host {
-	struct link link;
-	unsigned int limit;
-	unsigned int allocated;
-	unsigned int spare_count;
-	void *spare[]; /* Last in, first out, so that the warmest is used next. */
+	struct wrapper wrapper; /* Around the heap, for its buffers. */
+	struct fabric fabric;
+	struct exchange exchange;
+	struct steering steering;
+	LIST_HEAD(, claim) claims;
+	int groups;
 };
 
 static struct host *host_of(struct link *link)
@@ -28,92 +42,238 @@ static struct host *host_of(struct link *link)
 	return (struct host *)link;
 }
 
-/* Each buffer is an allocation of its own, so that a sanitizer sees an overrun. */
-static void *take_buffer(struct host *host)
+/* The rest of a head's buffer is spare, and says which ring the frame is in. */
+static struct inbound_ring **ring_of(const struct frame *frame)
 {
-	void *buffer;
-
-	if (host->spare_count) {
-		buffer = host->spare[--host->spare_count];
-		ASAN_UNPOISON_MEMORY_REGION(buffer, FRAME_ROOM);
-		return buffer;
-	}
-	if (host->allocated == host->limit || posix_memalign(&buffer, CACHE_LINE, FRAME_ROOM))
-		return NULL;
-	host->allocated++;
-	return buffer;
+	return (struct inbound_ring **)(frame->data + FRAME_HEAD);
 }
 
-static unsigned int host_reserve(struct link *link, struct frame *frames, unsigned int count)
+/* The sender wrote its own MAC, or the shared port's, where it meant this device. */
+static void fill(const struct host *host, struct frame *frame, const struct arrival *arrival)
 {
-	for (unsigned int i = 0; i < count; i++) {
-		void *buffer = take_buffer(host_of(link));
-
-		if (!buffer)
-			return i;
-		frames[i] = (struct frame){ .data = buffer, .handle = buffer };
+	frame->len = arrival->len;
+	if (arrival->len <= COPIED_WHOLE) {
+		memcpy(frame->data, arrival->bytes, arrival->len);
+		exchange_done(arrival->from, arrival->bytes);
+	} else {
+		memcpy(frame->data, arrival->bytes, FRAME_HEAD);
+		frame->shared = arrival->bytes;
+		*ring_of(frame) = arrival->from;
 	}
-	return count;
+	if (arrival->len && !(frame->data[0] & 1))
+		memcpy(frame->data, host->wrapper.link.info.mac, MAC_LEN);
+}
+
+static unsigned int host_receive(struct link *link, struct frame *frames, unsigned int max)
+{
+	struct host *host = host_of(link);
+	struct arrival arrivals[LINK_BURST];
+	unsigned int count = exchange_take(&host->exchange, arrivals, max);
+	unsigned int buffers = count ? link_reserve(host->wrapper.inner, frames, count) : 0;
+
+	for (unsigned int i = 0; i < count; i++) {
+		if (likely(i < buffers))
+			fill(host, &frames[i], &arrivals[i]);
+		else
+			exchange_done(arrivals[i].from, arrivals[i].bytes);
+	}
+	return buffers;
 }
 
 static void host_release(struct link *link, const struct frame *frames, unsigned int count)
 {
-	struct host *host = host_of(link);
+	for (const struct frame *frame = frames; frame < frames + count; frame++)
+		if (frame->shared)
+			exchange_done(*ring_of(frame), frame->shared);
+	wrapper_release(link, frames, count);
+}
 
-	for (unsigned int i = 0; i < count; i++) {
-		ASAN_POISON_MEMORY_REGION(frames[i].handle, FRAME_ROOM);
-		host->spare[host->spare_count++] = frames[i].handle;
-	}
+static bool has_uplink(const struct host *host)
+{
+	return host->fabric.uplink.mtu;
+}
+
+static bool send_to_group(struct host *host, const struct frame *frame)
+{
+	struct exchange *exchange = &host->exchange;
+
+	if (has_uplink(host) && exchange_must_wait(exchange, SHARE_SLOT))
+		return false;
+	if (frame_bth(frame) &&
+	    !put_to_each(exchange, steer_group(&host->steering, exchange), frame))
+		return false;
+	return !has_uplink(host) || exchange_put(exchange, SHARE_SLOT, frame);
+}
+
+static bool send_one(struct host *host, const struct frame *frame)
+{
+	struct exchange *exchange = &host->exchange;
+	unsigned int slot;
+
+	if (unlikely(frame->data[0] & 1))
+		return send_to_group(host, frame);
+	if (!wrapper_owns_mac(&host->wrapper, frame->data))
+		return !has_uplink(host) || exchange_put(exchange, SHARE_SLOT, frame);
+	slot = steer(&host->steering, exchange, frame);
+	if (unlikely(slot == ANY_SLOT))
+		return put_to_each(exchange, steer_to_known(exchange), frame);
+	/* If nobody is there to answer a CM message, our own CM says so. */
+	if (unlikely(slot == NO_SLOT) ||
+	    (unlikely(!exchange->out[slot].ring) && frame_dest_qp(frame) == GSI_QP &&
+	     !exchange_dial(exchange, slot)))
+		slot = host->fabric.slot;
+	return exchange_put(exchange, slot, frame);
 }
 
 static unsigned int host_send(struct link *link, const struct frame *frames, unsigned int count)
 {
-	host_release(link, frames, count);
-	return count;
+	struct host *host = host_of(link);
+	unsigned int sent = 0;
+
+	while (sent < count && send_one(host, &frames[sent]))
+		sent++;
+	exchange_kick(&host->exchange);
+	wrapper_release(link, frames, sent);
+	return sent;
 }
 
-static bool host_is_up(struct link *link)
+static bool host_doze(struct link *link)
 {
-	(void)link;
-	return true;
+	return exchange_doze(&host_of(link)->exchange);
 }
 
 static int host_close(struct link *link)
 {
-	struct host *host = host_of(link);
-
-	while (host->spare_count)
-		free(take_buffer(host));
-	free(host);
-	return 0;
+	socket_close(host_of(link)->groups);
+	exchange_close(&host_of(link)->exchange);
+	return wrapper_close(link);
 }
 
 static const struct link_ops host_ops = {
-	.receive = link_receive_nothing,
-	.reserve = host_reserve,
+	.receive = host_receive,
+	.reserve = wrapper_reserve,
 	.send = host_send,
 	.release = host_release,
 	.maintain = link_maintain_nothing,
-	.is_up = host_is_up,
+	.doze = host_doze,
+	.is_up = wrapper_is_up,
 	.close = host_close,
 };
 
-struct link *host_open(unsigned int workers)
+static struct host *host_of_fabric(struct fabric *fabric)
 {
-	unsigned int limit = workers * link_buffers_each(workers);
-	struct host *host = calloc(1, sizeof(*host) + limit * sizeof(*host->spare));
+	return container_of(fabric, struct host, fabric);
+}
 
-	if (!host)
-		return fail_null(ENOMEM, "no memory for the port host");
-	host->limit = limit;
-	host->link.ops = &host_ops;
-	host->link.info = (struct link_info){
-		.name = "host",
-		.driver = "host",
-		.mac = { 0x02, 0, 0, 0, 0, 0x01 },
-		.mtu = MAX_LINK_MTU,
-		.numa_node = -1,
-		.wait_fd = LINK_SILENT,
-	};
-	return &host->link;
+static void free_claim(struct claim *claim)
+{
+	socket_close(claim->listener);
+	socket_close(claim->port);
+	free(claim);
+}
+
+static int claim_port(struct fabric *fabric, uint32_t service_id)
+{
+	struct host *host = host_of_fabric(fabric);
+	const struct name port = port_name(&host->exchange.realm, service_id);
+	const struct name listener = listener_name(&host->exchange.realm, service_id, fabric->slot);
+	struct claim *claim = malloc(sizeof(*claim));
+	int error;
+
+	if (!claim)
+		return fail(ENOMEM, "there is no memory to hold another port");
+	claim->service_id = service_id;
+	claim->port = socket_bound(SOCK_DGRAM, &port);
+	claim->listener = claim->port < 0 ? claim->port : socket_bound(SOCK_DGRAM, &listener);
+	if (claim->listener >= 0) {
+		LIST_INSERT_HEAD(&host->claims, claim, entry);
+		return 0;
+	}
+	error = -claim->listener;
+	free_claim(claim);
+	if (error == EADDRINUSE)
+		return fail(error, "port %u is in use by another device on the host link",
+			    (uint16_t)service_id);
+	return fail(error, "cannot hold port %u: %s", (uint16_t)service_id, strerror(error));
+}
+
+static void release_port(struct fabric *fabric, uint32_t service_id)
+{
+	struct claim *claim = LIST_FIRST(&host_of_fabric(fabric)->claims);
+
+	while (claim->service_id != service_id)
+		claim = LIST_NEXT(claim, entry);
+	LIST_REMOVE(claim, entry);
+	free_claim(claim);
+}
+
+static int want_groups(struct fabric *fabric, bool wanted)
+{
+	struct host *host = host_of_fabric(fabric);
+	const struct name name = groups_name(&host->exchange.realm, fabric->slot);
+	struct timespec wait = clock_timespec(GROUPS_CACHED_FOR);
+
+	if (!wanted) {
+		socket_close(host->groups);
+		host->groups = -1;
+	}
+	if (!wanted || host->groups >= 0)
+		return 0;
+	host->groups = socket_bound(SOCK_DGRAM, &name);
+	if (host->groups < 0)
+		return fail(-host->groups, "cannot ask the host link for multicast: %s",
+			    strerror(-host->groups));
+	/* After this, no sender goes by what it found before. */
+	while (nanosleep(&wait, &wait))
+		;
+	return 0;
+}
+
+static void refresh(struct fabric *fabric)
+{
+	exchange_look(&host_of_fabric(fabric)->exchange);
+}
+
+static const struct fabric_ops fabric_ops = { claim_port, release_port, want_groups, refresh };
+
+/* A share that starts later calls on us, and one that is there calls back. */
+static void greet_share(struct host *host)
+{
+	struct exchange *exchange = &host->exchange;
+	struct pollfd news = { .fd = exchange->epoll, .events = POLLIN };
+	uint64_t deadline = clock_now() + SHARE_PATIENCE;
+
+	exchange_dial(exchange, SHARE_SLOT);
+	while (exchange->out[SHARE_SLOT].ring && !has_uplink(host) && clock_now() < deadline) {
+		poll(&news, 1, 10);
+		exchange_doze(exchange);
+	}
+}
+
+struct link *host_open(const char *port, unsigned int workers)
+{
+	struct link_info *info;
+	struct realm realm;
+	struct host *host;
+	struct link *heap;
+
+	heap = realm_parse(&realm, port, false) ? NULL : heap_open(workers);
+	if (!heap)
+		return NULL;
+	host = wrapper_new(sizeof(*host), &host_ops, heap);
+	if (!host || exchange_open(&host->exchange, &realm, NULL, &host->fabric)) {
+		free(host);
+		link_close(heap);
+		return NULL;
+	}
+	host->groups = -1;
+	host->fabric = (struct fabric){ .ops = &fabric_ops,
+					.slot = host->exchange.hello.slot,
+					.id = realm_id(&realm) };
+	info = &host->wrapper.link.info;
+	info->mac[MAC_LEN - 2] = host->fabric.slot;
+	info->wait_fd = host->exchange.epoll;
+	info->fabric = &host->fabric;
+	greet_share(host);
+	return &host->wrapper.link;
 }

@@ -111,7 +111,8 @@ enum dpv_device_flags {
 struct dpv_device_config {
 	/**
 	 * DPV_PORT: a PCI address, a vdev with its arguments ("net_tap0,iface=dpv0"), a kernel
-	 * interface, or "host" (the default), on which this device's QPs reach only each other.
+	 * interface, or "host" (the default), on which up to 64 devices of one user and network
+	 * namespace, in any processes, are as one. "host,name=X" is a separate such link.
 	 * To hand over a port of an EAL that is already running, give the port's ethdev name: the
 	 * device reconfigures it and has sole use of it, and leaves it stopped when it closes.
 	 */
@@ -119,7 +120,7 @@ struct dpv_device_config {
 	/**
 	 * DPV_IP: up to 16 addresses, "192.0.2.2/24,2001:db8::2/64", which are GIDs 0 onwards. A
 	 * prefix left out is /24 or /64, and "@100" after it puts that address on a VLAN. The
-	 * default is 127.0.0.1/8.
+	 * default is 127.0.0.1/8; on "host", behind the addresses of any shared port.
 	 */
 	const char *ip;
 	/** DPV_GATEWAY: routers, separated by commas. Each serves the addresses on its subnet. */
@@ -144,20 +145,26 @@ struct dpv_device_config {
 	 * DPV_PROGRESS_DEDICATED one for each CPU that cpus names.
 	 */
 	uint32_t workers;
-	uint32_t reserved[27];
+	uint32_t reserved0;
+	/**
+	 * No variable. Share the port and ip with the devices of a host link: "host", to which
+	 * ",name=X" and, for root, ",user=NAME" may be added. This device then makes no QPs.
+	 */
+	const char *share;
+	uint32_t reserved[24];
 };
 
 /**
  * Open a device. config may be NULL. Naming a DPDK port starts EAL, unless it is running; the
  * caller's affinity, signals and stdout are left alone.
  *
- * EINVAL for a bad setting, ENODEV if there is no such port, EBUSY if it is taken, EPERM if it
- * needs privileges, ENOMEM, EMFILE, or the errno of a capture file that cannot be created.
+ * EINVAL for a bad setting, ENODEV if there is no such port, EBUSY if it is taken or full, EPERM if
+ * it needs privileges, ENOMEM, EMFILE, or the errno of a capture file that cannot be created.
  */
 struct dpv_device *dpv_open_device(const struct dpv_device_config *config);
 
 /**
- * Close a device. EBUSY while it has a PD, CQ or channel. EIO if its capture file could not be
+ * Close a device. EBUSY while it has a PD, CQ, channel or id. EIO if its capture file could not be
  * written in full; the device is closed all the same. EDEADLK from one of its own callbacks.
  */
 int dpv_close_device(struct dpv_device *device);
@@ -186,7 +193,8 @@ struct dpv_device_attr {
 	uint64_t hugepages_free;
 	uint32_t max_mcast_grp;
 	uint32_t workers;
-	uint32_t reserved[30];
+	uint32_t max_cm_id;
+	uint32_t reserved[29];
 };
 
 /** Fill in attr. */
@@ -1022,6 +1030,7 @@ enum dpv_event_type {
 	DPV_EVENT_PORT_ERR = 10, /**< The link went down. */
 	DPV_EVENT_SRQ_LIMIT_REACHED = 15,
 	DPV_EVENT_QP_LAST_WQE_REACHED = 16, /**< qp is in ERR, and takes no more from its SRQ. */
+	DPV_EVENT_GID_CHANGE = 18, /**< A shared port has brought new addresses or a new MTU. */
 };
 
 /** An event's name, such as "CQ_ERR", or "UNKNOWN". The string is static. */

@@ -15,6 +15,7 @@ struct ip_address {
 };
 
 struct ip_config {
+	uint32_t mtu; /* Of the way to other hosts. */
 	uint32_t count;
 	struct ip_address addresses[MAX_ADDRESSES];
 };

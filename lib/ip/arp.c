@@ -55,7 +55,7 @@ void arp_receive(struct ip_host *host, const struct inbound *in)
 	sender = gid_from_ipv4(arp->arp_data.arp_sip);
 	target = gid_from_ipv4(arp->arp_data.arp_tip);
 	neighbour_learn(host, &sender, in->packet->vlan, arp->arp_data.arp_sha.addr_bytes, true);
-	ours = ip_find_on(&host->config, &target, in->packet->vlan);
+	ours = ip_find_on(ip_config(host), &target, in->packet->vlan);
 	if (!ours) {
 		ip_count(host, COUNT_rx_not_for_us);
 		return;

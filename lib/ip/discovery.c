@@ -27,6 +27,8 @@ struct nd_message {
 
 enum { OPTIONS_OFFSET = offsetof(struct nd_message, option_type) };
 
+static const union dpv_gid all_nodes = { .raw = { 0xff, 0x02, [15] = 0x01 } };
+
 union dpv_gid solicited_node(const union dpv_gid *gid)
 {
 	return (union dpv_gid){ .raw = { 0xff, 0x02, [11] = 0x01, 0xff, gid->raw[13], gid->raw[14],
@@ -57,6 +59,18 @@ void discovery_request(struct ip_host *host, struct frame *frame, const struct n
 	ip_count(host, COUNT_tx_nd_solicitations);
 }
 
+void discovery_announce(struct ip_host *host, struct frame *frame, const struct ip_address *address)
+{
+	build(host, frame,
+	      (struct envelope){
+		      .source = &address->gid, .dest = &all_nodes, .vlan = address->vlan },
+	      (struct nd_message){ .type = ND_NEIGHBOR_ADVERT,
+				   .flags = ADVERT_OVERRIDE,
+				   .target = address->gid,
+				   .option_type = ND_OPT_TARGET_LINKADDR });
+	ip_count(host, COUNT_tx_nd_advertisements);
+}
+
 /* False if the options are malformed. *mac is left alone if none is of that type. */
 static bool find_mac(const struct packet *packet, uint8_t type, const uint8_t **mac)
 {
@@ -76,11 +90,10 @@ static bool find_mac(const struct packet *packet, uint8_t type, const uint8_t **
 static enum counter advertise(const struct ip_host *host, const struct inbound *in,
 			      const union dpv_gid *target)
 {
-	static const union dpv_gid all_nodes = { .raw = { 0xff, 0x02, [15] = 0x01 } };
 	/* A host without an address is testing whether ours is free. */
 	bool is_probe = gid_is_zero(&in->packet->source_ip);
 
-	if (!ip_find_on(&host->config, target, in->packet->vlan))
+	if (!ip_find_on(ip_config(host), target, in->packet->vlan))
 		return COUNT_rx_not_for_us;
 	if (!supply_left(in->supply))
 		return COUNT_rx_no_room;

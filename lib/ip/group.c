@@ -67,6 +67,15 @@ void group_put(struct ip_host *host, struct group *group)
 		remove_group(host, group);
 }
 
+void groups_rejoin(struct ip_host *host)
+{
+	for (struct group *group = LIST_FIRST(&host->group_list); group;
+	     group = LIST_NEXT(group, entry)) {
+		group->repeats = 1;
+		report_by(host, group, 0);
+	}
+}
+
 static void build_igmp(const struct ip_host *host, struct frame *frame, const struct group *group,
 		       const struct ip_address *from)
 {
@@ -122,8 +131,8 @@ static bool is_all_hosts(const union dpv_gid *gid)
 static void report(struct ip_host *host, struct group *group, struct frame_supply *supply,
 		   uint64_t now)
 {
-	FOR_EACH_ADDRESS(from, &host->config) {
-		if (from != ip_first_on(&host->config, &group->gid, from->vlan) ||
+	FOR_EACH_ADDRESS(from, ip_config(host)) {
+		if (from != ip_first_on(ip_config(host), &group->gid, from->vlan) ||
 		    is_all_hosts(&group->gid))
 			continue;
 		(gid_is_ipv4(&group->gid) ? build_igmp : build_mld)(host, supply_take(supply),
@@ -144,7 +153,7 @@ void groups_report(struct ip_host *host, struct frame_supply *supply, uint64_t n
 	host->report_at = NEVER;
 	for (struct group *group = LIST_FIRST(&host->group_list); group; group = next) {
 		next = LIST_NEXT(group, entry);
-		if (group->report_at <= now && supply_left(supply) < host->config.count) {
+		if (group->report_at <= now && supply_left(supply) < ip_config(host)->count) {
 			host->report_at = now + NO_ROOM_RETRY;
 			return;
 		}
@@ -161,7 +170,7 @@ void groups_report(struct ip_host *host, struct frame_supply *supply, uint64_t n
 static void take_query(struct ip_host *host, const struct inbound *in, const union dpv_gid *gid,
 		       bool is_general, uint64_t max_delay)
 {
-	if (!ip_first_on(&host->config, &in->packet->dest_ip, in->packet->vlan)) {
+	if (!ip_first_on(ip_config(host), &in->packet->dest_ip, in->packet->vlan)) {
 		ip_count(host, COUNT_rx_not_for_us);
 		return;
 	}

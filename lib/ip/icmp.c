@@ -20,7 +20,7 @@ static enum counter echo(const struct ip_host *host, const struct inbound *in, u
 		.hop_limit = DEFAULT_TTL,
 	};
 
-	if (!ip_find_on(&host->config, &request->dest_ip, request->vlan) || request->payload[1])
+	if (!ip_find_on(ip_config(host), &request->dest_ip, request->vlan) || request->payload[1])
 		return COUNT_rx_not_for_us;
 	if ((size_t)(request->payload - request->ip_header) + request->length > host->link->mtu ||
 	    (size_t)(request->payload - in->frame->data) + request->length > FRAME_ROOM)

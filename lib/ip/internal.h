@@ -46,6 +46,9 @@ union dpv_gid solicited_node(const union dpv_gid *gid);
 void discovery_request(struct ip_host *host, struct frame *frame,
 		       const struct neighbour *neighbour);
 
+void discovery_announce(struct ip_host *host, struct frame *frame,
+			const struct ip_address *address);
+
 /* For a sound solicitation or advertisement. */
 void discovery_receive(struct ip_host *host, const struct inbound *in);
 

@@ -43,12 +43,20 @@ struct group {
 	LIST_HEAD(, member) members; /* The worker's. */
 };
 
-struct ip_host {
+/* Our addresses. It never changes, and stays until the host goes, so any thread may read it. */
+struct identity {
 	struct ip_config config;
+	struct neighbour self[MAX_ADDRESSES];
+	struct identity *older;
+};
+
+struct ip_host {
+	_Atomic(struct identity *) identity;
+	/* It has no addresses of its own, but the machine's and those of the link's uplink. */
+	bool follows_uplink;
 	const struct link_info *link;
 	struct counters counters;
 	struct map *neighbours;
-	struct neighbour self[MAX_ADDRESSES];
 	struct map *groups;
 	LIST_HEAD(, group) group_list;
 	uint32_t groups_used; /* By QPs. */
@@ -64,12 +72,37 @@ struct inbound {
 	uint64_t now;
 };
 
-/* neighbour.c */
+static inline const struct ip_config *ip_config(const struct ip_host *host)
+{
+	return &atomic_load_explicit(&host->identity, memory_order_acquire)->config;
+}
 
-/* Returns 0 or -ENOMEM. Either way ip_host_fini() may follow. */
+/* host.c */
+
+/* A config with no addresses follows the uplink. Returns 0 or -ENOMEM; ip_host_fini() may follow.
+ */
 int ip_host_init(struct ip_host *host, const struct ip_config *config,
 		 const struct link_info *link);
 void ip_host_fini(struct ip_host *host);
+
+/* Take an uplink's addresses for our first. Returns whether anything changed. */
+bool ip_host_follow(struct ip_host *host, const struct uplink *uplink);
+
+/* Whether it is ours or, if we follow an uplink, the machine's. That may take system calls. */
+bool ip_is_ours(const struct ip_host *host, const union dpv_gid *gid);
+
+/* The address that all traffic within the machine bears, at both ends. Needs follows_uplink. */
+const struct ip_address *ip_loopback(const struct ip_host *host);
+
+/* The largest path MTU to a destination, or with NULL to other hosts. */
+enum dpv_mtu ip_path_mtu(const struct ip_host *host, const union dpv_gid *dest);
+
+/* Tell the link which MAC has our addresses, as far as the supply goes. */
+void ip_announce(struct ip_host *host, struct frame_supply *supply);
+
+/* neighbour.c */
+
+struct map *neighbours_create(bool use_eal);
 
 /* Hold the neighbour that leads to dest, which is of from's version. Returns it or fail_null(). */
 struct neighbour *neighbour_get(struct ip_host *host, const struct ip_address *from,
@@ -104,6 +137,9 @@ bool neighbour_is_silent(const struct neighbour *neighbour);
 /* Hold a group, and join it if it is new. Returns it or fail_null(). */
 struct group *group_get(struct ip_host *host, const union dpv_gid *gid);
 void group_put(struct ip_host *host, struct group *group);
+
+/* Report every group soon, as from a new address. */
+void groups_rejoin(struct ip_host *host);
 
 /* Send the reports and leaves that are due. host->report_at then says when more are. */
 void groups_report(struct ip_host *host, struct frame_supply *supply, uint64_t now);

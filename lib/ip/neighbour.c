@@ -13,38 +13,9 @@ struct key {
 	uint64_t vlan;
 };
 
-int ip_host_init(struct ip_host *host, const struct ip_config *config, const struct link_info *link)
+struct map *neighbours_create(bool use_eal)
 {
-	*host = (struct ip_host){
-		.config = *config,
-		.link = link,
-		.neighbours = map_create(sizeof(struct key), MAX_NEIGHBOURS, link->uses_eal),
-		/* With room for our own, and for those that have yet to be left. */
-		.groups = map_create(sizeof(union dpv_gid), 2 * MAX_GROUPS + MAX_ADDRESSES,
-				     link->uses_eal),
-		.report_at = NEVER,
-	};
-	if (!host->neighbours || !host->groups)
-		return -ENOMEM;
-	for (uint32_t i = 0; i < config->count; i++) {
-		const struct ip_address *address = &host->config.addresses[i];
-		union dpv_gid group = solicited_node(&address->gid);
-
-		host->self[i] = (struct neighbour){ .gid = address->gid,
-						    .via = address,
-						    .mac = mac_pack(link->mac),
-						    .is_static = true };
-		/* Or a switch that snoops would keep solicitations from us. */
-		if (!gid_is_ipv4(&address->gid) && !group_get(host, &group))
-			return -ENOMEM;
-	}
-	return 0;
-}
-
-void ip_host_fini(struct ip_host *host)
-{
-	map_destroy(host->groups);
-	map_destroy(host->neighbours);
+	return map_create(sizeof(struct key), MAX_NEIGHBOURS, use_eal);
 }
 
 static struct neighbour *find(const struct ip_host *host, const union dpv_gid *gid, uint16_t vlan)
@@ -58,8 +29,11 @@ static struct neighbour *find_or_add(struct ip_host *host, const struct ip_addre
 	struct neighbour *neighbour = find(host, gid, via->vlan);
 	int error;
 
-	if (neighbour)
+	if (neighbour) {
+		/* Its first way may be by an address that we no longer have. */
+		neighbour->via = via;
 		return neighbour;
+	}
 	neighbour = calloc(1, sizeof(*neighbour));
 	error = neighbour ? map_add(host->neighbours, &(struct key){ *gid, via->vlan }, neighbour)
 			  : -ENOMEM;
@@ -86,11 +60,12 @@ static void remove_if_unheld(struct ip_host *host, struct neighbour *neighbour)
 static struct neighbour *neighbour_for(struct ip_host *host, const struct ip_address *from,
 				       const union dpv_gid *dest)
 {
-	const struct ip_address *ours = ip_find(&host->config, dest);
+	struct identity *identity = host->identity;
+	const struct ip_address *ours = ip_find(&identity->config, dest);
 	struct neighbour *neighbour;
 
 	if (ours)
-		return &host->self[ours - host->config.addresses];
+		return &identity->self[ours - identity->config.addresses];
 	if (!gid_is_multicast(dest)) {
 		const union dpv_gid *hop = ip_next_hop(from, dest);
 
@@ -151,10 +126,10 @@ static int clear_static(struct ip_host *host, struct neighbour *neighbour)
 
 int neighbour_set_static(struct ip_host *host, const union dpv_gid *gid, const uint8_t *mac)
 {
-	const struct ip_address *via = ip_source_for(&host->config, gid);
+	const struct ip_address *via = ip_source_for(ip_config(host), gid);
 	struct neighbour *neighbour;
 
-	if (!via || !ip_is_on_link(via, gid) || ip_find(&host->config, gid))
+	if (!via || !ip_is_on_link(via, gid) || ip_find(ip_config(host), gid))
 		return fail(EINVAL, "a neighbour must be another host on the device's subnet");
 	if (!mac)
 		return clear_static(host, find(host, gid, via->vlan));

@@ -174,6 +174,7 @@ static const struct link_ops capture_ops = {
 	.send = capture_send,
 	.release = wrapper_release,
 	.maintain = capture_maintain,
+	.doze = wrapper_doze,
 	.is_up = wrapper_is_up,
 	.close = capture_close,
 };

@@ -129,6 +129,7 @@ static const struct link_ops faults_ops = {
 	.send = faults_send,
 	.release = wrapper_release,
 	.maintain = faults_maintain,
+	.doze = wrapper_doze,
 	.is_up = wrapper_is_up,
 	.close = faults_close,
 };

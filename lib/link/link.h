@@ -11,6 +11,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "link/fabric.h"
 #include "wire/frame.h"
 
 enum {
@@ -42,6 +43,11 @@ struct link_ops {
 	void (*release)(struct link *link, const struct frame *frames, unsigned int count);
 	/* Do any housekeeping, and return when it is next due (NEVER, if it is not). */
 	uint64_t (*maintain)(struct link *link, uint64_t now);
+	/*
+	 * Optional. A thread is about to sleep, so wait_fd must become readable for the next frame.
+	 * False if there is work already.
+	 */
+	bool (*doze)(struct link *link);
 	bool (*is_up)(struct link *link);
 	/* Free the link, once the caller holds no frames. Returns 0, or fail() if data was lost. */
 	int (*close)(struct link *link);
@@ -52,11 +58,13 @@ struct link_info {
 	char name[64];
 	char driver[32];
 	uint8_t mac[MAC_LEN];
-	uint32_t mtu;    /* The largest IP packet that it really carries, at most MAX_LINK_MTU. */
-	int numa_node;   /* -1 if none. */
-	int wait_fd;     /* Readable when a frame waits, or LINK_POLL_ONLY or LINK_SILENT. */
-	bool loops_back; /* A frame sent to our own MAC comes back. */
+	uint32_t mtu;  /* The largest IP packet that it really carries, at most MAX_LINK_MTU. */
+	int numa_node; /* -1 if none. */
+	int wait_fd;   /* Readable when a frame waits, or LINK_POLL_ONLY or LINK_SILENT. */
+	const int *side_fd; /* NULL, or another that is readable when it has work. */
+	bool loops_back;    /* A frame sent to our own MAC comes back. */
 	bool uses_eal;
+	struct fabric *fabric; /* NULL unless other processes are part of the device. */
 };
 
 struct link {
@@ -70,6 +78,11 @@ struct link {
 static inline unsigned int link_buffers_each(unsigned int workers)
 {
 	return LINK_IN_HAND + (workers > 1 ? LINK_LENT : 0);
+}
+
+static inline uint32_t link_slot(const struct link_info *info)
+{
+	return info->fabric ? info->fabric->slot : 0;
 }
 
 /* Operations for a link that has no use for its own. */
@@ -100,6 +113,11 @@ static inline void link_release(struct link *link, const struct frame *frames, u
 static inline uint64_t link_maintain(struct link *link, uint64_t now)
 {
 	return link->ops->maintain(link, now);
+}
+
+static inline bool link_doze(struct link *link)
+{
+	return !link->ops->doze || link->ops->doze(link);
 }
 
 static inline bool link_is_up(struct link *link)

@@ -3,6 +3,8 @@
 #include "link/backlog.h"
 #include "link/wrapper.h"
 #include "link/wrappers.h"
+#include "wire/mad.h"
+#include "wire/packet.h"
 
 struct loopback {
 	struct wrapper wrapper;
@@ -46,13 +48,27 @@ static unsigned int loopback_receive(struct link *link, struct frame *frames, un
 	return count < max ? count + link_receive(inner, frames + count, max - count) : count;
 }
 
+/* Processes that are one device all send to their own MAC, and the number says who is meant. */
+static bool is_local(const struct loopback *loop, const struct frame *frame)
+{
+	const struct fabric *fabric = loop->wrapper.link.info.fabric;
+	uint32_t qp_num;
+
+	if (!wrapper_owns_mac(&loop->wrapper, frame->data))
+		return false;
+	if (!fabric)
+		return true;
+	qp_num = frame_dest_qp(frame);
+	return qp_num > GSI_QP && qp_num >> QP_SLOT_SHIFT == fabric->slot;
+}
+
 /* How many frames, from the first on, are local (or are not). */
 static unsigned int run_length(const struct loopback *loop, const struct frame *frames,
 			       unsigned int count, bool local)
 {
 	unsigned int run = 0;
 
-	while (run < count && wrapper_owns_mac(&loop->wrapper, frames[run].data) == local)
+	while (run < count && is_local(loop, &frames[run]) == local)
 		run++;
 	return run;
 }
@@ -116,6 +132,7 @@ static const struct link_ops loopback_ops = {
 	.send = loopback_send,
 	.release = wrapper_release,
 	.maintain = loopback_maintain,
+	.doze = wrapper_doze,
 	.is_up = wrapper_is_up,
 	.close = loopback_close,
 };

@@ -91,7 +91,7 @@ uint8_t *pcapng_put_frame(uint8_t *out, const struct frame *frame, enum pcapng_d
 	out = put_word(out, (uint32_t)unix_ns);
 	out = put_word(out, kept);
 	out = put_word(out, frame->len);
-	out = put_padded(out, frame->data, kept);
+	out = put_padded(out, frame_bytes(frame), kept);
 	out = put_option(out, PACKET_FLAGS, &flags, sizeof(flags));
 	return end_block(block, out);
 }

@@ -75,6 +75,14 @@ static uint64_t share_maintain(struct link *link, uint64_t now)
 	return due;
 }
 
+static bool share_doze(struct link *link)
+{
+	bool may_sleep = link_doze(enter(link));
+
+	leave(link);
+	return may_sleep;
+}
+
 static bool share_is_up(struct link *link)
 {
 	bool up = link_is_up(enter(link));
@@ -100,6 +108,7 @@ static const struct link_ops first_ops = {
 	.send = share_send,
 	.release = share_release,
 	.maintain = share_maintain,
+	.doze = share_doze,
 	.is_up = share_is_up,
 	.close = share_close,
 };

@@ -33,6 +33,11 @@ void wrapper_release(struct link *link, const struct frame *frames, unsigned int
 	link_release(inner_of(link), frames, count);
 }
 
+bool wrapper_doze(struct link *link)
+{
+	return link_doze(inner_of(link));
+}
+
 bool wrapper_is_up(struct link *link)
 {
 	return link_is_up(inner_of(link));

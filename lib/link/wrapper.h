@@ -19,6 +19,7 @@ void *wrapper_new(size_t size, const struct link_ops *ops, struct link *inner);
 
 unsigned int wrapper_reserve(struct link *link, struct frame *frames, unsigned int count);
 void wrapper_release(struct link *link, const struct frame *frames, unsigned int count);
+bool wrapper_doze(struct link *link);
 bool wrapper_is_up(struct link *link);
 /* Close the inner link and free the wrapper. */
 int wrapper_close(struct link *link);

@@ -80,7 +80,7 @@ void qp_reset(struct qp *qp)
 	free(qp->conn.responder.resources);
 	qp->conn = (struct connection){ .requester.deadline = NEVER };
 	qp->access = 0;
-	qp->established = false;
+	qp->has_heard = false;
 	qp->owes_drained = false;
 }
 
@@ -156,12 +156,6 @@ static bool is_on_path(const struct path *path, const struct packet *packet)
 	       gid_equal(&packet->dest_ip, &path->local_ip);
 }
 
-/* One partition, of which at least one of the two is a full member. */
-static bool pkeys_match(uint16_t a, uint16_t b)
-{
-	return !((a ^ b) & ~PKEY_FULL_MEMBER) && (a | b) & PKEY_FULL_MEMBER;
-}
-
 /* The checks whose failure draws no answer. */
 static bool admit(const struct qp *qp, const struct packet *packet)
 {
@@ -176,19 +170,19 @@ static bool admit(const struct qp *qp, const struct packet *packet)
 	return true;
 }
 
-static void note_first_request(struct qp *qp)
+static void note_first_packet(struct qp *qp)
 {
-	if (!qp->established && !qp_is_datagram(qp))
+	if (qp_state(qp) == DPV_QPS_RTR && !qp_is_datagram(qp))
 		event_raise(&qp->events, DPV_EVENT_COMM_EST);
-	qp->established = true;
+	qp->has_heard = true;
 }
 
 void qp_receive(struct qp *qp, const struct packet *packet, uint64_t now)
 {
 	if (!admit(qp, packet))
 		return;
-	if (unlikely(qp_state(qp) == DPV_QPS_RTR))
-		note_first_request(qp);
+	if (unlikely(!atomic_load_explicit(&qp->has_heard, memory_order_relaxed)))
+		note_first_packet(qp);
 	if (packet->properties & IS_RESPONSE)
 		completer_receive(qp, packet, now);
 	else if (qp_is_reliable(qp))

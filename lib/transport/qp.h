@@ -23,10 +23,10 @@ struct qp {
 	_Atomic(const char *) error;
 
 	uint32_t num;
-	uint8_t service;   /* SERVICE_RC, SERVICE_UC or SERVICE_UD. */
-	bool established;  /* A request has come in RTR. */
-	bool owes_drained; /* SQD was entered with a wish for its event. */
-	uint32_t access;   /* The remote operations that the peer may use. */
+	uint8_t service;       /* SERVICE_RC, SERVICE_UC or SERVICE_UD. */
+	atomic_bool has_heard; /* A packet has been admitted since RESET. */
+	bool owes_drained;     /* SQD was entered with a wish for its event. */
+	uint32_t access;       /* The remote operations that the peer may use. */
 	uint32_t qkey;
 	uint16_t pkey;
 	struct domain domain;

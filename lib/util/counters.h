@@ -24,6 +24,9 @@
 	X(tx_nd_advertisements, "IPv6 neighbour advertisements sent")                             \
 	X(tx_group_messages, "IGMP and MLD reports and leaves sent")                              \
 	X(tx_echo_replies, "ICMP echo replies sent")                                              \
+	X(tx_cm_messages, "connection manager messages sent")                                     \
+	X(cm_retransmits, "those of them that were sent again for want of an answer")             \
+	X(rx_cm_duplicates, "connection requests and acceptances received again")                 \
 	X(rx_handed_over, "frames passed to the worker that owns their QP")                       \
 	X(rx_malformed, "dropped: truncated, or breaks the rules of IP, UDP, ARP or the BTH")     \
 	X(rx_bad_icrc, "dropped: wrong ICRC")                                                     \
@@ -38,7 +41,8 @@
 	X(rx_refused, "dropped: a UC or UD message with a wrong length, R_Key or right")          \
 	X(rx_out_of_sequence, "dropped: a packet before it is missing")                           \
 	X(rx_stale, "dropped: a response or replay that nothing is waiting for")                  \
-	X(rx_no_room, "dropped: an ARP, discovery or echo request, with no buffer for the reply") \
+	X(rx_no_room, "dropped: an ARP, discovery, echo or CM message, with no buffer to answer") \
+	X(rx_cm_backlog, "dropped: a connection request beyond its listener's backlog")           \
 	X(rx_worker_behind, "dropped: a multicast datagram for a worker that was too far behind") \
 	X(tx_unresolved, "dropped: a UC or UD packet whose next hop's MAC cannot be found")       \
 	X(tx_link_stalled, "dropped: the link was down, or took no frame for too long")

@@ -6,28 +6,46 @@
 #include "verbs/objects.h"
 #include "wire/inet.h"
 
-struct neighbour *av_resolve(struct dpv_device *device, const struct dpv_ah_attr *av,
-			     struct route *route)
+static const struct ip_address *choose_source(const struct ip_host *host,
+					      const struct dpv_global_route *grh)
 {
-	const struct ip_config *config = device_addresses(device);
-	const struct dpv_global_route *grh = &av->grh;
+	const struct ip_config *config = ip_config(host);
 	const struct ip_address *from;
-	struct neighbour *neighbour;
 
 	if (check_range("sgid_index", grh->sgid_index, 0, config->count - 1))
 		return NULL;
 	from = &config->addresses[grh->sgid_index];
-	if (!gid_same_version(&from->gid, &grh->dgid))
-		return fail_null(EINVAL,
-				 "%s and the device's GID %u, %s, are not both IPv4 or both IPv6",
-				 GID_TEXT(&grh->dgid), grh->sgid_index, GID_TEXT(&from->gid));
-	neighbour = neighbour_get(&device->crew.ip, from, &grh->dgid);
+	if (gid_same_version(&from->gid, &grh->dgid))
+		return from;
+	return fail_null(EINVAL, "%s and the device's GID %u, %s, are not both IPv4 or both IPv6",
+			 GID_TEXT(&grh->dgid), grh->sgid_index, GID_TEXT(&from->gid));
+}
+
+struct neighbour *av_resolve(struct dpv_device *device, const struct dpv_ah_attr *av,
+			     struct route *route)
+{
+	const struct dpv_global_route *grh = &av->grh;
+	struct ip_host *host = &device->crew.ip;
+	const union dpv_gid *dest = &grh->dgid;
+	const struct ip_address *from;
+	struct neighbour *neighbour;
+
+	crew_refresh(&device->crew);
+	/* Two ends may know the machine by different names, and must still agree on the headers. */
+	if (host->follows_uplink && grh->sgid_index < ip_config(host)->count &&
+	    ip_is_ours(host, dest)) {
+		from = ip_loopback(host);
+		dest = &from->gid;
+	} else {
+		from = choose_source(host, grh);
+	}
+	neighbour = from ? neighbour_get(host, from, dest) : NULL;
 	if (!neighbour)
 		return NULL;
 	*route = (struct route){
 		.tci = av->sl << VLAN_PRIORITY_SHIFT | neighbour->via->vlan,
 		.source_ip = from->gid,
-		.dest_ip = grh->dgid,
+		.dest_ip = *dest,
 		.flow_label = grh->flow_label,
 		.traffic_class = grh->traffic_class,
 		.hop_limit = grh->hop_limit,

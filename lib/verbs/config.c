@@ -121,7 +121,6 @@ int settings_read(struct device_settings *settings, const struct dpv_device_conf
 {
 	const char *cpus = setting(config->cpus, "DPV_CPUS");
 	const char *faults = setting(config->faults, "DPV_FAULTS");
-	const char *ip = setting(config->ip, "DPV_IP");
 	const char *log = setting(config->log, "DPV_LOG");
 	const char *pkeys = setting(config->pkeys, "DPV_PKEYS");
 	int error;
@@ -130,7 +129,9 @@ int settings_read(struct device_settings *settings, const struct dpv_device_conf
 		.port = setting(config->port, "DPV_PORT"),
 		.eal = setting(config->eal, "DPV_EAL"),
 		.capture = setting(config->capture, "DPV_CAPTURE"),
-		.has_ip = ip,
+		.ip = setting(config->ip, "DPV_IP"),
+		.gateway = setting(config->gateway, "DPV_GATEWAY"),
+		.share = config->share && *config->share ? config->share : NULL,
 		.has_faults = faults,
 		.crew.worker.one_caller = config->flags & DPV_DEVICE_SINGLE_THREADED,
 		.crew.worker.late_ack = config->flags & DPV_DEVICE_LATE_ACK,
@@ -140,10 +141,9 @@ int settings_read(struct device_settings *settings, const struct dpv_device_conf
 			    config->flags & ~DEVICE_FLAGS);
 	error = read_progress(&settings->crew.worker.mode, config->progress);
 	if (!error)
-		error = ip_config_parse(&settings->crew.ip, ip,
-					setting(config->gateway, "DPV_GATEWAY"));
+		error = ip_config_parse(&settings->crew.ip, settings->ip, settings->gateway);
 	if (!error)
-		error = read_pkeys(&settings->pkeys, pkeys ? pkeys : "0xffff");
+		error = read_pkeys(&settings->crew.pkeys, pkeys ? pkeys : "0xffff");
 	if (!error && cpus)
 		error = read_cpus(&settings->crew.cpus, cpus);
 	if (!error)

@@ -6,22 +6,16 @@
 #include "link/wrappers.h"
 #include "worker/crew.h"
 
-enum { MAX_PKEYS = 16 };
-
-struct pkey_table {
-	uint32_t count;
-	uint16_t values[MAX_PKEYS];
-};
-
 /* Strings are NULL when unset, and belong to the caller or the environment. */
 struct device_settings {
 	const char *port;
 	const char *eal;
 	const char *capture;
-	bool has_ip;
+	const char *ip;
+	const char *gateway;
+	const char *share;
 	bool has_faults;
 	struct faults faults;
-	struct pkey_table pkeys;
 	struct crew_config crew;
 };
 

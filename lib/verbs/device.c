@@ -49,14 +49,17 @@ static struct dpv_device *create_device(const struct links *links,
 	pthread_once(&once, watch_forks);
 	*device = (struct dpv_device){
 		.links = *links,
-		.pkeys = settings->pkeys,
+		.is_shared = settings->share,
 		.single_threaded = settings->crew.worker.one_caller,
 		.fork_depth = fork_depth,
 		.id = (uint64_t)arc4random() << 32 | arc4random() | 1,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
+	if (links->each[0]->info.fabric)
+		device->id = links->each[0]->info.fabric->id;
 	entropy_init(&device->entropy);
-	if (key_table_init(&device->keys) || id_pool_init(&device->qp_nums, FIRST_QP_NUM, QP_NUMS))
+	if (key_table_init(&device->keys) ||
+	    id_pool_init(&device->qp_nums, FIRST_QP_NUM, END_QP_NUM))
 		error = fail(ENOMEM, "there is no memory for the device's tables");
 	else
 		error = crew_start(&device->crew, links->each, &settings->crew);
@@ -69,10 +72,10 @@ static struct dpv_device *create_device(const struct links *links,
 
 static void announce(const struct link_info *link, const struct device_settings *settings)
 {
-	bool has_wire = link->wait_fd != LINK_SILENT && !link->loops_back;
+	bool has_wire = link->wait_fd != LINK_SILENT && !link->loops_back && !link->fabric;
 
 	log_line(LEVEL_INFO, "the port %s is open, with an MTU of %u", link->name, link->mtu);
-	if (has_wire && !settings->has_ip)
+	if (has_wire && !settings->ip)
 		log_line(LEVEL_WARNING,
 			 "the port %s has no address, so its QPs reach only each other: "
 			 "set ip or DPV_IP",
@@ -113,6 +116,39 @@ struct dpv_device *device_open_link(struct link *link, const struct dpv_device_c
 	return open_on(link, &settings);
 }
 
+static bool names_host(const char *port)
+{
+	return !strncasecmp(port, "host", strlen("host")) && strchr(",", port[strlen("host")]);
+}
+
+static int check_share(const struct device_settings *settings, bool is_host)
+{
+	if (!names_host(settings->share))
+		return fail(EINVAL, "share is '%s', and must be host, with any arguments",
+			    settings->share);
+	if (is_host || !settings->ip)
+		return fail(EINVAL, "sharing needs a DPDK port and its ip");
+	if (settings->crew.ip.count > MAX_ADDRESSES - 2)
+		return fail(EINVAL, "a shared port has at most %d addresses", MAX_ADDRESSES - 2);
+	if (settings->crew.size > 1)
+		return fail(EINVAL, "a shared port has one worker");
+	return 0;
+}
+
+static struct link *open_link(struct device_settings *settings)
+{
+	bool is_host = !settings->port || names_host(settings->port);
+
+	if (settings->share && check_share(settings, is_host))
+		return NULL;
+	settings->crew.announces = settings->share;
+	if (!is_host)
+		return ethdev_open(settings->port, settings->eal, settings->crew.size);
+	if (!settings->ip)
+		settings->crew.ip.count = 0;
+	return host_open(settings->port ? settings->port : "host", settings->crew.size);
+}
+
 struct dpv_device *dpv_open_device(const struct dpv_device_config *config)
 {
 	static const struct dpv_device_config defaults;
@@ -121,14 +157,9 @@ struct dpv_device *dpv_open_device(const struct dpv_device_config *config)
 
 	if (!config)
 		config = &defaults;
-	if (DIRTY(config->reserved) || settings_read(&settings, config))
+	if (DIRTY(config->reserved0) || DIRTY(config->reserved) || settings_read(&settings, config))
 		return NULL;
-	if (settings.port && strncasecmp(settings.port, "host,", strlen("host,")) == 0)
-		return fail_null(EINVAL, "the port host takes no arguments");
-	if (!settings.port || strcasecmp(settings.port, "host") == 0)
-		link = host_open(settings.crew.size);
-	else
-		link = ethdev_open(settings.port, settings.eal, settings.crew.size);
+	link = open_link(&settings);
 	return link ? open_on(link, &settings) : NULL;
 }
 
@@ -148,8 +179,8 @@ int dpv_close_device(struct dpv_device *device)
 	pthread_mutex_unlock(&device->lock);
 	if (users)
 		return fail(EBUSY,
-			    "the device still has %u protection domains, completion queues and "
-			    "completion channels",
+			    "the device still has %u protection domains, completion queues, "
+			    "channels and connection ids",
 			    users);
 	links = device->links;
 	callbacks_stop(&device->callbacks);

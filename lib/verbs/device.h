@@ -13,15 +13,16 @@ struct dpv_device {
 	struct crew crew;
 	struct links links;
 	struct key_table keys;
-	struct pkey_table pkeys;
 	struct callbacks callbacks;
 	bool single_threaded;
+	bool is_shared; /* It serves the processes of a host link, which have all of its QP numbers.
+			 */
 	unsigned int fork_depth; /* Of the process that opened it. */
 	uint64_t id;             /* Random, and never 0. */
 
 	/* Guards what follows, the key table and all counts of users. Taken before the roles. */
 	pthread_mutex_t lock;
-	uint32_t users; /* PDs, CQs and channels. */
+	uint32_t users; /* PDs, CQs, channels and connection ids. */
 	LIST_HEAD(, dpv_qp) qps;
 	struct id_pool qp_nums;
 	void *allocations; /* A tree of the regions that own their memory. */
@@ -56,10 +57,10 @@ void device_add_user(struct dpv_device *device);
 /* Uncount one, unless it has users of its own: their number is the result. */
 uint32_t device_remove_user(struct dpv_device *device, const uint32_t *its_users);
 
-/* They never change, so any thread may read them. */
+/* Any thread may read them. A change of address makes a new set, and leaves the old one. */
 static inline const struct ip_config *device_addresses(const struct dpv_device *device)
 {
-	return &device->crew.ip.config;
+	return ip_config(&device->crew.ip);
 }
 
 static inline const struct link_info *device_link(const struct dpv_device *device)
@@ -67,6 +68,14 @@ static inline const struct link_info *device_link(const struct dpv_device *devic
 	return device->crew.ip.link;
 }
 
-enum dpv_mtu device_mtu(const struct dpv_device *device);
+static inline enum dpv_mtu device_mtu(const struct dpv_device *device)
+{
+	return ip_path_mtu(&device->crew.ip, NULL);
+}
+
+static inline const struct pkey_table *device_pkeys(const struct dpv_device *device)
+{
+	return &device->crew.cm.pkeys;
+}
 
 #endif

@@ -1,26 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Completion channels and asynchronous events: what a program can wait for. */
 #include <stdlib.h>
-#include <string.h>
 
 #include <rte_common.h>
 
 #include "verbs/args.h"
 #include "verbs/cq.h"
-
-static uint64_t deadline_after(int timeout_ms)
-{
-	return timeout_ms < 0 ? NEVER : clock_now() + (uint64_t)timeout_ms * MSEC;
-}
-
-static int wait_failed(int error, const char *what)
-{
-	if (error == -EAGAIN)
-		return fail(EAGAIN, "no %s came in time", what);
-	if (error == -EINTR)
-		return fail(EINTR, "a signal came before any %s", what);
-	return fail(-error, "cannot wait for the next %s: %s", what, strerror(-error));
-}
 
 struct dpv_comp_channel *dpv_create_comp_channel(struct dpv_device *device)
 {
@@ -123,6 +108,7 @@ const char *dpv_event_type_str(enum dpv_event_type type)
 		NAME(PORT_ERR),
 		NAME(SRQ_LIMIT_REACHED),
 		NAME(QP_LAST_WQE_REACHED),
+		NAME(GID_CHANGE),
 	};
 #undef NAME
 

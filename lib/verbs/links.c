@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "drivers.h"
 #include "util/error.h"
 
 static int spread(struct links *links, struct link *driver, unsigned int workers)
@@ -36,6 +37,21 @@ static bool add_capture(struct links *links, const char *path)
 	return ok;
 }
 
+static struct link *add_bridge(struct link *port, const struct device_settings *settings)
+{
+	struct uplink uplink = { .mtu = port->info.mtu };
+	union dpv_gid gids[MAX_ADDRESSES];
+	unsigned int count = 0;
+
+	if (snprintf(uplink.ip, sizeof(uplink.ip), "%s", settings->ip) >= (int)sizeof(uplink.ip) ||
+	    snprintf(uplink.gateway, sizeof(uplink.gateway), "%s",
+		     settings->gateway ? settings->gateway : "") >= (int)sizeof(uplink.gateway))
+		return fail_null(EINVAL, "the list of addresses or gateways is too long to share");
+	FOR_EACH_ADDRESS(address, &settings->crew.ip)
+		gids[count++] = address->gid;
+	return host_bridge(port, settings->share, &uplink, gids, count);
+}
+
 int links_build(struct links *links, struct link *driver, const struct device_settings *settings)
 {
 	struct faults faults = settings->faults;
@@ -49,6 +65,8 @@ int links_build(struct links *links, struct link *driver, const struct device_se
 		ok = wrap(&links->each[i], link_add_faults(links->each[i], &faults));
 		faults.seed += UINT64_C(1) << 32;
 	}
+	if (ok && settings->share)
+		ok = wrap(&links->each[0], add_bridge(links->each[0], settings));
 	return ok ? 0 : -errno;
 }
 

@@ -59,6 +59,7 @@ struct dpv_qp {
 	struct dpv_qp_attr attr;   /* As last set. The role guards it. */
 	uint32_t flags;
 	void *context;
+	struct dpv_cm_id *cm_id; /* The one that connects it, if any. */
 	LIST_ENTRY(dpv_qp) in_pd;
 	LIST_ENTRY(dpv_qp) in_device;
 };
@@ -89,6 +90,9 @@ struct neighbour *av_resolve(struct dpv_device *device, const struct dpv_ah_attr
 
 /* Choose a new QP's worker, and bring all that shares its queues there. Needs device_lock(). */
 struct worker *qp_place(const struct dpv_qp *qp);
+
+/* dpv_connect_qp() with every attribute given. Needs device_lock(). */
+int qp_connect(struct dpv_qp *qp, const struct dpv_qp_attr *attr);
 
 /* Make a QP's attributes those of a new one. Needs the device's lock and the role. */
 void qp_reset_attr(struct dpv_qp *qp);

@@ -30,6 +30,8 @@ static bool settle_cap(struct dpv_qp_cap *cap, bool has_srq)
 
 static int check_init_attr(const struct dpv_pd *pd, const struct dpv_qp_init_attr *attr)
 {
+	if (pd->device->is_shared)
+		return fail(EOPNOTSUPP, "a device that shares its port has no QPs of its own");
 	if (attr->qp_type && (attr->qp_type < DPV_QPT_RC || attr->qp_type > DPV_QPT_UD))
 		return fail(EOPNOTSUPP, "qp_type is %d, and only RC, UC and UD are supported",
 			    attr->qp_type);
@@ -116,7 +118,8 @@ static bool attach(struct dpv_device *device, struct dpv_qp *qp)
 	uint32_t num;
 
 	device_lock(device);
-	num = qp->wqp.qp.num = id_pool_take(&device->qp_nums);
+	num = id_pool_take(&device->qp_nums);
+	qp->wqp.qp.num = device->crew.qp_base | num;
 	if (num) {
 		worker_attach(qp_place(qp), &qp->wqp, qp);
 		qp_reset_attr(qp);
@@ -147,7 +150,7 @@ struct dpv_qp *dpv_create_qp(struct dpv_pd *pd, const struct dpv_qp_init_attr *a
 		return qp;
 	free_qp(qp);
 	return fail_null(ENOSPC, "the device already has %d QPs, which is its limit",
-			 QP_NUMS - FIRST_QP_NUM);
+			 END_QP_NUM - FIRST_QP_NUM);
 }
 
 int dpv_destroy_qp(struct dpv_qp *qp)
@@ -165,7 +168,9 @@ int dpv_destroy_qp(struct dpv_qp *qp)
 	device_lock(device);
 	worker_detach(&qp->wqp);
 	LIST_REMOVE(qp, in_device);
-	id_pool_return(&device->qp_nums, qp->wqp.qp.num);
+	id_pool_return(&device->qp_nums, qp_index(&device->crew, qp->wqp.qp.num));
+	if (qp->cm_id)
+		qp->cm_id->qp = NULL;
 	count_as_user(qp, -1);
 	if (qp->type == DPV_QPT_UD)
 		LIST_REMOVE(qp, in_pd);

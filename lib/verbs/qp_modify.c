@@ -8,10 +8,6 @@
 #include "verbs/qp_rules.h"
 
 enum {
-	DEFAULT_RD_ATOMIC = 16,
-	DEFAULT_TIMEOUT = 14,
-	DEFAULT_RETRY_CNT = 7,
-	DEFAULT_MIN_RNR_TIMER = 6,
 	/* What must not change under a send in progress. */
 	DRAINED_ATTRS = DPV_QP_AV | DPV_QP_PORT | RETRY_ATTRS | DPV_QP_MAX_DEST_RD_ATOMIC,
 };
@@ -103,7 +99,7 @@ static int advance(struct dpv_qp *qp, const struct dpv_qp_attr *attr, unsigned i
 	if (from == DPV_QPS_SQE)
 		qp_restart_requester(transport);
 	copy_to_transport(transport, attr);
-	transport->pkey = qp->device->pkeys.values[attr->pkey_index];
+	transport->pkey = device_pkeys(qp->device)->values[attr->pkey_index];
 	template_set_pkey(&transport->conn.path.headers, transport->pkey);
 	qp->attr = *attr;
 	if (from == DPV_QPS_RTS && to == DPV_QPS_SQD)
@@ -201,6 +197,11 @@ static int connect_to(struct dpv_qp *qp, const struct dpv_endpoint *peer,
 		*dgid = peer->gid;
 	error = qp_check_values(&merged, all, qp->device);
 	return error ? error : advance(qp, &merged, all, DPV_QPS_RTS);
+}
+
+int qp_connect(struct dpv_qp *qp, const struct dpv_qp_attr *attr)
+{
+	return connect_to(qp, NULL, attr, CONNECT_ATTRS & qp_type_attrs(qp->type));
 }
 
 /* What we sent it would turn around and reach our own QP of that number. */

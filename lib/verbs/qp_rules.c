@@ -146,7 +146,7 @@ int qp_check_values(const struct dpv_qp_attr *attr, unsigned int mask,
 		return fail(EINVAL, "the path MTU is %u, but the port carries at most %u",
 			    DPV_MTU_BYTES(attr->path_mtu), DPV_MTU_BYTES(port_mtu));
 	if (mask & DPV_QP_PKEY_INDEX &&
-	    check_range("pkey_index", attr->pkey_index, 0, device->pkeys.count - 1))
+	    check_range("pkey_index", attr->pkey_index, 0, device_pkeys(device)->count - 1))
 		return -EINVAL;
 	if (mask & DPV_QP_AV && gid_is_multicast(&attr->ah_attr.grh.dgid))
 		return fail(EINVAL, "the peer's address, %s, is not that of a single host",

@@ -17,6 +17,13 @@ enum {
 	STATE_ATTRS = DPV_QP_STATE | DPV_QP_CUR_STATE,
 };
 
+enum {
+	DEFAULT_RD_ATOMIC = 16,
+	DEFAULT_TIMEOUT = 14,
+	DEFAULT_RETRY_CNT = 7,
+	DEFAULT_MIN_RNR_TIMER = 6
+};
+
 const char *qp_state_name(enum dpv_qp_state state);
 
 /* Such as "an RC QP". */

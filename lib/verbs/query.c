@@ -8,13 +8,13 @@
 #include "verbs/device.h"
 #include "wire/icrc.h"
 
-enum dpv_mtu device_mtu(const struct dpv_device *device)
+/* The latest, as the device may be behind a shared port that has only just come. */
+static const struct ip_config *fresh_addresses(struct dpv_device *device)
 {
-	enum dpv_mtu mtu = DPV_MTU_4096;
-
-	while (DPV_MTU_BYTES(mtu) + ROCE_OVERHEAD > device_link(device)->mtu)
-		mtu--;
-	return mtu;
+	crew_lock(&device->crew);
+	crew_refresh(&device->crew);
+	crew_unlock(&device->crew);
+	return device_addresses(device);
 }
 
 int dpv_query_device(struct dpv_device *device, struct dpv_device_attr *attr)
@@ -22,7 +22,7 @@ int dpv_query_device(struct dpv_device *device, struct dpv_device_attr *attr)
 	if (MISSING(device) || MISSING(attr) || is_inherited(device))
 		return -errno;
 	*attr = (struct dpv_device_attr){
-		.max_qp = QP_NUMS - FIRST_QP_NUM,
+		.max_qp = END_QP_NUM - FIRST_QP_NUM,
 		.max_qp_wr = MAX_QP_WR,
 		.max_sge = MAX_SGE,
 		.max_inline_data = MAX_INLINE,
@@ -31,6 +31,7 @@ int dpv_query_device(struct dpv_device *device, struct dpv_device_attr *attr)
 		.max_mr = KEY_INDEXES - 1,
 		.max_neighbours = MAX_NEIGHBOURS,
 		.max_mcast_grp = MAX_GROUPS,
+		.max_cm_id = CM_ID_INDEXES - 1,
 		.max_msg_sz = MAX_MESSAGE,
 		.progress = device->crew.workers->mode,
 		.workers = device->crew.size,
@@ -43,22 +44,24 @@ int dpv_query_device(struct dpv_device *device, struct dpv_device_attr *attr)
 
 int dpv_query_port(struct dpv_device *device, struct dpv_port_attr *attr)
 {
+	const struct ip_config *config;
 	const struct ip_address *ip;
 	const struct link_info *link;
 
 	if (MISSING(device) || MISSING(attr) || is_inherited(device))
 		return -errno;
-	ip = &device_addresses(device)->addresses[0];
+	config = fresh_addresses(device);
+	ip = config->addresses;
 	link = device_link(device);
 	*attr = (struct dpv_port_attr){
 		.active_mtu = device_mtu(device),
-		.link_mtu = link->mtu,
+		.link_mtu = config->mtu,
 		.numa_node = link->numa_node,
 		.gid = ip->gid,
 		.gateway = ip->gateway,
 		.prefix_len = ip->prefix_len,
-		.gid_tbl_len = (uint8_t)device_addresses(device)->count,
-		.pkey_tbl_len = (uint8_t)device->pkeys.count,
+		.gid_tbl_len = (uint8_t)config->count,
+		.pkey_tbl_len = (uint8_t)device_pkeys(device)->count,
 	};
 	snprintf(attr->name, sizeof(attr->name), "%s", link->name);
 	snprintf(attr->driver, sizeof(attr->driver), "%s", link->driver);
@@ -72,11 +75,14 @@ int dpv_query_port(struct dpv_device *device, struct dpv_port_attr *attr)
 int dpv_query_gid(struct dpv_device *device, unsigned int index, struct dpv_gid_entry *entry)
 {
 	const struct ip_address *address;
+	const struct ip_config *config;
 
-	if (MISSING(device) || MISSING(entry) || is_inherited(device) ||
-	    check_range("index", index, 0, device_addresses(device)->count - 1))
+	if (MISSING(device) || MISSING(entry) || is_inherited(device))
 		return -errno;
-	address = &device_addresses(device)->addresses[index];
+	config = fresh_addresses(device);
+	if (check_range("index", index, 0, config->count - 1))
+		return -EINVAL;
+	address = &config->addresses[index];
 	*entry = (struct dpv_gid_entry){
 		.gid = address->gid,
 		.gateway = address->gateway,
@@ -89,9 +95,9 @@ int dpv_query_gid(struct dpv_device *device, unsigned int index, struct dpv_gid_
 int dpv_query_pkey(struct dpv_device *device, unsigned int index, uint16_t *pkey)
 {
 	if (MISSING(device) || MISSING(pkey) || is_inherited(device) ||
-	    check_range("index", index, 0, device->pkeys.count - 1))
+	    check_range("index", index, 0, device_pkeys(device)->count - 1))
 		return -errno;
-	*pkey = device->pkeys.values[index];
+	*pkey = device_pkeys(device)->values[index];
 	return 0;
 }
 

@@ -16,6 +16,8 @@ enum {
 	MAX_LINK_MTU = 4200,
 	/* The room in every buffer that a link gives out for sending. */
 	FRAME_ROOM = ETHER_LEN + MAX_LINK_MTU,
+	/* Covers all headers. */
+	FRAME_HEAD = 128,
 };
 
 /* A MAC in one word, which can be read and written atomically. */
@@ -37,9 +39,20 @@ static inline void mac_unpack(uint8_t mac[MAC_LEN], packed_mac word)
 struct frame {
 	uint8_t *data; /* From the destination MAC on, in one piece, without the FCS. */
 	void *handle;  /* The link's name for the buffer. */
+	/*
+	 * If a received frame has this, data is a copy of only its first FRAME_HEAD bytes. All of
+	 * it lies here, where its sender can still write: so nothing that is checked is read from
+	 * here.
+	 */
+	const uint8_t *shared;
 	uint32_t len;
 	bool unsealed; /* Built but for its ICRC. No link ever sees such a frame. */
 };
+
+static inline const uint8_t *frame_bytes(const struct frame *frame)
+{
+	return frame->shared ? frame->shared : frame->data;
+}
 
 /* Empty buffers, reserved before anything is built in them, so that sending cannot fail. */
 struct frame_supply {

@@ -52,6 +52,13 @@ static inline bool gid_is_multicast(const union dpv_gid *gid)
 	return gid_is_ipv4(gid) ? gid->raw[GID_IPV4_OFFSET] >> 4 == 0xe : gid->raw[0] == 0xff;
 }
 
+static inline bool gid_is_loopback(const union dpv_gid *gid)
+{
+	if (gid_is_ipv4(gid))
+		return gid->raw[GID_IPV4_OFFSET] == 127;
+	return !gid->global.subnet_prefix && be64toh(gid->global.interface_id) == 1;
+}
+
 static inline bool gid_is_link_local(const union dpv_gid *gid)
 {
 	return gid->raw[0] == 0xfe && (gid->raw[1] & 0xc0) == 0x80;

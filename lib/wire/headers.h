@@ -25,6 +25,12 @@ enum {
 
 #define MAX_MESSAGE (UINT32_C(1) << 31)
 
+/* One partition, of which at least one of the two is a full member. */
+static inline bool pkeys_match(uint16_t a, uint16_t b)
+{
+	return !((a ^ b) & ~PKEY_FULL_MEMBER) && (a | b) & PKEY_FULL_MEMBER;
+}
+
 /* Base Transport Header. */
 struct bth {
 	uint8_t opcode;

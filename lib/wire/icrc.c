@@ -60,8 +60,13 @@ static uint32_t isal_copy(uint32_t crc, uint8_t *dst, const uint8_t *src, size_t
 	return crc32_gzip_refl(crc, dst, len);
 }
 
-const struct icrc_kernel icrc_isal = { "isa-l", isal_usable, isal_begin, isal_begin_ipv6,
-				       isal_copy };
+static uint32_t isal_extend(uint32_t crc, const uint8_t *src, size_t len)
+{
+	return crc32_gzip_refl(crc, src, len);
+}
+
+const struct icrc_kernel icrc_isal = { "isa-l",         isal_usable, isal_begin,
+				       isal_begin_ipv6, isal_copy,   isal_extend };
 
 const struct icrc_kernel *const icrc_kernels[] = {
 #ifdef __x86_64__
@@ -72,7 +77,8 @@ const struct icrc_kernel *const icrc_kernels[] = {
 	NULL,
 };
 
-struct icrc_kernel icrc = { "isa-l", isal_usable, isal_begin, isal_begin_ipv6, isal_copy };
+struct icrc_kernel icrc = { "isa-l",         isal_usable, isal_begin,
+			    isal_begin_ipv6, isal_copy,   isal_extend };
 
 static void compute_powers(void)
 {

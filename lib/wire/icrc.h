@@ -45,6 +45,8 @@ struct icrc_kernel {
 	uint32_t (*begin_ipv6)(const uint8_t *ip, size_t len);
 	/* Copy, and extend crc over the bytes as they were stored, even if src is changing. */
 	uint32_t (*copy)(uint32_t crc, uint8_t *dst, const uint8_t *src, size_t len);
+	/* Extend crc over whole words, at least one. */
+	uint32_t (*extend)(uint32_t crc, const uint8_t *src, size_t len);
 };
 
 extern const struct icrc_kernel icrc_avx512, icrc_avx2, icrc_isal;

@@ -155,4 +155,10 @@ static __attribute__((target(TARGET))) uint32_t fold_copy(uint32_t crc, uint8_t 
 	return whole == len ? crc : icrc_isal.copy(crc, dst + whole, src + whole, len - whole);
 }
 
+static __attribute__((target(TARGET))) uint32_t fold_extend(uint32_t crc, const uint8_t *src,
+							    size_t len)
+{
+	return extend(crc, (struct stream){ .src = src, .len = len });
+}
+
 #endif

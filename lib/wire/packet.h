@@ -44,6 +44,7 @@ struct packet {
 	uint16_t vlan; /* 0 without a tag. */
 	uint8_t pad;
 	const uint8_t *ip_header;
+	const uint8_t *shared_ip; /* Where that lies in the frame's shared bytes, if it has any. */
 	const uint8_t *payload;
 };
 
@@ -65,8 +66,17 @@ enum frame_kind {
  */
 enum frame_kind packet_parse(const struct frame *frame, struct packet *packet);
 
-/* The QP number of what looks like a RoCE frame, or 0. Nothing is checked but its length. */
-uint32_t frame_dest_qp(const struct frame *frame);
+/* The BTH of what looks like a RoCE frame, or NULL. It is for steering, and checks next to nothing.
+ */
+const struct bth *frame_bth(const struct frame *frame);
+
+/* Its QP number, or 0. */
+static inline uint32_t frame_dest_qp(const struct frame *frame)
+{
+	const struct bth *bth = frame_bth(frame);
+
+	return bth ? be32toh(bth->dest_qp) & MASK_24 : 0;
+}
 
 /* What the headers of one connection's packets have in common. */
 struct route {

@@ -76,13 +76,31 @@ static enum frame_kind parse_transport(const uint8_t *start, uint32_t len, struc
 	return FRAME_ROCE;
 }
 
+static uint32_t begin_icrc(const uint8_t *ip, uint32_t headers_len, uint32_t len)
+{
+	return headers_len == IPV6_LEN ? icrc.begin_ipv6(ip, len) : icrc.begin(ip, len);
+}
+
+static bool icrc_is_right(const uint8_t *ip, uint32_t headers_len, uint32_t covered,
+			  const uint8_t *shared_ip)
+{
+	enum { IP_HEAD = (FRAME_HEAD - ETHER_LEN - VLAN_LEN) & ~3 };
+	uint32_t head = shared_ip && covered > IP_HEAD ? IP_HEAD : covered;
+	uint32_t crc = begin_icrc(ip, headers_len, head), sent;
+
+	if (head < covered)
+		crc = icrc.extend(crc, shared_ip + head, covered - head);
+	memcpy(&sent, (shared_ip ? shared_ip : ip) + covered, ICRC_LEN);
+	return crc == le32toh(sent);
+}
+
 /* The IP packet has headers_len bytes of headers, and len in all. */
 static inline enum frame_kind parse_udp(const uint8_t *ip, uint32_t headers_len, uint32_t len,
 					bool sound_ip, struct packet *packet)
 {
 	const struct rte_udp_hdr *udp = (const void *)(ip + headers_len);
 	uint32_t covered = len - ICRC_LEN;
-	uint32_t sent_icrc, crc;
+	enum frame_kind kind;
 
 	if (unlikely(len < headers_len + UDP_LEN))
 		return FRAME_MALFORMED;
@@ -91,17 +109,18 @@ static inline enum frame_kind parse_udp(const uint8_t *ip, uint32_t headers_len,
 	if (unlikely(covered < headers_len + UDP_LEN + sizeof(struct bth) || len % 4 ||
 		     be16toh(udp->dgram_len) != len - headers_len || !sound_ip))
 		return FRAME_MALFORMED;
-	memcpy(&sent_icrc, ip + covered, ICRC_LEN);
-	crc = headers_len == IPV6_LEN ? icrc.begin_ipv6(ip, covered) : icrc.begin(ip, covered);
-	if (unlikely(crc != le32toh(sent_icrc)))
+	if (unlikely(!icrc_is_right(ip, headers_len, covered, packet->shared_ip)))
 		return FRAME_BAD_ICRC;
-	return parse_transport((const uint8_t *)(udp + 1), covered - headers_len - UDP_LEN, packet);
+	kind = parse_transport((const uint8_t *)(udp + 1), covered - headers_len - UDP_LEN, packet);
+	if (packet->shared_ip && likely(kind == FRAME_ROCE))
+		packet->payload = packet->shared_ip + (packet->payload - ip);
+	return kind;
 }
 
 static enum frame_kind message(enum frame_kind kind, const uint8_t *start, uint32_t offset,
 			       uint32_t len, struct packet *packet)
 {
-	if (len < offset)
+	if (len < offset || packet->shared_ip)
 		return FRAME_MALFORMED;
 	packet->payload = start + offset;
 	packet->length = len - offset;
@@ -199,6 +218,7 @@ enum frame_kind packet_parse(const struct frame *frame, struct packet *packet)
 		room -= VLAN_LEN;
 	}
 	packet->ip_header = next;
+	packet->shared_ip = frame->shared ? frame->shared + (next - frame->data) : NULL;
 	if (likely(type == htobe16(RTE_ETHER_TYPE_IPV4)))
 		return parse_ipv4(next, room, packet);
 	if (type == htobe16(RTE_ETHER_TYPE_IPV6))
@@ -207,7 +227,7 @@ enum frame_kind packet_parse(const struct frame *frame, struct packet *packet)
 						   : FRAME_OTHER;
 }
 
-uint32_t frame_dest_qp(const struct frame *frame)
+const struct bth *frame_bth(const struct frame *frame)
 {
 	const struct rte_udp_hdr *udp;
 	uint32_t ip_offset, udp_offset;
@@ -215,15 +235,15 @@ uint32_t frame_dest_qp(const struct frame *frame)
 	bool is_ipv6;
 
 	if (frame->len < ETHER_LEN + IPV4_LEN + UDP_LEN + sizeof(struct bth))
-		return 0;
+		return NULL;
 	ip_offset = ether_header_len(frame->data);
 	ip = frame->data + ip_offset;
 	is_ipv6 = ip[0] >> 4 == IPV6_VERSION;
 	udp_offset = ip_offset + (is_ipv6 ? IPV6_LEN : IPV4_LEN);
-	if (frame->len < udp_offset + UDP_LEN + sizeof(struct bth))
-		return 0;
+	if (frame->len < udp_offset + UDP_LEN + sizeof(struct bth) ||
+	    (is_ipv6 ? ((const struct rte_ipv6_hdr *)ip)->proto
+		     : ((const struct rte_ipv4_hdr *)ip)->next_proto_id) != IPPROTO_UDP)
+		return NULL;
 	udp = (const void *)(frame->data + udp_offset);
-	if (udp->dst_port != htobe16(ROCE_UDP_PORT))
-		return 0;
-	return be32toh(((const struct bth *)(udp + 1))->dest_qp) & MASK_24;
+	return udp->dst_port == htobe16(ROCE_UDP_PORT) ? (const void *)(udp + 1) : NULL;
 }

@@ -16,6 +16,7 @@ static void free_state(struct crew *crew)
 		handover_recall(worker);
 	FOR_EACH_WORKER(worker, crew)
 		worker_fini(worker);
+	cm_fini(&crew->cm);
 	ip_host_fini(&crew->ip);
 	mailbox_fini(&crew->events);
 	free(crew->workers);
@@ -30,6 +31,9 @@ static int make_state(struct crew *crew, struct link *const *links,
 	if (!crew->workers || !crew->owners ||
 	    ip_host_init(&crew->ip, &config->ip, &links[0]->info))
 		return fail(ENOMEM, "there is no memory for the workers' tables");
+	if (links[0]->info.fabric && links[0]->info.fabric->has_new_uplink)
+		ip_host_follow(&crew->ip, &links[0]->info.fabric->uplink);
+	cm_init(&crew->cm, &crew->ip, &config->pkeys, &worker_cm_hooks);
 	for (; crew->size < config->size; crew->size++) {
 		if (worker_init(&crew->workers[crew->size], crew, links[crew->size],
 				&config->worker))
@@ -65,7 +69,9 @@ int crew_start(struct crew *crew, struct link *const *links, const struct crew_c
 
 	clock_init();
 	icrc_init();
-	*crew = (struct crew){ .link_is_up = link_is_up(links[0]) };
+	*crew = (struct crew){ .qp_base = link_slot(&links[0]->info) << QP_SLOT_SHIFT,
+			       .announces = config->announces,
+			       .link_is_up = link_is_up(links[0]) };
 	error = mailbox_init(&crew->events);
 	if (error)
 		return error;
@@ -117,6 +123,27 @@ int crew_wait(struct crew *crew, struct mailbox *mailbox, uint64_t deadline)
 	if (crew->size > 1 && !mailbox->has_mail)
 		crew_summon(crew);
 	return worker_wait(crew->workers, mailbox, deadline);
+}
+
+void crew_refresh(struct crew *crew)
+{
+	struct fabric *fabric = crew->workers->fabric;
+
+	if (!fabric)
+		return;
+	fabric->ops->refresh(fabric);
+	if (!fabric->has_news)
+		return;
+	worker_take_news(crew->workers);
+	lazy_lock_drop(&crew->workers->commons);
+	crew_run_cm(crew);
+}
+
+void crew_run_cm(struct crew *crew)
+{
+	crew->workers->cm_at = cm_deadline(&crew->cm);
+	if (crew->workers->cm_at != NEVER)
+		crew->workers->step_wanted = true;
 }
 
 struct worker *crew_idlest(const struct crew *crew)

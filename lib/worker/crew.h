@@ -1,27 +1,34 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * A device's workers, and what they share. A control call holds every role, so what it changes
- * needs no other lock. The little that steps change, the IP host and windows, is behind
+ * needs no other lock. The little that steps change, the IP host, the CM and
+ * windows, is behind
  * worker->commons.
  */
 #ifndef DPV_WORKER_CREW_H
 #define DPV_WORKER_CREW_H
 
+#include "cm/cm.h"
 #include "worker/worker.h"
 
 struct crew_config {
 	unsigned int size;
 	struct worker_config worker;
 	struct ip_config ip;
+	struct pkey_table pkeys;
+	bool announces; /* Its addresses, whenever the link comes up. */
 	cpu_set_t cpus; /* Empty leaves the choice to the crew. */
 };
 
 struct crew {
 	unsigned int size;
 	struct worker *workers;
-	uint8_t *owners; /* By QP number, a worker's index. 0 for a number that is not in use. */
+	uint8_t *owners;  /* By qp_index(), a worker's index. 0 for a number that is not in use. */
+	uint32_t qp_base; /* The slot's bits. */
+	bool announces;
 	struct mailbox events;
 	struct ip_host ip;
+	struct cm cm;
 	alignas(RTE_CACHE_LINE_SIZE) atomic_bool commons_taken;
 	atomic_bool link_is_up; /* As the first worker last saw it. */
 };
@@ -29,6 +36,17 @@ struct crew {
 #define FOR_EACH_WORKER(each, crew) /* NOLINTNEXTLINE(bugprone-macro-parentheses) */         \
 	for (struct worker *each = (crew)->workers; (each) < (crew)->workers + (crew)->size; \
 	     (each)++)
+
+/* A QP number without its slot. QP_NUMS or more if that is not ours. */
+static inline uint32_t qp_index(const struct crew *crew, uint32_t qp_num)
+{
+	return qp_num ^ crew->qp_base;
+}
+
+static inline uint64_t crew_now(const struct crew *crew)
+{
+	return crew->workers->clock ? *crew->workers->clock : clock_now();
+}
 
 /* Takes a link for each worker, which stay the caller's to close. Returns 0 or fail(). */
 int crew_start(struct crew *crew, struct link *const *links, const struct crew_config *config);
@@ -48,6 +66,12 @@ void crew_summon(struct crew *crew);
 int crew_wait(struct crew *crew, struct mailbox *mailbox, uint64_t deadline);
 
 /* The rest need crew_lock(). */
+
+/* Take any news of other processes, such as a new address, without waiting for a step. */
+void crew_refresh(struct crew *crew);
+
+/* Have crew_unlock() send what a call to the CM has made due. */
+void crew_run_cm(struct crew *crew);
 
 /* The worker with the fewest QPs. */
 struct worker *crew_idlest(const struct crew *crew);

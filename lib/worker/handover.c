@@ -98,7 +98,9 @@ static unsigned int owner_of(const struct worker *worker, const struct frame *fr
 {
 	uint32_t num = frame_dest_qp(frame);
 
-	return num && num < QP_NUMS ? worker->crew->owners[num] : worker->index;
+	return num > GSI_QP && qp_index(worker->crew, num) < QP_NUMS
+		       ? worker->crew->owners[num % QP_NUMS]
+		       : worker->index;
 }
 
 /* The ICRC is left to the owner, who must read the payload anyway. */
@@ -135,7 +137,7 @@ void handover_copy(struct worker *worker, struct worker *to, const struct frame 
 		worker->counters.value[COUNT_rx_worker_behind]++;
 		return;
 	}
-	memcpy(copy.data, frame->data, frame->len);
+	memcpy(copy.data, frame_bytes(frame), frame->len);
 	copy.len = frame->len;
 	lend(worker, to, &copy, 1);
 }

@@ -64,6 +64,17 @@ static inline void worker_make_ready(struct worker *worker, struct worker_qp *wq
 		qp_move(wqp, &worker->ready);
 }
 
+/* agents.c: these need the role. */
+
+extern const struct cm_hooks worker_cm_hooks;
+
+void worker_receive_mad(struct worker *worker, const struct frame *frame,
+			const struct packet *packet) __attribute__((noinline));
+void worker_run_cm(struct worker *worker);
+
+/* Act on what the worker's fabric has to tell. */
+void worker_take_news(struct worker *worker);
+
 /* role.c */
 
 /* Wait for the end of any step in progress, and hold the role for a control operation. */
@@ -84,8 +95,8 @@ static inline void role_release(struct worker *worker)
 
 /* sleep.c */
 
-/* Whether steps have found no work for long enough. Needs the role. */
-bool worker_may_sleep(const struct worker *worker);
+/* Whether steps have found no work for long enough, and the link agrees. Needs the role. */
+bool worker_may_sleep(struct worker *worker);
 
 /*
  * Give up the role, and sleep until a step is needed, fd is readable or the limit has passed.

@@ -26,6 +26,13 @@ static struct member *find_member(const struct group *group, const struct worker
 	return member;
 }
 
+static int want_groups(const struct ip_host *host, bool wanted)
+{
+	struct fabric *fabric = host->link->fabric;
+
+	return fabric ? fabric->ops->want_groups(fabric, wanted) : 0;
+}
+
 int worker_join(struct worker_qp *wqp, const union dpv_gid *gid)
 {
 	struct ip_host *host = &worker_of(wqp)->crew->ip;
@@ -39,6 +46,8 @@ int worker_join(struct worker_qp *wqp, const union dpv_gid *gid)
 		return fail(ENOSPC,
 			    "the device is already in %d multicast groups, which is its limit",
 			    MAX_GROUPS);
+	if (want_groups(host, true))
+		return -errno;
 	member = malloc(sizeof(*member));
 	if (!member)
 		return fail(ENOMEM, "there is no memory to attach another QP");
@@ -67,7 +76,7 @@ int worker_leave(struct worker_qp *wqp, const union dpv_gid *gid)
 	free(member);
 	wqp->groups--;
 	group_put(host, group);
-	return 0;
+	return want_groups(host, host->groups_used);
 }
 
 bool worker_deliver_to_group(struct worker *worker, const struct frame *frame,

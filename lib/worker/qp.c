@@ -10,9 +10,9 @@ static void enrol(struct worker *worker, struct worker_qp *wqp)
 	qp->events.notifier = &worker->notifier;
 	qp->domain.window_lock = qp->recv_domain.window_lock = &worker->commons;
 	wqp->worker = worker;
-	worker->qps[qp->num] = wqp;
+	worker->qps[qp->num % QP_NUMS] = wqp;
 	worker->qp_count++;
-	worker->crew->owners[qp->num] = worker->index;
+	worker->crew->owners[qp->num % QP_NUMS] = worker->index;
 }
 
 static void unschedule(struct worker_qp *wqp)
@@ -25,9 +25,9 @@ static void strike_off(struct worker_qp *wqp)
 {
 	struct worker *worker = worker_of(wqp);
 
-	worker->qps[wqp->qp.num] = NULL;
+	worker->qps[wqp->qp.num % QP_NUMS] = NULL;
 	worker->qp_count--;
-	worker->crew->owners[wqp->qp.num] = 0;
+	worker->crew->owners[wqp->qp.num % QP_NUMS] = 0;
 }
 
 void worker_attach(struct worker *worker, struct worker_qp *wqp, void *handle)
@@ -69,6 +69,12 @@ void worker_resume(struct worker_qp *wqp)
 		worker_make_ready(worker_of(wqp), wqp);
 }
 
+void worker_end(struct worker_qp *wqp)
+{
+	wqp->must_end = false;
+	qp_enter_error(&wqp->qp, "the QP's connection has ended");
+}
+
 void worker_reset(struct worker_qp *wqp)
 {
 	/* Its doorbell may be with a worker that it has left, which passes it on. */
@@ -77,6 +83,7 @@ void worker_reset(struct worker_qp *wqp)
 	worker_take_doorbells(worker_of(wqp));
 	unschedule(wqp);
 	set_next_hop(wqp, NULL);
+	wqp->must_end = false;
 	qp_reset(&wqp->qp);
 }
 

@@ -7,12 +7,12 @@
 
 #include "ip/ip.h"
 #include "transport/qp.h"
-#include "worker/timers.h"
+#include "util/timers.h"
 
 struct worker;
 
-/* The top six bits of a QP number are left for a process's slot on a shared device. */
-enum { FIRST_QP_NUM = 2, QP_NUMS = 1 << 18 };
+/* The numbers of one slot. The last of the last slot would be the multicast number. */
+enum { QP_NUMS = 1 << QP_SLOT_SHIFT, FIRST_QP_NUM = 2, END_QP_NUM = QP_NUMS - 1 };
 
 TAILQ_HEAD(qp_list, worker_qp);
 
@@ -39,6 +39,7 @@ struct worker_qp {
 	/* Shared with posters. */
 	alignas(RTE_CACHE_LINE_SIZE) _Atomic(struct worker *) worker;
 	atomic_bool rung;
+	atomic_bool must_end; /* Its connection is over, and it is to enter ERR. */
 	struct worker_qp *next_rung;
 };
 
@@ -47,6 +48,9 @@ static inline struct worker *worker_of(const struct worker_qp *wqp)
 {
 	return atomic_load_explicit(&wqp->worker, memory_order_relaxed);
 }
+
+/* Do what must_end asks for. Needs its worker's role. */
+void worker_end(struct worker_qp *wqp);
 
 /* These need crew_lock(). */
 void worker_attach(struct worker *worker, struct worker_qp *wqp, void *handle);

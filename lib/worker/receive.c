@@ -10,16 +10,27 @@ static void count(struct worker *worker, enum counter counter)
 	worker->counters.value[counter]++;
 }
 
+/* Other processes of the device have our addresses, but their own MACs. */
+static bool is_an_echo(const struct worker *worker, const struct frame *frame,
+		       const struct packet *packet)
+{
+	const struct ip_host *ip = &worker->crew->ip;
+
+	if (ip->link->fabric)
+		return !memcmp(frame->data + MAC_LEN, ip->link->mac, MAC_LEN);
+	return ip_find(ip_config(ip), &packet->source_ip);
+}
+
 static bool receive_multicast(struct worker *worker, const struct frame *frame,
 			      const struct packet *packet, enum origin origin)
 {
-	const struct ip_config *config = &worker->crew->ip.config;
+	const struct ip_config *config = ip_config(&worker->crew->ip);
 
 	if (packet->dest_qp != DPV_MULTICAST_QPN ||
 	    !ip_first_on(config, &packet->dest_ip, packet->vlan))
 		return false;
 	/* Our own were delivered as they were built, so an echo from the link is one too many. */
-	if (origin == FROM_LINK && ip_find(config, &packet->source_ip))
+	if (origin == FROM_LINK && is_an_echo(worker, frame, packet))
 		return false;
 	return worker_deliver_to_group(worker, frame, packet, origin);
 }
@@ -28,9 +39,10 @@ static struct worker_qp *receive_roce(struct worker *worker, const struct frame 
 				      const struct packet *packet, enum origin origin)
 {
 	const struct ip_host *ip = &worker->crew->ip;
-	struct worker_qp *wqp = packet->dest_qp < QP_NUMS ? worker->qps[packet->dest_qp] : NULL;
+	uint32_t index = qp_index(worker->crew, packet->dest_qp);
+	struct worker_qp *wqp = index < QP_NUMS ? worker->qps[index] : NULL;
 
-	if (unlikely(!ip_find_on(&ip->config, &packet->dest_ip, packet->vlan) ||
+	if (unlikely(!ip_find_on(ip_config(ip), &packet->dest_ip, packet->vlan) ||
 		     memcmp(frame->data, ip->link->mac, MAC_LEN) != 0)) {
 		if (!receive_multicast(worker, frame, packet, origin))
 			count(worker, COUNT_rx_not_for_us);
@@ -38,6 +50,8 @@ static struct worker_qp *receive_roce(struct worker *worker, const struct frame 
 	}
 	if (likely(wqp))
 		qp_receive(&wqp->qp, packet, worker->now);
+	else if (packet->dest_qp == GSI_QP)
+		worker_receive_mad(worker, frame, packet);
 	else
 		count(worker, COUNT_rx_unknown_qp);
 	return wqp;

@@ -197,6 +197,8 @@ static void run_qp(struct worker *worker, struct worker_qp *wqp, struct frame_su
 	struct qp *qp = &wqp->qp;
 
 	qp_move(wqp, NULL);
+	if (unlikely(atomic_load_explicit(&wqp->must_end, memory_order_relaxed)))
+		worker_end(wqp);
 	if (unlikely(qp_has_failed(qp)))
 		qp_transmit(qp, supply, worker->now);
 	else if (qp_is_datagram(qp))

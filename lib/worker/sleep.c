@@ -23,9 +23,14 @@ static uint64_t idle_time(const struct worker *worker)
 	return worker->now - RTE_MIN(worker->busy_at, worker->now);
 }
 
-bool worker_may_sleep(const struct worker *worker)
+bool worker_may_sleep(struct worker *worker)
 {
-	return idle_time(worker) > LINGER;
+	if (idle_time(worker) <= LINGER)
+		return false;
+	if (link_doze(worker->link) && !(worker->fabric && worker->fabric->has_news))
+		return true;
+	worker->busy_at = worker->now;
+	return false;
 }
 
 /* Naps grow with the idle time, so a short pause in traffic costs only a short delay. */
@@ -57,8 +62,10 @@ int poll_for(struct pollfd *fds, nfds_t count, uint64_t time, const sigset_t *si
 
 int worker_sleep(struct worker *worker, int fd, uint64_t limit, const sigset_t *signals)
 {
+	const struct link_info *link = &worker->link->info;
 	struct pollfd fds[] = { { .fd = worker->wake_fd, .events = POLLIN },
-				{ .fd = worker->link->info.wait_fd, .events = POLLIN },
+				{ .fd = link->wait_fd, .events = POLLIN },
+				{ .fd = link->side_fd ? *link->side_fd : -1, .events = POLLIN },
 				{ .fd = fd, .events = POLLIN } };
 	uint64_t time = RTE_MIN(sleep_time(worker), limit);
 	eventfd_t ignored;

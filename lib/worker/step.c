@@ -8,6 +8,9 @@
 /* Under a flood the port is never drained, and timers must still fire. */
 enum { MAX_TIMER_DELAYS = 64 };
 
+/* One at each look at the link, as a switch or bridge may not pass the first. */
+enum { ANNOUNCEMENTS = 5 };
+
 /* How soon to offer frames again to a link that was full, or to ask again for buffers. */
 #define OUTBOX_RETRY (20 * USEC)
 /* Between looks at the link's state, each of which may be a system call. */
@@ -40,6 +43,13 @@ static void read_clock(struct worker *worker)
 	worker->now = unlikely(worker->clock) ? *worker->clock : clock_now();
 }
 
+static void flush(struct worker *worker)
+{
+	lazy_lock_drop(&worker->commons);
+	if (outbox_needs_flush(&worker->outbox))
+		outbox_flush(&worker->outbox, worker->link, &worker->counters, worker->now);
+}
+
 static void maintain_link(struct worker *worker)
 {
 	if (unlikely(worker->maintain_at <= worker->now))
@@ -53,6 +63,13 @@ static void check_link(struct worker *worker)
 	if (up != worker->crew->link_is_up)
 		event_raise(&worker->port_events, up ? DPV_EVENT_PORT_ACTIVE : DPV_EVENT_PORT_ERR);
 	worker->crew->link_is_up = up;
+	if (!up)
+		worker->announced = 0;
+	if (up && worker->crew->announces && worker->announced < ANNOUNCEMENTS) {
+		worker->announced++;
+		ip_announce(worker_ip(worker), &worker->outbox.supply);
+		flush(worker);
+	}
 	if (worker->check_link_at != NEVER)
 		worker->check_link_at = worker->now + LINK_CHECK;
 }
@@ -64,13 +81,6 @@ bool worker_link_is_up(struct worker *worker)
 	maintain_link(worker);
 	check_link(worker);
 	return worker->crew->link_is_up;
-}
-
-static void flush(struct worker *worker)
-{
-	lazy_lock_drop(&worker->commons);
-	if (outbox_needs_flush(&worker->outbox))
-		outbox_flush(&worker->outbox, worker->link, &worker->counters, worker->now);
 }
 
 void worker_release_acks(struct worker *worker)
@@ -153,6 +163,14 @@ bool worker_step(struct worker *worker)
 		worker_fire_timers(worker, drained_at);
 	if (unlikely(worker_has_ip_news(worker) || worker->unpark_at <= worker->now))
 		worker_unpark(worker);
+	if (worker->fabric && unlikely(worker->fabric->has_news)) {
+		worker_take_news(worker);
+		busy = true;
+	}
+	if (unlikely(worker->cm_at <= worker->now)) {
+		worker_run_cm(worker);
+		busy = true;
+	}
 
 	busy |= received || !room || !TAILQ_EMPTY(&worker->ready) ||
 		outbox_built(&worker->outbox) || timers_next(&worker->timers) <= worker->now;
@@ -172,6 +190,7 @@ uint64_t worker_next_deadline(const struct worker *worker)
 {
 	uint64_t deadline = RTE_MIN(worker->unpark_at, worker->maintain_at);
 
+	deadline = RTE_MIN(deadline, worker->cm_at);
 	deadline = RTE_MIN(deadline, worker->check_link_at);
 	if (outbox_needs_flush(&worker->outbox))
 		deadline = RTE_MIN(deadline, worker->now + OUTBOX_RETRY);

@@ -13,7 +13,7 @@ int worker_init(struct worker *worker, struct crew *crew, struct link *link,
 {
 	unsigned int index = (unsigned int)(worker - crew->workers);
 	/* The first watches the link for all. One with no outside has no state to watch. */
-	bool watches = !index && link->info.wait_fd != LINK_SILENT;
+	bool watches = !index && link->info.wait_fd != LINK_SILENT && !link->info.fabric;
 
 	*worker = (struct worker){
 		.crew = crew,
@@ -22,11 +22,13 @@ int worker_init(struct worker *worker, struct crew *crew, struct link *link,
 		.alone = config->one_caller && config->mode == DPV_PROGRESS_CALLER,
 		.holds_acks = config->late_ack && config->mode != DPV_PROGRESS_DEDICATED,
 		.link = link,
+		.fabric = index ? NULL : link->info.fabric,
 		.clock = config->clock,
 		.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
 		.cpu = -1,
 		.commons.taken = &crew->commons_taken,
 		.unpark_at = NEVER,
+		.cm_at = NEVER,
 		.check_link_at = watches ? 0 : NEVER,
 	};
 	if (worker->wake_fd < 0)

@@ -31,6 +31,7 @@ struct worker {
 	bool alone; /* Only one thread at a time ever wants the role, so it is always free. */
 	bool holds_acks;
 	struct link *link;
+	struct fabric *fabric; /* The link's, if this is the worker that takes its news. */
 	const uint64_t *clock;
 	pthread_t thread;
 	bool has_thread;
@@ -62,8 +63,10 @@ struct worker {
 	struct qp_list parked;  /* They wait for ARP. */
 	struct worker_qp *held; /* A stack of those whose ACK is held. */
 	uint64_t unpark_at;
+	uint64_t cm_at; /* The CM's deadline, when this worker last dealt with it. */
 	uint64_t maintain_at;
 	uint64_t check_link_at;
+	uint32_t announced; /* Times, since the link came up. */
 	uint32_t timer_delays;
 	struct timers timers;
 	struct outbox outbox;

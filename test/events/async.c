@@ -117,7 +117,7 @@ static struct dpv_device *open_cabled(enum dpv_progress_mode mode, int wait_fd,
 {
 	static struct link_ops ops;
 	const struct dpv_device_config config = { .ip = "192.0.2.1", .progress = mode };
-	struct link *link = host_open(1);
+	struct link *link = heap_open(1);
 	struct dpv_device *device;
 
 	ops = *link->ops;

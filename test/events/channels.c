@@ -134,7 +134,7 @@ Test(channels, misuse_is_refused)
 	assert_fails(dpv_destroy_comp_channel(channel), EBUSY, "1 completion queues");
 	assert_ok(dpv_destroy_cq(cq));
 	assert_fails(dpv_close_device(device), EBUSY,
-		     "1 protection domains, completion queues and completion channels");
+		     "1 protection domains, completion queues, channels");
 	assert_refused(dpv_create_cq(other, &attr), EINVAL, "another device");
 	attr.callback = ignore;
 	assert_refused(dpv_create_cq(device, &attr), EINVAL, "not both");

@@ -38,7 +38,7 @@ def expect_still_working(qp):
     "BTH version": (dict(bth=dict(version=1)), "rx_malformed"),
     "ICRC": (dict(bth=dict(icrc=0x12345678)), "rx_bad_icrc"),
     "QP 0": (dict(bth=dict(dqpn=0)), "rx_unknown_qp"),
-    "QP 1": (dict(bth=dict(dqpn=1)), "rx_unknown_qp"),
+    "QP 1, but no MAD": (dict(bth=dict(dqpn=1)), "rx_malformed"),
     "multicast QP": (dict(bth=dict(dqpn=0xffffff)), "rx_unknown_qp"),
     "UC": (dict(bth=dict(opcode=0x2a)), "rx_wrong_service"),
     "RD": (dict(bth=dict(opcode=0x4a)), "rx_wrong_service"),

@@ -13,8 +13,11 @@ static unsigned int fake_reserve(struct link *link, struct frame *frames, unsign
 {
 	(void)link;
 	cr_assert_leq(count, LINK_BURST);
-	for (unsigned int i = 0; i < count; i++)
-		frames[i].data = frames[i].handle = malloc(FRAME_ROOM);
+	for (unsigned int i = 0; i < count; i++) {
+		void *buffer = malloc(FRAME_ROOM);
+
+		frames[i] = (struct frame){ .data = buffer, .handle = buffer };
+	}
 	fake.buffers_out += (int)count;
 	return count;
 }
@@ -72,8 +75,15 @@ static int fake_close(struct link *link)
 
 struct link *fake_open(void)
 {
-	static const struct link_ops ops = { fake_receive,  fake_reserve, fake_send, fake_release,
-					     fake_maintain, fake_is_up,   fake_close };
+	static const struct link_ops ops = {
+		.receive = fake_receive,
+		.reserve = fake_reserve,
+		.send = fake_send,
+		.release = fake_release,
+		.maintain = fake_maintain,
+		.is_up = fake_is_up,
+		.close = fake_close,
+	};
 
 	memset(&fake, 0, sizeof(fake));
 	fake.link.ops = &ops;

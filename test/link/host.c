@@ -11,7 +11,7 @@
 
 Test(host, frames_sent_vanish)
 {
-	struct link *link = host_open(1);
+	struct link *link = heap_open(1);
 	struct frame frame;
 
 	cr_assert_str_eq(link->info.name, "host");
@@ -28,7 +28,7 @@ Test(host, frames_sent_vanish)
 Test(host, buffers_run_out_and_the_last_back_is_first_out)
 {
 	static struct frame frames[4096];
-	struct link *link = host_open(1);
+	struct link *link = heap_open(1);
 	unsigned int count = 0, got;
 	struct frame again;
 
@@ -50,7 +50,7 @@ Test(host, buffers_run_out_and_the_last_back_is_first_out)
 #ifdef __SANITIZE_ADDRESS__
 Test(host, the_sanitizer_sees_overruns_and_late_use)
 {
-	struct link *link = host_open(1);
+	struct link *link = heap_open(1);
 	struct frame frame;
 
 	link_reserve(link, &frame, 1);

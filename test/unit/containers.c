@@ -9,8 +9,8 @@
 #include "util/id_pool.h"
 #include "util/map.h"
 #include "util/prng.h"
+#include "util/timers.h"
 #include "wire/aeth.h"
-#include "worker/timers.h"
 
 Test(containers, timers_keep_the_earliest_first)
 {

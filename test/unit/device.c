@@ -11,7 +11,7 @@ Test(device, bad_settings_name_their_cause)
 		int code;
 		const char *words;
 	} cases[] = {
-		{ { .port = "host,mtu=1500" }, EINVAL, "no arguments" },
+		{ { .port = "host,mtu=1500" }, EINVAL, "takes name=NAME" },
 		{ { .ip = "192.0.2" }, EINVAL, "not an IPv4 address" },
 		{ { .ip = "192.168.100.2001/24" }, EINVAL, "not an IPv4 address" },
 		{ { .ip = "192.0.2.1/33" }, EINVAL, "prefix length" },
@@ -35,7 +35,7 @@ Test(device, bad_settings_name_their_cause)
 		{ { .workers = 2, .progress = DPV_PROGRESS_CALLER }, EINVAL, "auto or dedicated" },
 		{ { .progress = 9 }, EINVAL, "progress is 9" },
 		{ { .flags = 0x100 }, EINVAL, "flags 0x100" },
-		{ { .reserved[26] = 1 }, EINVAL, "reserved" },
+		{ { .reserved[23] = 1 }, EINVAL, "reserved" },
 	};
 
 	for (size_t i = 0; i < sizeof(cases) / sizeof(*cases); i++)
@@ -171,7 +171,8 @@ Test(device, limits_are_those_reported)
 Test(device, two_devices_with_one_address_cannot_connect)
 {
 	struct pair one = pair_open((struct setup){ .unconnected = true });
-	struct pair other = pair_open((struct setup){ .unconnected = true });
+	struct pair other = pair_open(
+		(struct setup){ .device.port = "host,name=test-other", .unconnected = true });
 	struct dpv_endpoint peer;
 
 	assert_ok(dpv_query_endpoint(other.a.qp, &peer));

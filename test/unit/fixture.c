@@ -2,7 +2,9 @@
 #include "fixture.h"
 
 #include <sched.h>
+#include <stdio.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "util/prng.h"
 
@@ -14,11 +16,22 @@ void check_failure(int result, int code, const char *words, const char *call)
 		  words);
 }
 
+const char *own_host_link(void)
+{
+	static char port[32];
+
+	if (!*port)
+		snprintf(port, sizeof(port), "host,name=test-%d", (int)getpid());
+	return port;
+}
+
 struct dpv_device *open_device(const struct setup *setup)
 {
 	struct dpv_device_config attr = setup->device;
 	struct dpv_device *device;
 
+	if (!attr.port || !strcmp(attr.port, "host"))
+		attr.port = own_host_link();
 	if (!attr.progress)
 		attr.progress = DPV_PROGRESS_CALLER;
 	device = dpv_open_device(&attr);

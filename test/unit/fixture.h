@@ -58,6 +58,9 @@ struct pair {
 	struct end b;
 };
 
+/* A host link that tests running beside this one are not on. A forked child's is the same. */
+const char *own_host_link(void);
+
 struct dpv_device *open_device(const struct setup *setup);
 void end_open(struct end *end, struct dpv_device *device, const struct setup *setup);
 void end_close(struct end *end);

@@ -139,7 +139,7 @@ static unsigned int flood(struct link *link, struct frame *frames, unsigned int 
 
 Test(races, a_dedicated_worker_stops_under_a_flood)
 {
-	struct link *link = host_open(1);
+	struct link *link = heap_open(1);
 	struct link_ops ops = *link->ops;
 	struct dpv_device *device;
 

@@ -108,7 +108,7 @@ Test(states, a_refused_connect_changes_nothing)
 		{ { .max_rd_atomic = 129 }, DPV_QP_MAX_QP_RD_ATOMIC, "max_rd_atomic" },
 		{ { .port_num = 0 }, DPV_QP_PORT, "must be 1" },
 		{ { .pkey_index = 256 }, DPV_QP_PKEY_INDEX, "pkey_index is 256" },
-		{ { .ah_attr.grh.sgid_index = 1 }, DPV_QP_AV, "sgid_index" },
+		{ { .ah_attr.grh.sgid_index = 2 }, DPV_QP_AV, "sgid_index" },
 		{ { .qp_state = DPV_QPS_RTS }, DPV_QP_STATE, "STATE" },
 	};
 	struct dpv_qp_attr before, after;

@@ -244,9 +244,11 @@ Test(unreliable, a_send_that_fails_midway_is_discarded_and_the_next_arrives)
 
 Test(unreliable, sends_to_a_peer_that_never_answers_arp_are_lost)
 {
-	struct setup setup = { .qp.qp_type = DPV_QPT_UC, .mask = DPV_QP_AV };
+	struct setup setup = { .device.ip = "192.0.2.1",
+			       .qp.qp_type = DPV_QPT_UC,
+			       .mask = DPV_QP_AV };
 
-	assert_ok(dpv_parse_gid("127.0.0.2", &setup.attr.ah_attr.grh.dgid));
+	assert_ok(dpv_parse_gid("192.0.2.2", &setup.attr.ah_attr.grh.dgid));
 	pair = pair_open(setup);
 	assert_ok(post(&pair.a, &pair.b, DPV_WR_SEND, 0, 3 * 4096));
 	expect_status(&pair.a, DPV_WC_SUCCESS);

@@ -19,7 +19,8 @@ static union dpv_gid connect_to(struct end *end, const char *ip, uint8_t timeout
 
 static void open_pair(void)
 {
-	pair = pair_open((struct setup){ .access = DPV_ACCESS_MW_BIND, .unconnected = true });
+	pair = pair_open((struct setup){
+		.device.ip = "192.0.2.1", .access = DPV_ACCESS_MW_BIND, .unconnected = true });
 }
 
 static void close_pair(void)
@@ -32,7 +33,7 @@ TestSuite(unresolved, .init = open_pair, .fini = close_pair);
 /* The second QP's retries start later and last longer than any of the first's could. */
 static void expect_no_timeout(enum dpv_qp_state state)
 {
-	connect_to(&pair.b, "127.0.0.3", 9);
+	connect_to(&pair.b, "192.0.2.3", 9);
 	assert_ok(post(&pair.b, &pair.b, DPV_WR_SEND, 0, 1));
 	expect_status(&pair.b, DPV_WC_RETRY_EXC_ERR);
 	expect_no_wc(&pair.a);
@@ -41,7 +42,7 @@ static void expect_no_timeout(enum dpv_qp_state state)
 
 Test(unresolved, a_bind_leaves_no_timer_running)
 {
-	const union dpv_gid peer = connect_to(&pair.a, "127.0.0.2", 6);
+	const union dpv_gid peer = connect_to(&pair.a, "192.0.2.2", 6);
 	struct dpv_mw *mw = dpv_alloc_mw(pair.a.pd, DPV_MW_TYPE_1);
 	const struct dpv_mw_bind bind = {
 		.bind_info = { .mr = pair.a.mr, .addr = (uintptr_t)pair.a.bytes, .length = 8 },
@@ -57,7 +58,7 @@ Test(unresolved, a_bind_leaves_no_timer_running)
 
 Test(unresolved, a_send_that_waits_in_sqd_does_not_time_out)
 {
-	const union dpv_gid peer = connect_to(&pair.a, "127.0.0.2", 6);
+	const union dpv_gid peer = connect_to(&pair.a, "192.0.2.2", 6);
 
 	assert_ok(post(&pair.a, &pair.a, DPV_WR_SEND, 0, 1));
 	assert_ok(set_state(pair.a.qp, DPV_QPS_SQD));
@@ -69,7 +70,7 @@ Test(unresolved, a_bind_needs_no_mac)
 {
 	struct dpv_mw *mw = dpv_alloc_mw(pair.a.pd, DPV_MW_TYPE_1);
 
-	connect_to(&pair.a, "127.0.0.2", 6);
+	connect_to(&pair.a, "192.0.2.2", 6);
 	assert_ok(dpv_bind_mw(pair.a.qp, mw,
 			      &(struct dpv_mw_bind){ .send_flags = DPV_SEND_SIGNALED }));
 	expect_status(&pair.a, DPV_WC_SUCCESS);
@@ -78,8 +79,9 @@ Test(unresolved, a_bind_needs_no_mac)
 
 Test(unresolved, a_datagram_is_given_up_though_the_program_rarely_polls)
 {
-	struct pair ud = pair_open((struct setup){ .qp.qp_type = DPV_QPT_UD });
-	struct dpv_ah *silent = handle_for(ud.a.pd, "127.0.0.2");
+	struct pair ud =
+		pair_open((struct setup){ .device.ip = "192.0.2.1", .qp.qp_type = DPV_QPT_UD });
+	struct dpv_ah *silent = handle_for(ud.a.pd, "192.0.2.2");
 	struct work work;
 	struct dpv_wc wc;
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A binary heap of deadlines, which allocates nothing after timers_init(). */
-#ifndef DPV_WORKER_TIMERS_H
-#define DPV_WORKER_TIMERS_H
+#ifndef DPV_UTIL_TIMERS_H
+#define DPV_UTIL_TIMERS_H
 
 #include <stdint.h>
 

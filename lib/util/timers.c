@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "worker/timers.h"
+#include "util/timers.h"
 
 #include <errno.h>
 #include <stdlib.h>

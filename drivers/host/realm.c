@@ -1,0 +1,92 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "host/realm.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pwd.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "util/error.h"
+
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
+
+static int set_name(struct realm *realm, const char *name)
+{
+	size_t length = strlen(name);
+
+	if (!length || length >= sizeof(realm->name) || strspn(name, NAME_CHARACTERS) != length)
+		return fail(
+			EINVAL,
+			"a host link's name is 1 to %zu letters, digits, '.', '_' or '-', not '%s'",
+			sizeof(realm->name) - 1, name);
+	memcpy(realm->name, name, length + 1);
+	return 0;
+}
+
+static int set_user(struct realm *realm, const char *user)
+{
+	struct passwd entry, *found = NULL;
+	char text[4096], *end;
+	unsigned long number = strtoul(user, &end, 10);
+
+	getpwnam_r(user, &entry, text, sizeof(text), &found);
+	if (!found && (*user < '0' || *user > '9' || *end || number >= (uid_t)-1))
+		return fail(EINVAL, "there is no user '%s'", user);
+	realm->uid = found ? found->pw_uid : (uid_t)number;
+	if (realm->uid != geteuid() && geteuid())
+		return fail(EPERM, "only root may share a port with another user");
+	return 0;
+}
+
+int realm_parse(struct realm *realm, const char *text, bool allows_user)
+{
+	char *copy = strdup(text), *rest = copy;
+	int error = 0;
+
+	if (!copy)
+		return fail(ENOMEM, "no memory for the port host");
+	*realm = (struct realm){ .uid = geteuid() };
+	strsep(&rest, ",");
+	while (rest && !error) {
+		char *value = strsep(&rest, ",");
+		const char *key = strsep(&value, "=");
+
+		if (value && !strcmp(key, "name"))
+			error = set_name(realm, value);
+		else if (value && allows_user && !strcmp(key, "user"))
+			error = set_user(realm, value);
+		else
+			error = fail(EINVAL, "the port host takes name=NAME%s, and not '%s'",
+				     allows_user ? " and user=USER" : "", key);
+	}
+	free(copy);
+	return error;
+}
+
+/* FNV-1a. */
+static uint64_t mix(uint64_t hash, const void *data, size_t length)
+{
+	for (size_t i = 0; i < length; i++)
+		hash = (hash ^ ((const uint8_t *)data)[i]) * UINT64_C(0x100000001b3);
+	return hash;
+}
+
+uint64_t realm_id(const struct realm *realm)
+{
+	int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
+	uint64_t hash = mix(UINT64_C(0xcbf29ce484222325), &realm->uid, sizeof(realm->uid));
+	struct stat network;
+	char boot[36];
+
+	if (fd >= 0) {
+		if (read(fd, boot, sizeof(boot)) == sizeof(boot))
+			hash = mix(hash, boot, sizeof(boot));
+		close(fd);
+	}
+	if (!stat("/proc/thread-self/ns/net", &network))
+		hash = mix(hash, &network.st_ino, sizeof(network.st_ino));
+	return mix(hash, realm->name, strlen(realm->name)) | 1;
+}

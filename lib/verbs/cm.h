@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the connection manager's entry points share. All of it needs device_lock(). */
+#ifndef DPV_VERBS_CM_H
+#define DPV_VERBS_CM_H
+
+#include "verbs/args.h"
+#include "verbs/objects.h"
+
+struct dpv_cm_channel {
+	struct dpv_device *device;
+	struct mailbox mailbox;
+	uint32_t users;
+};
+
+/* For any thread. */
+static inline struct dpv_device *device_of_id(const struct dpv_cm_id *id)
+{
+	return container_of(id->cm, struct dpv_device, crew.cm);
+}
+
+/* Check an id, and take device_lock() for it. False, with the error set, if it cannot be used. */
+#define LOCK_ID(id) \
+	(!MISSING(id) && !is_inherited(device_of_id(id)) && (device_lock(device_of_id(id)), true))
+
+/* Send what is due, and let go. Returns result. */
+static inline int cm_unlock(struct dpv_device *device, int result)
+{
+	crew_run_cm(&device->crew);
+	device_unlock(device);
+	return result;
+}
+
+/* cm_id.c */
+
+/* Make an id the application's. */
+void id_adopt(struct dpv_cm_id *id, struct dpv_cm_channel *channel, void *context);
+
+/* cm_events.c */
+
+/* Wait for the next event of an id that has no channel. Lets go of the lock meanwhile. */
+int id_wait(struct dpv_cm_id *id, struct dpv_cm_event *event, uint64_t deadline);
+
+/* fail() with the way in which an attempt has ended. */
+int id_failure(const struct dpv_cm_id *id);
+
+/* cm_qp.c */
+
+enum dpv_qp_type id_qp_type(const struct dpv_cm_id *id);
+
+/* The index of an address among the device's GIDs, or 0 for one that only the machine has. */
+uint8_t gid_index(const struct dpv_device *device, const union dpv_gid *gid);
+
+struct dpv_ah_attr id_ah_attr(const struct dpv_cm_id *id);
+
+/* Our terms before the application has set any, at the end that listens. */
+void id_default_reply(struct dpv_cm_id *id);
+
+/* Take the id's QP to RTS, on the terms of the two ends. Returns 0 or fail(). */
+int id_connect_qp(struct dpv_cm_id *id);
+
+/* Move the id's QP to ERR now, if its worker has been asked to. */
+void id_settle_qp(const struct dpv_cm_id *id);
+
+#endif
