@@ -6,5 +6,6 @@
 int bw_command(int argc, char **argv);
 int lat_command(int argc, char **argv);
 int info_command(int argc, char **argv);
+int share_command(int argc, char **argv);
 
 #endif

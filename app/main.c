@@ -18,6 +18,7 @@ static const struct command {
 	{ "bw", bw_command, "measure bandwidth and message rate" },
 	{ "lat", lat_command, "measure latency" },
 	{ "info", info_command, "show the device, and the ports of this machine" },
+	{ "share", share_command, "let the processes of this host use one port" },
 };
 
 static int print_help(void)
@@ -26,7 +27,7 @@ static int print_help(void)
 	     "       dpv --help | --version\n\n"
 	     "Tools of dpverbs, an RDMA (RoCEv2) NIC in software.\n");
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		printf("  %-6s%s\n", commands[i].name, commands[i].summary);
+		printf("  %-7s%s\n", commands[i].name, commands[i].summary);
 	puts("\n'dpv COMMAND --help' lists a command's flags.");
 	return 0;
 }
@@ -42,14 +43,14 @@ static const struct command *find_command(const char *name)
 static int run_without_command(const char *word)
 {
 	if (!word)
-		return fail_usage("name a command: bw, lat or info");
+		return fail_usage("name a command: bw, lat, info or share");
 	if (!strcmp(word, "--help") || !strcmp(word, "-h") || !strcasecmp(word, "help"))
 		return print_help();
 	if (!strcmp(word, "--version") || !strcmp(word, "-V")) {
 		print_version();
 		return 0;
 	}
-	return fail_usage("'%s' is not a command: choose bw, lat or info", word);
+	return fail_usage("'%s' is not a command: choose bw, lat, info or share", word);
 }
 
 int main(int argc, char **argv)

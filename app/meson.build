@@ -34,6 +34,7 @@ dpv_sources = files(
   'perf/verify.c',
   'perf/watch.c',
   'perf/wiring.c',
+  'share/command.c',
 )
 
 executable('dpv', dpv_sources, dependencies: dpverbs_dep, install: true)

@@ -33,6 +33,14 @@ int interrupt_check(void)
 	return caught ? fail("interrupted by SIG%s", sigabbrev_np(caught)) : 0;
 }
 
+bool interrupt_take(void)
+{
+	if (!caught)
+		return false;
+	caught = 0;
+	return true;
+}
+
 void interrupt_pass_on(void)
 {
 	if (caught)

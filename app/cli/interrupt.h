@@ -3,11 +3,16 @@
 #ifndef DPV_APP_CLI_INTERRUPT_H
 #define DPV_APP_CLI_INTERRUPT_H
 
+#include <stdbool.h>
+
 /* A second signal of the same kind ends the process at once. */
 void interrupt_catch(void);
 
 /* fail() if a signal has come. */
 int interrupt_check(void);
+
+/* Whether a signal has come, for a command whose normal end that is. It is then forgotten. */
+bool interrupt_take(void);
 
 /* Die of the signal that came, if any, so that a calling shell stops too. */
 void interrupt_pass_on(void);
