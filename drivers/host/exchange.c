@@ -175,10 +175,13 @@ bool exchange_put(struct exchange *exchange, unsigned int slot, const struct fra
 		exchange->touched[exchange->touched_count++] = slot;
 	}
 	if (unlikely(!out->ring))
-		return true;
-	if (unlikely(!has_room(out)))
-		return has_waited_enough(out);
-	ring_put(out->ring, out->head++, frame);
+		exchange->counters.value[COUNT_tx_no_process]++;
+	else if (likely(has_room(out)))
+		ring_put(out->ring, out->head++, frame);
+	else if (has_waited_enough(out))
+		exchange->counters.value[COUNT_tx_link_stalled]++;
+	else
+		return false;
 	return true;
 }
 

@@ -55,6 +55,7 @@ struct exchange {
 	struct realm realm;
 	struct hello hello;
 	struct fabric *news;
+	struct counters counters;
 	int listener;
 	int epoll; /* Readable when a sleeper must wake. */
 	int probe;

@@ -273,6 +273,7 @@ struct link *host_open(const char *port, unsigned int workers)
 	info = &host->wrapper.link.info;
 	info->mac[MAC_LEN - 2] = host->fabric.slot;
 	info->wait_fd = host->exchange.epoll;
+	info->counters = &host->exchange.counters;
 	info->fabric = &host->fabric;
 	greet_share(host);
 	return &host->wrapper.link;

@@ -12,6 +12,7 @@
 #include <stdint.h>
 
 #include "link/fabric.h"
+#include "util/counters.h"
 #include "wire/frame.h"
 
 enum {
@@ -64,7 +65,8 @@ struct link_info {
 	const int *side_fd; /* NULL, or another that is readable when it has work. */
 	bool loops_back;    /* A frame sent to our own MAC comes back. */
 	bool uses_eal;
-	struct fabric *fabric; /* NULL unless other processes are part of the device. */
+	const struct counters *counters; /* Of what only the link sees, or NULL. */
+	struct fabric *fabric;           /* NULL unless other processes are part of the device. */
 };
 
 struct link {

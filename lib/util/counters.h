@@ -45,6 +45,7 @@
 	X(rx_cm_backlog, "dropped: a connection request beyond its listener's backlog")           \
 	X(rx_worker_behind, "dropped: a multicast datagram for a worker that was too far behind") \
 	X(tx_unresolved, "dropped: a UC or UD packet whose next hop's MAC cannot be found")       \
+	X(tx_no_process, "dropped: no process of the host link has that QP's slot")               \
 	X(tx_link_stalled, "dropped: the link was down, or took no frame for too long")
 
 enum counter {

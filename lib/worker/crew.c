@@ -175,6 +175,8 @@ uint64_t crew_count(const struct crew *crew, enum counter counter)
 {
 	uint64_t sum = crew->ip.counters.value[counter];
 
+	if (crew->ip.link->counters)
+		sum += crew->ip.link->counters->value[counter];
 	FOR_EACH_WORKER(worker, crew)
 		sum += worker->counters.value[counter];
 	return sum;

@@ -188,11 +188,13 @@ Test(draining, the_path_and_its_timing_change_only_once_drained, .fini = close_p
 Test(draining, a_waiting_send_takes_the_new_path)
 {
 	for (enum dpv_qp_type type = DPV_QPT_RC; type <= DPV_QPT_UC; type++) {
-		struct setup setup = { .qp = { .qp_type = type }, .mask = DPV_QP_AV };
+		struct setup setup = { .device.ip = "192.0.2.1",
+				       .qp = { .qp_type = type },
+				       .mask = DPV_QP_AV };
 		struct dpv_qp_attr attr = { 0 };
 
-		assert_ok(dpv_parse_gid("127.0.0.2", &setup.attr.ah_attr.grh.dgid));
-		assert_ok(dpv_parse_gid("127.0.0.1", &attr.ah_attr.grh.dgid));
+		assert_ok(dpv_parse_gid("192.0.2.2", &setup.attr.ah_attr.grh.dgid));
+		assert_ok(dpv_parse_gid("192.0.2.1", &attr.ah_attr.grh.dgid));
 		pair = pair_open(setup);
 		drain(pair.a.qp, false);
 		drain(pair.b.qp, false);

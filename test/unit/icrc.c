@@ -100,6 +100,21 @@ Test(icrc, masks_and_sums_every_length_of_ipv6)
 	for_each_kernel(check_begin_ipv6);
 }
 
+static void check_extend(const struct icrc_kernel *kernel)
+{
+	const uint8_t *end = guarded_end(5);
+
+	for (size_t length = 4; length <= LONGEST; length += 4)
+		cr_assert_eq(kernel->extend(length, end - length, length),
+			     bitwise_crc(length, end - length, length), "%s at %zu bytes",
+			     kernel->name, length);
+}
+
+Test(icrc, extends_over_every_length)
+{
+	for_each_kernel(check_extend);
+}
+
 static void check_copy(const struct icrc_kernel *kernel)
 {
 	const uint8_t *src_end = guarded_end(2);
