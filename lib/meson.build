@@ -105,10 +105,6 @@ core = static_library('dpverbs-core', lib_sources, link_sources, driver_sources,
   dependencies: lib_deps,
   pic: true)
 
-# For tests that reach below the public API.
-core_dep = declare_dependency(link_with: core, include_directories: internal_include,
-  dependencies: lib_deps)
-
 version_script = meson.current_source_dir() / 'dpverbs.map'
 libdpverbs = shared_library('dpverbs',
   link_whole: core,

@@ -1,5 +1,14 @@
 criterion = dependency('criterion', include_type: 'system')
 
+# For tests that reach below the public API. It is shared, so that LTO runs once for all of them.
+# With -fPIC they make no copies of its variables.
+core_dep = declare_dependency(
+  link_with: shared_library('dpverbs-internal', link_whole: core, dependencies: lib_deps,
+    link_args: '-Wl,-z,nodelete'),
+  compile_args: '-fPIC',
+  include_directories: internal_include,
+  dependencies: lib_deps)
+
 subdir('unit')
 subdir('events')
 subdir('link')
