@@ -21,6 +21,7 @@ driver_sources = files(
   'ethdev/ring.c',
   'ethdev/tap.c',
   'host/bridge.c',
+  'host/claims.c',
   'host/exchange.c',
   'host/heap.c',
   'host/host.c',

@@ -55,6 +55,7 @@ lib_sources = files(
   'worker/cpus.c',
   'worker/crew.c',
   'worker/handover.c',
+  'worker/link_state.c',
   'worker/multicast.c',
   'worker/outbox.c',
   'worker/qp.c',

@@ -141,8 +141,7 @@ static void add_defaults(struct eal_args *args)
 		add_lcore(args);
 }
 
-/* EAL answers -h, in any spelling that getopt allows, and --log-level=help by ending the process.
- */
+/* EAL ends the process on -h, in any spelling that getopt allows, and on --log-level=help. */
 static bool asks_for_help(const struct eal_args *args)
 {
 	for (int i = 1; i < args->count; i++) {

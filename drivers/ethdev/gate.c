@@ -52,8 +52,7 @@ static void close_gate(void)
 	set_open(false);
 	if (has_membarrier)
 		syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0);
-	/* Sleep rather than spin: we may have taken the CPU from the very burst that we wait for.
-	 */
+	/* No spinning: we may have taken the CPU from the very burst that we wait for. */
 	LIST_FOREACH(pass, &passes, entry)
 		while (atomic_load(&pass->inside))
 			nanosleep(&nap, NULL);

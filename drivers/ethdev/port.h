@@ -31,8 +31,7 @@ struct pmd {
 	size_t port_size;
 	/* Check and complete the arguments of a port yet to be made. EAL may not be running. */
 	int (*prepare)(struct devargs *args);
-	/* Set the port up and start it, replacing any of port->ops. Args are what it was made with.
-	 */
+	/* Set it up and start it, replacing any of port->ops. Args are what it was made with. */
 	int (*start)(struct port *port, const struct devargs *args);
 	/* Stop the port, even if start() failed. */
 	void (*stop)(struct port *port);

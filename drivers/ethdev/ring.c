@@ -31,11 +31,14 @@ static int ring_start(struct port *port, const struct devargs *args)
 static void drain(struct port *port)
 {
 	struct frame frames[LINK_BURST];
-	unsigned int count = 1;
 
-	for (int i = 0; count && i < MAX_DRAIN_BURSTS; i++) {
-		count = port_receive(&port->link, frames, LINK_BURST);
-		port_release(&port->link, frames, count);
+	for (; port && port->pool && port_is_up(&port->link); port = port_next_queue(port)) {
+		unsigned int count = 1;
+
+		for (int i = 0; count && i < MAX_DRAIN_BURSTS; i++) {
+			count = port_receive(&port->link, frames, LINK_BURST);
+			port_release(&port->link, frames, count);
+		}
 	}
 }
 
@@ -53,9 +56,8 @@ static void use_every_queue(const struct port *port)
 
 static void ring_stop(struct port *port)
 {
-	for (struct port *each = port; each; each = port_next_queue(each))
-		if (each->pool && port_is_up(&port->link))
-			drain(each);
+	if (port->pool)
+		drain(port);
 	port_stop(port);
 	if (port->pool && !port->adopted)
 		use_every_queue(port);

@@ -1,17 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The port "host": a link to the user's other processes, and through one of them to a real port. */
-#include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
-#include <sys/queue.h>
 
 #include <rte_branch_prediction.h>
-#include <rte_common.h>
 
 #include "drivers.h"
-#include "host/steering.h"
-#include "link/wrapper.h"
-#include "util/error.h"
+#include "host/host.h"
 #include "wire/mad.h"
 #include "wire/packet.h"
 
@@ -20,22 +15,6 @@
 
 /* Up to this length, copying a whole frame is cheaper than keeping its cell. */
 enum { COPIED_WHOLE = 384 };
-
-struct claim {
-	uint32_t service_id;
-	int port;
-	int listener;
-	LIST_ENTRY(claim) entry;
-};
-
-struct host {
-	struct wrapper wrapper; /* Around the heap, for its buffers. */
-	struct fabric fabric;
-	struct exchange exchange;
-	struct steering steering;
-	LIST_HEAD(, claim) claims;
-	int groups;
-};
 
 static struct host *host_of(struct link *link)
 {
@@ -160,82 +139,6 @@ static const struct link_ops host_ops = {
 	.close = host_close,
 };
 
-static struct host *host_of_fabric(struct fabric *fabric)
-{
-	return container_of(fabric, struct host, fabric);
-}
-
-static void free_claim(struct claim *claim)
-{
-	socket_close(claim->listener);
-	socket_close(claim->port);
-	free(claim);
-}
-
-static int claim_port(struct fabric *fabric, uint32_t service_id)
-{
-	struct host *host = host_of_fabric(fabric);
-	const struct name port = port_name(&host->exchange.realm, service_id);
-	const struct name listener = listener_name(&host->exchange.realm, service_id, fabric->slot);
-	struct claim *claim = malloc(sizeof(*claim));
-	int error;
-
-	if (!claim)
-		return fail(ENOMEM, "there is no memory to hold another port");
-	claim->service_id = service_id;
-	claim->port = socket_bound(SOCK_DGRAM, &port);
-	claim->listener = claim->port < 0 ? claim->port : socket_bound(SOCK_DGRAM, &listener);
-	if (claim->listener >= 0) {
-		LIST_INSERT_HEAD(&host->claims, claim, entry);
-		return 0;
-	}
-	error = -claim->listener;
-	free_claim(claim);
-	if (error == EADDRINUSE)
-		return fail(error, "port %u is in use by another device on the host link",
-			    (uint16_t)service_id);
-	return fail(error, "cannot hold port %u: %s", (uint16_t)service_id, strerror(error));
-}
-
-static void release_port(struct fabric *fabric, uint32_t service_id)
-{
-	struct claim *claim = LIST_FIRST(&host_of_fabric(fabric)->claims);
-
-	while (claim->service_id != service_id)
-		claim = LIST_NEXT(claim, entry);
-	LIST_REMOVE(claim, entry);
-	free_claim(claim);
-}
-
-static int want_groups(struct fabric *fabric, bool wanted)
-{
-	struct host *host = host_of_fabric(fabric);
-	const struct name name = groups_name(&host->exchange.realm, fabric->slot);
-	struct timespec wait = clock_timespec(GROUPS_CACHED_FOR);
-
-	if (!wanted) {
-		socket_close(host->groups);
-		host->groups = -1;
-	}
-	if (!wanted || host->groups >= 0)
-		return 0;
-	host->groups = socket_bound(SOCK_DGRAM, &name);
-	if (host->groups < 0)
-		return fail(-host->groups, "cannot ask the host link for multicast: %s",
-			    strerror(-host->groups));
-	/* After this, no sender goes by what it found before. */
-	while (nanosleep(&wait, &wait))
-		;
-	return 0;
-}
-
-static void refresh(struct fabric *fabric)
-{
-	exchange_look(&host_of_fabric(fabric)->exchange);
-}
-
-static const struct fabric_ops fabric_ops = { claim_port, release_port, want_groups, refresh };
-
 /* A share that starts later calls on us, and one that is there calls back. */
 static void greet_share(struct host *host)
 {
@@ -267,7 +170,7 @@ struct link *host_open(const char *port, unsigned int workers)
 		return NULL;
 	}
 	host->groups = -1;
-	host->fabric = (struct fabric){ .ops = &fabric_ops,
+	host->fabric = (struct fabric){ .ops = &host_fabric_ops,
 					.slot = host->exchange.hello.slot,
 					.id = realm_id(&realm) };
 	info = &host->wrapper.link.info;

@@ -29,8 +29,7 @@ const char *gid_format(const union dpv_gid *gid, char text[DPV_GID_STRLEN])
 	return inet_ntop(AF_INET6, gid->raw, text, DPV_GID_STRLEN);
 }
 
-/* Cut a mark and the number after it off the text. Returns the fallback without one, -1 if it is
- * bad. */
+/* Cut a mark and its number off the text. Returns the fallback without one, -1 if it is bad. */
 static long take_suffix(char *text, char mark, long fallback, long min, long max)
 {
 	char *suffix = strrchr(text, mark), *end;

@@ -68,8 +68,7 @@ bool ip_is_on_link(const struct ip_address *from, const union dpv_gid *gid);
 const struct ip_address *ip_first_on(const struct ip_config *config, const union dpv_gid *gid,
 				     uint16_t vlan);
 
-/* Our best address for reaching gid: on its subnet, or else with a gateway. NULL if none is of its
- * version. */
+/* Ours on the subnet of gid, or else one with a gateway. NULL if none is of its version. */
 const struct ip_address *ip_source_for(const struct ip_config *config, const union dpv_gid *gid);
 
 /* For a unicast dest of from's IP version. Returns the hop or fail_null(). */

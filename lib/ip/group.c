@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Multicast membership, by IGMPv2 (RFC 2236) and MLDv1 (RFC 2710), which later routers accept too.
- */
+/* Multicast membership by IGMPv2 (RFC 2236) and MLDv1 (RFC 2710), which newer routers accept. */
 #include <errno.h>
 #include <netinet/icmp6.h>
 #include <netinet/igmp.h>
@@ -185,8 +184,7 @@ static void take_query(struct ip_host *host, const struct inbound *in, const uni
 	}
 }
 
-/* Later versions code long delays in floating point. Read plainly they are shorter, which is safe.
- */
+/* Later versions code long delays in floating point. Read plainly they are shorter, so safe. */
 void igmp_receive(struct ip_host *host, const struct inbound *in)
 {
 	struct igmp query;

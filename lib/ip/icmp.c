@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* ICMP and ICMPv6: echo, so that ping can tell whether a device is reachable, and the way to the
- * rest. */
+/* ICMP and ICMPv6: echo, so that a device answers ping, and the way to the other messages. */
 #include <netinet/icmp6.h>
 #include <netinet/ip_icmp.h>
 

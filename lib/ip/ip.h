@@ -79,8 +79,7 @@ static inline const struct ip_config *ip_config(const struct ip_host *host)
 
 /* host.c */
 
-/* A config with no addresses follows the uplink. Returns 0 or -ENOMEM; ip_host_fini() may follow.
- */
+/* With no addresses it follows the uplink. Returns 0 or -ENOMEM; ip_host_fini() may follow. */
 int ip_host_init(struct ip_host *host, const struct ip_config *config,
 		 const struct link_info *link);
 void ip_host_fini(struct ip_host *host);

@@ -18,8 +18,7 @@ struct uplink {
 struct fabric;
 
 struct fabric_ops {
-	/* Have requests for a service ID come here. Returns 0 or fail(), with EADDRINUSE if taken.
-	 */
+	/* Have requests for a service come here. Returns 0 or fail(): EADDRINUSE if taken. */
 	int (*claim_port)(struct fabric *fabric, uint32_t service_id);
 	void (*release_port)(struct fabric *fabric, uint32_t service_id);
 	/* Have frames for every multicast group come here, or no longer. Returns 0 or fail(). */

@@ -129,8 +129,8 @@ int link_share(struct link *inner, struct link **links, unsigned int count)
 
 	if (!turns)
 		return fail(ENOMEM, "no memory to share the port %s", inner->info.name);
-	turns->users = count;
-	for (unsigned int i = 0; i < count; i++) {
+	do {
+		unsigned int i = turns->users++;
 		struct sharer *sharer = &turns->sharers[i];
 
 		*sharer = (struct sharer){
@@ -142,6 +142,6 @@ int link_share(struct link *inner, struct link **links, unsigned int count)
 		links[i] = &sharer->wrapper.link;
 		if (i)
 			links[i]->info.wait_fd = LINK_SILENT;
-	}
+	} while (turns->users < count);
 	return 0;
 }

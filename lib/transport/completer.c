@@ -73,8 +73,7 @@ static void implied_nak(struct qp *qp, uint64_t now)
 static void sequence_nak(struct qp *qp, uint64_t now)
 {
 	qp_count(qp, COUNT_rx_sequence_naks);
-	/* Soft-RoCE follows an RNR NAK with one of these, which may come after a short wait is
-	 * over. */
+	/* Soft-RoCE sends one after an RNR NAK, and it may come once a short wait is over. */
 	if (qp->conn.requester.refused)
 		qp->conn.requester.refused = false;
 	else
@@ -216,8 +215,7 @@ static bool covers_own_psn(const struct packet *packet)
 void completer_receive(struct qp *qp, const struct packet *packet, uint64_t now)
 {
 	struct requester *requester = &qp->conn.requester;
-	/* How many PSNs the response shows to be executed. 0 suits an ACK that only brings credits.
-	 */
+	/* The PSNs that the response shows executed. 0 suits an ACK that only brings credits. */
 	uint32_t executed = (packet->psn + covers_own_psn(packet) - requester->unacked) & MASK_24;
 	uint32_t outstanding = requester->high - requester->unacked;
 	bool may_cover_all =

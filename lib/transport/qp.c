@@ -191,8 +191,7 @@ void qp_receive(struct qp *qp, const struct packet *packet, uint64_t now)
 		datagram_receive(qp, packet);
 	else
 		unreliable_receive(qp, packet);
-	/* Before any ACK leaves, or a message whose completion was lost would count as delivered.
-	 */
+	/* Before any ACK leaves, or a message that lost its completion would seem delivered. */
 	settle(qp);
 }
 

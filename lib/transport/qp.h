@@ -117,8 +117,7 @@ struct path *qp_datagram_path(const struct qp *qp);
 /* Whether qp_transmit() may have anything to do. */
 bool qp_has_work(const struct qp *qp);
 
-/* In place of qp_transmit() while the path is unresolved: do what needs none, and time RC's wait.
- */
+/* For qp_transmit() while the path is unresolved: do what needs none, and time RC's wait. */
 void qp_await_path(struct qp *qp, uint64_t now);
 
 /* When to call qp_expire(), or NEVER. Any call above may change it. */

@@ -14,8 +14,7 @@ static void take_new(struct qp *qp, const struct packet *packet)
 		responder->reply = REPLY_ACK;
 	fault = responder_execute(qp, packet);
 	if (likely(!fault)) {
-		/* The gap closed before its NAK left. ack_psn may be ancient after a READ or
-		 * atomic. */
+		/* The gap closed before its NAK left. After a READ, ack_psn may be ancient. */
 		if (unlikely(responder->reply == REPLY_SEQUENCE_NAK) &&
 		    serial_before(responder->dropped_psn, responder->expected_psn))
 			responder->reply =

@@ -194,8 +194,7 @@ static void send_reply(struct qp *qp, struct frame_supply *supply)
 		qp_count(qp, COUNT_tx_acks);
 	} else if (responder->reply == REPLY_SEQUENCE_NAK) {
 		packet.syndrome = NAK_PSN_SEQUENCE;
-		/* Late packets may have moved the gap since it was seen. This NAK is for where it
-		 * is. */
+		/* Late packets may have moved the gap. This NAK is for where it is now. */
 		responder->quiet = true;
 		qp_count(qp, COUNT_tx_sequence_naks);
 	} else if (responder->reply == REPLY_RNR_NAK) {

@@ -124,8 +124,7 @@ int dpv_query_ah(struct dpv_ah *ah, struct dpv_ah_attr *attr)
 	return 0;
 }
 
-/* Fill in the sender and its traffic class, and find whom it wrote to. False if grh is no header.
- */
+/* Fill in the sender and its traffic class, and find whom it wrote to. False for no header. */
 static bool read_grh(const struct dpv_grh *grh, struct dpv_global_route *back, union dpv_gid *dest)
 {
 	struct rte_ipv6_hdr ipv6;

@@ -13,8 +13,7 @@
 enum {
 	REMOTE_ACCESS = DPV_ACCESS_REMOTE_WRITE | DPV_ACCESS_REMOTE_READ | DPV_ACCESS_REMOTE_ATOMIC,
 	FLUSH_ACCESS = DPV_ACCESS_FLUSH_GLOBAL | DPV_ACCESS_FLUSH_PERSISTENT,
-	/* Programs pass one set of flags to both regions and QPs, so a QP takes the local ones too.
-	 */
+	/* Programs pass one set of flags to regions and QPs, so a QP takes local ones too. */
 	QP_ACCESS = DPV_ACCESS_LOCAL_WRITE | DPV_ACCESS_MW_BIND | REMOTE_ACCESS | FLUSH_ACCESS,
 };
 

@@ -72,8 +72,7 @@ static struct dpv_mr *find_parent(struct dpv_device *device, const struct dpv_mr
 	return NULL;
 }
 
-/* Find the allocation that holds a region, or else check its memory. The lock is let go for that.
- */
+/* Find the allocation that holds a region, or else let go of the lock to check its memory. */
 static int vet_memory(struct dpv_device *device, struct dpv_mr *mr)
 {
 	int error;

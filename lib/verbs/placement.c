@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Which worker has a QP. Only one worker may fill a CQ or draw on an SRQ, so they tie QPs together.
- */
+/* Which worker has a QP. Only one may fill a CQ or draw on an SRQ, so those tie QPs together. */
 #include "verbs/objects.h"
 
 static struct worker *srq_worker(const struct dpv_qp *qp)

@@ -57,8 +57,7 @@ void template_init(struct header_template *headers, const struct route *route)
 	else
 		fill_ipv4((struct rte_ipv4_hdr *)ip, route, traffic_class, hop_limit);
 	*(struct rte_udp_hdr *)udp = (struct rte_udp_hdr){
-		/* Switches hash it, so it spreads connections over paths and keeps each in order.
-		 */
+		/* Switches hash it: it spreads connections over paths, each in order. */
 		.src_port = htobe16(0xc000 | ((label ^ label >> 14) & 0x3fff)),
 		.dst_port = htobe16(ROCE_UDP_PORT),
 	};

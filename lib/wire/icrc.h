@@ -39,8 +39,7 @@ static inline uint64_t *icrc_powers_at(size_t distance)
 struct icrc_kernel {
 	const char *name;
 	bool (*usable)(void);
-	/* The ICRC of len bytes behind an Ethernet header: whole words, at least through the BTH.
-	 */
+	/* The ICRC of len bytes behind an Ethernet header: whole words, through the BTH. */
 	uint32_t (*begin)(const uint8_t *ip, size_t len);
 	uint32_t (*begin_ipv6)(const uint8_t *ip, size_t len);
 	/* Copy, and extend crc over the bytes as they were stored, even if src is changing. */

@@ -66,8 +66,7 @@ enum frame_kind {
  */
 enum frame_kind packet_parse(const struct frame *frame, struct packet *packet);
 
-/* The BTH of what looks like a RoCE frame, or NULL. It is for steering, and checks next to nothing.
- */
+/* The BTH of what looks like a RoCE frame, or NULL. For steering: it checks next to nothing. */
 const struct bth *frame_bth(const struct frame *frame);
 
 /* Its QP number, or 0. */

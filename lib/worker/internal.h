@@ -28,6 +28,24 @@ static inline bool worker_has_ip_news(const struct worker *worker)
 	       atomic_load_explicit(&worker->crew->ip.news, memory_order_relaxed);
 }
 
+static inline void worker_read_clock(struct worker *worker)
+{
+	worker->now = unlikely(worker->clock) ? *worker->clock : clock_now();
+}
+
+/* Offer the link what is built. Needs the role. */
+static inline void worker_flush(struct worker *worker)
+{
+	lazy_lock_drop(&worker->commons);
+	if (outbox_needs_flush(&worker->outbox))
+		outbox_flush(&worker->outbox, worker->link, &worker->counters, worker->now);
+}
+
+/* link_state.c: this needs the role. */
+
+/* Do the link's housekeeping and look at its state, as far as either is due. */
+void worker_tend_link(struct worker *worker);
+
 /* step.c: these need the role. */
 
 /* Returns true if it found work. */
@@ -39,8 +57,7 @@ void worker_send(struct worker *worker, struct worker_qp *wqp);
 /* Send the ACKs that are held. */
 void worker_release_acks(struct worker *worker);
 
-/* Part of a step, which starts nothing new and leaves nothing handed over. True if it found work.
- */
+/* Part of a step, which starts nothing and leaves nothing handed over. True if it found work. */
 bool worker_settle(struct worker *worker, bool receives);
 
 /* When a step is next needed, if no frame arrives and nothing is posted. */

@@ -8,14 +8,8 @@
 /* Under a flood the port is never drained, and timers must still fire. */
 enum { MAX_TIMER_DELAYS = 64 };
 
-/* One at each look at the link, as a switch or bridge may not pass the first. */
-enum { ANNOUNCEMENTS = 5 };
-
 /* How soon to offer frames again to a link that was full, or to ask again for buffers. */
 #define OUTBOX_RETRY (20 * USEC)
-/* Between looks at the link's state, each of which may be a system call. */
-#define LINK_CHECK (100 * MSEC)
-
 /* How long posts alone may keep the worker from receiving. */
 #define STEP_INTERVAL (2 * USEC)
 
@@ -38,60 +32,15 @@ void worker_take_doorbells(struct worker *worker)
 	}
 }
 
-static void read_clock(struct worker *worker)
-{
-	worker->now = unlikely(worker->clock) ? *worker->clock : clock_now();
-}
-
-static void flush(struct worker *worker)
-{
-	lazy_lock_drop(&worker->commons);
-	if (outbox_needs_flush(&worker->outbox))
-		outbox_flush(&worker->outbox, worker->link, &worker->counters, worker->now);
-}
-
-static void maintain_link(struct worker *worker)
-{
-	if (unlikely(worker->maintain_at <= worker->now))
-		worker->maintain_at = link_maintain(worker->link, worker->now);
-}
-
-static void check_link(struct worker *worker)
-{
-	bool up = link_is_up(worker->link);
-
-	if (up != worker->crew->link_is_up)
-		event_raise(&worker->port_events, up ? DPV_EVENT_PORT_ACTIVE : DPV_EVENT_PORT_ERR);
-	worker->crew->link_is_up = up;
-	if (!up)
-		worker->announced = 0;
-	if (up && worker->crew->announces && worker->announced < ANNOUNCEMENTS) {
-		worker->announced++;
-		ip_announce(worker_ip(worker), &worker->outbox.supply);
-		flush(worker);
-	}
-	if (worker->check_link_at != NEVER)
-		worker->check_link_at = worker->now + LINK_CHECK;
-}
-
-/* A caller that only waits for the link takes no steps, and the link may need help to connect. */
-bool worker_link_is_up(struct worker *worker)
-{
-	read_clock(worker);
-	maintain_link(worker);
-	check_link(worker);
-	return worker->crew->link_is_up;
-}
-
 void worker_release_acks(struct worker *worker)
 {
 	worker_send_held_acks(worker);
-	flush(worker);
+	worker_flush(worker);
 }
 
 void worker_send(struct worker *worker, struct worker_qp *wqp)
 {
-	read_clock(worker);
+	worker_read_clock(worker);
 	if (unlikely(worker->now - worker->stepped_at > STEP_INTERVAL ||
 		     outbox_built(&worker->outbox) || !TAILQ_EMPTY(&worker->ready))) {
 		worker_make_ready(worker, wqp);
@@ -99,7 +48,7 @@ void worker_send(struct worker *worker, struct worker_qp *wqp)
 		return;
 	}
 	worker_run_one(worker, wqp);
-	flush(worker);
+	worker_flush(worker);
 	notifier_publish(&worker->notifier);
 	worker->busy_at = worker->now;
 }
@@ -120,7 +69,7 @@ bool worker_settle(struct worker *worker, bool receives)
 	unsigned int received = room ? link_receive(worker->link, frames, room) : 0;
 	bool busy = received || (receives && (!room || outbox_built(&worker->outbox)));
 
-	read_clock(worker);
+	worker_read_clock(worker);
 	if (received)
 		take_in(worker, frames, received);
 	while (handover_serve(worker))
@@ -134,6 +83,21 @@ static bool is_nudged(struct worker *worker)
 {
 	return unlikely(atomic_load_explicit(&worker->nudged, memory_order_relaxed)) &&
 	       atomic_exchange(&worker->nudged, false);
+}
+
+/* Returns whether the CM or the host link had work. */
+static bool run_agents(struct worker *worker)
+{
+	bool has_news = worker->fabric && unlikely(worker->fabric->has_news);
+
+	if (unlikely(worker_has_ip_news(worker) || worker->unpark_at <= worker->now))
+		worker_unpark(worker);
+	if (has_news)
+		worker_take_news(worker);
+	if (likely(worker->cm_at > worker->now))
+		return has_news;
+	worker_run_cm(worker);
+	return true;
 }
 
 /*
@@ -151,7 +115,7 @@ bool worker_step(struct worker *worker)
 
 	if (atomic_load_explicit(&worker->doorbells, memory_order_relaxed))
 		worker_take_doorbells(worker);
-	read_clock(worker);
+	worker_read_clock(worker);
 	worker->stepped_at = worker->now;
 	if (worker->held)
 		worker_send_held_acks(worker);
@@ -161,25 +125,14 @@ bool worker_step(struct worker *worker)
 	if (unlikely(timers_next(&worker->timers) <= drained_at) &&
 	    (received < room || ++worker->timer_delays > MAX_TIMER_DELAYS))
 		worker_fire_timers(worker, drained_at);
-	if (unlikely(worker_has_ip_news(worker) || worker->unpark_at <= worker->now))
-		worker_unpark(worker);
-	if (worker->fabric && unlikely(worker->fabric->has_news)) {
-		worker_take_news(worker);
-		busy = true;
-	}
-	if (unlikely(worker->cm_at <= worker->now)) {
-		worker_run_cm(worker);
-		busy = true;
-	}
-
+	busy |= run_agents(worker);
 	busy |= received || !room || !TAILQ_EMPTY(&worker->ready) ||
 		outbox_built(&worker->outbox) || timers_next(&worker->timers) <= worker->now;
 	if (!TAILQ_EMPTY(&worker->ready) && link_has_room)
 		worker_run_ready(worker);
-	flush(worker);
-	maintain_link(worker);
-	if (unlikely(worker->check_link_at <= worker->now))
-		check_link(worker);
+	worker_flush(worker);
+	if (unlikely(RTE_MIN(worker->maintain_at, worker->check_link_at) <= worker->now))
+		worker_tend_link(worker);
 	notifier_publish(&worker->notifier);
 	if (busy)
 		worker->busy_at = worker->now;

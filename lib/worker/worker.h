@@ -76,7 +76,7 @@ struct worker {
 	struct handover handover;
 };
 
-/* step.c: this needs the role. */
+/* link_state.c: this needs the role. */
 
 /* Ask the link, and raise an event if the answer has changed. */
 bool worker_link_is_up(struct worker *worker);

@@ -66,8 +66,7 @@ Test(ring, one_end_closes_while_the_other_holds_its_buffers)
 	cr_assert_eq(pools, 0);
 }
 
-/* Send and receive at once, so that each pool is used by both threads. Returns NULL if all is well.
- */
+/* Send and receive at once, so that both threads use each pool. Returns NULL if all is well. */
 static void *exchange(void *link)
 {
 	uint32_t sent = 0, received = 0;

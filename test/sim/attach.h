@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The one step below the public API, kept apart so that the model never sees the library's types.
- */
+/* The one step below the public API, apart so that the model never sees the library's types. */
 #ifndef SIM_ATTACH_H
 #define SIM_ATTACH_H
 

@@ -140,8 +140,7 @@ static void carry(struct network *network, uint32_t to, const uint8_t *bytes, ui
 	parcel->due = port->last_due + (lags ? draw_scale(0, scenario->faults.max_lag_ns) : 0);
 	parcel->length = padded;
 	memcpy(parcel->bytes, bytes, length);
-	/* Only RoCE is damaged. ARP, for one, relies on Ethernet's checksum to drop such a frame.
-	 */
+	/* Only RoCE is damaged. ARP relies on Ethernet's checksum to drop such a frame. */
 	if (packet_is_roce(bytes) && strikes(scenario->faults.corrupt, "corrupt", to))
 		corrupt(parcel, length);
 	enqueue(port, parcel);

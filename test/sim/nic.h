@@ -8,8 +8,7 @@
 
 struct network;
 
-/* Whoever watches the frames that a device offers to its link, and the intact ones that it takes.
- */
+/* Whoever watches the frames that a device offers its link, and the intact ones it takes. */
 struct tap {
 	void *context;
 	void (*departure)(void *context, uint32_t host, const uint8_t *frame, uint32_t length);

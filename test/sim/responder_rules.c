@@ -89,8 +89,7 @@ static void check_sequence_nak(struct flow *flow, uint32_t psn)
 {
 	struct watch *watch = &flow->watch;
 
-	/* The PSN itself may be the one that came early, if its gap closed within the same burst.
-	 */
+	/* The PSN itself may have come early, if its gap closed within the same burst. */
 	EXPECT_OF(flow, watch->arrived_end > psn, "a sequence NAK for PSN %u, with no gap", psn);
 	EXPECT_OF(flow, psn >= watch->nak_end, "a sequence NAK for PSN %u follows another NAK",
 		  psn);

@@ -121,14 +121,15 @@ static struct dpv_qp *qp_on(struct dpv_pd *pd, struct dpv_qp_init_attr attr)
 
 Test(workers, qps_that_share_a_queue_share_a_worker)
 {
+	enum { CQS = 5, QPS = 7 };
 	struct setup setup = crew_setup("host", DPV_PROGRESS_AUTO);
 	struct dpv_device *device = open_device(&setup);
 	struct dpv_pd *pd = dpv_alloc_pd(device);
 	struct dpv_srq *srq = dpv_create_srq(pd, NULL);
-	struct dpv_cq *cq[5];
-	struct dpv_qp *qp[7];
+	struct dpv_cq *cq[CQS];
+	struct dpv_qp *qp[QPS];
 
-	for (size_t i = 0; i < COUNT(cq); i++)
+	for (size_t i = 0; i < CQS; i++)
 		cq[i] = dpv_create_cq(device, NULL);
 	qp[0] = qp_on(pd, (struct dpv_qp_init_attr){ .send_cq = cq[0] });
 	qp[1] = qp_on(pd, (struct dpv_qp_init_attr){ .send_cq = cq[1], .srq = srq });
@@ -140,11 +141,11 @@ Test(workers, qps_that_share_a_queue_share_a_worker)
 	/* It is tied to qp[3], that to qp[2], and that to qp[1]. */
 	qp[5] = qp_on(pd, (struct dpv_qp_init_attr){ .send_cq = cq[3], .recv_cq = cq[0] });
 	qp[6] = qp_on(pd, (struct dpv_qp_init_attr){ .send_cq = cq[1] });
-	for (size_t i = 0; i < COUNT(qp); i++) {
+	for (size_t i = 0; i < QPS; i++) {
 		cr_assert_eq(dpv_qp_worker(qp[i]), i == 4 ? 2 : 0);
 		assert_ok(dpv_destroy_qp(qp[i]));
 	}
-	for (size_t i = 0; i < COUNT(cq); i++)
+	for (size_t i = 0; i < CQS; i++)
 		assert_ok(dpv_destroy_cq(cq[i]));
 	assert_ok(dpv_destroy_srq(srq));
 	assert_ok(dpv_dealloc_pd(pd));
@@ -212,7 +213,8 @@ static struct setup deep_setup(const char *port, enum dpv_qp_type type)
 
 	setup.mask = 0;
 	setup.cq.cqe = MANY;
-	setup.qp = (struct dpv_qp_init_attr){ .qp_type = type, .cap = { MANY, MANY } };
+	setup.qp = (struct dpv_qp_init_attr){ .qp_type = type,
+					      .cap = { .max_send_wr = MANY, .max_recv_wr = MANY } };
 	return setup;
 }
 
