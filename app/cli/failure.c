@@ -30,6 +30,12 @@ void failure_add(const char *detail)
 		failure_set(EXIT_FAILURE, "%s", detail);
 }
 
+void failure_excuse_usage(void)
+{
+	if (exit_status == EXIT_USAGE)
+		exit_status = EXIT_FAILURE;
+}
+
 const char *failure_text(void)
 {
 	return text;

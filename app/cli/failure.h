@@ -13,6 +13,9 @@ void failure_set(int status, const char *format, ...) __attribute__((cold, forma
 /* Add to the sentence, or start it. */
 void failure_add(const char *detail);
 
+/* Bad usage that came from another host is a plain failure here. */
+void failure_excuse_usage(void);
+
 /* The sentence, or "". */
 const char *failure_text(void);
 

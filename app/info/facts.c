@@ -6,6 +6,7 @@
 
 #include "cli/failure.h"
 #include "cli/flags.h"
+#include "cli/parse.h"
 #include "cli/util.h"
 
 /* Free hugepages may still be out of reach: on another node, or beyond a cgroup's limit. */
@@ -84,9 +85,23 @@ static int query(struct dpv_device *device, struct facts *facts)
 	return 0;
 }
 
+/* Those that the configuration would get, since our own device has only one. */
+static uint32_t count_workers(const struct dpv_device_config *config)
+{
+	cpu_set_t cpus;
+
+	if (config->workers)
+		return config->workers;
+	if (config->progress != DPV_PROGRESS_DEDICATED || !config->cpus ||
+	    parse_cpus("--cpus", config->cpus, &cpus))
+		return 1;
+	return min(CPU_COUNT(&cpus), MAX_WORKERS);
+}
+
 int facts_gather(struct dpv_device_config attr, struct facts *facts)
 {
 	enum dpv_progress_mode configured = attr.progress;
+	uint32_t workers = count_workers(&attr);
 	struct dpv_device *device;
 	int result;
 
@@ -99,5 +114,6 @@ int facts_gather(struct dpv_device_config attr, struct facts *facts)
 	*facts = (struct facts){ 0 };
 	result = query(device, facts);
 	facts->device.progress = configured;
+	facts->device.workers = workers;
 	return dpv_close_device(device) ? fail_verb("close the device") : result;
 }

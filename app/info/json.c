@@ -54,6 +54,7 @@ static void json_limits(const struct dpv_device_attr *device)
 	json_integer("max_mr", device->max_mr);
 	json_integer("max_neighbours", device->max_neighbours);
 	json_integer("max_mcast_grp", device->max_mcast_grp);
+	json_integer("max_cm_id", device->max_cm_id);
 	json_integer("max_msg_sz", device->max_msg_sz);
 	json_close('}');
 }
@@ -86,6 +87,7 @@ void facts_print_json(const struct facts *facts)
 	if (facts) {
 		json_device_port(facts);
 		json_string("progress", progress_name(facts->device.progress));
+		json_integer("workers", facts->device.workers);
 		json_string("crc_kernel", facts->device.crc_kernel);
 		json_hugepages(facts);
 		json_limits(&facts->device);

@@ -45,6 +45,7 @@ static void print_device(const struct facts *facts)
 	if (port->numa_node >= 0)
 		printf("  NUMA node      %d\n", port->numa_node);
 	printf("  progress       %s\n", progress_name(facts->device.progress));
+	printf("  workers        %u\n", facts->device.workers);
 	printf("  CRC kernel     %s\n", facts->device.crc_kernel);
 	printf("  hugepages      %" PRIu64 " free, of %" PRIu64 " KiB; dpv_alloc_mr() got %s\n",
 	       facts->device.hugepages_free, facts->device.hugepage_size / KIB,
@@ -64,6 +65,7 @@ static void print_limits(const struct dpv_device_attr *device)
 	printf("  regions        %u, windows included\n", device->max_mr);
 	printf("  neighbours     %u\n", device->max_neighbours);
 	printf("  groups         %u\n", device->max_mcast_grp);
+	printf("  CM ids         %u\n", device->max_cm_id);
 }
 
 static void print_port(const struct port *port)

@@ -20,52 +20,86 @@ int channel_pair(struct channel channels[SIDES])
 	return 0;
 }
 
-static int peer_ended(struct channel *channel, struct message *last_words)
+static bool is_line(const struct channel *channel)
+{
+	return channel->line.cm_events;
+}
+
+static int peer_ended(struct channel *channel, const struct message *last_words)
 {
 	channel->failure_is_shared |= last_words != NULL;
 	/* Ctrl-C reaches both ends, and is then the cause, whichever notices first. */
 	if (interrupt_check())
 		return -1;
-	if (!last_words)
-		return fail("the peer has gone");
-	last_words->failure[sizeof(last_words->failure) - 1] = '\0';
-	return fail("the peer failed: %s", last_words->failure);
+	return last_words ? fail("the peer failed: %s", last_words->failure)
+			  : fail("the peer has gone");
 }
 
-static bool take(struct channel *channel, struct message *message)
+static bool take(struct channel *channel, struct packed *packed)
 {
+	const struct packed *waiting = line_peek(&channel->line);
 	ssize_t length;
 
+	if (waiting) {
+		*packed = *waiting;
+		line_pop(&channel->line);
+	}
+	if (is_line(channel))
+		return waiting;
 	/* A peer that closes with messages unread leaves an error ahead of those that it sent. */
 	do
-		length = recv(channel->fd, message, sizeof(*message), MSG_DONTWAIT);
+		length = recv(channel->fd, packed->bytes, sizeof(packed->bytes), MSG_DONTWAIT);
 	while (length < 0 && errno == ECONNRESET);
-	return length == sizeof(*message);
+	packed->length = length;
+	return length > 0;
 }
 
 static int hung_up(struct channel *channel)
 {
 	struct message message;
+	struct packed packed;
 
-	while (take(channel, &message))
-		if (message.type == MSG_FAILED)
+	while (take(channel, &packed))
+		if (message_unpack(&packed, &message) && message.type == MSG_FAILED)
 			return peer_ended(channel, &message);
 	return peer_ended(channel, NULL);
 }
 
 int channel_send(struct channel *channel, const struct message *message)
 {
-	if (send(channel->fd, message, sizeof(*message), MSG_NOSIGNAL) == sizeof(*message))
+	struct packed packed;
+
+	message_pack(message, &packed);
+	if (is_line(channel))
+		return line_send(&channel->line, &packed) ? 0 : hung_up(channel);
+	if (send(channel->fd, packed.bytes, packed.length, MSG_NOSIGNAL) >= 0)
 		return 0;
 	if (errno == EPIPE || errno == ECONNRESET)
 		return hung_up(channel);
 	return fail_errno("write to the peer");
 }
 
+static int poll_line(struct channel *channel, int milliseconds)
+{
+	const struct packed *waiting;
+	struct message message;
+
+	line_poll(&channel->line, milliseconds);
+	waiting = line_peek(&channel->line);
+	if (channel->line.up)
+		return waiting != NULL;
+	/* A client hangs up as soon as its QUIT is acknowledged. */
+	if (waiting && message_unpack(waiting, &message) && message.type == MSG_QUIT)
+		return 1;
+	return hung_up(channel);
+}
+
 int channel_poll(struct channel *channel, int milliseconds)
 {
 	struct pollfd watched = { .fd = channel->fd, .events = POLLIN };
 
+	if (is_line(channel))
+		return poll_line(channel, milliseconds);
 	if (poll(&watched, 1, milliseconds) < 0 && errno != EINTR)
 		return fail_errno("wait for the peer");
 	if (watched.revents & ~POLLIN)
@@ -75,22 +109,35 @@ int channel_poll(struct channel *channel, int milliseconds)
 
 int channel_receive(struct channel *channel, struct message *message)
 {
-	if (!take(channel, message))
+	struct packed packed;
+
+	if (!take(channel, &packed))
 		return peer_ended(channel, NULL);
+	if (!message_unpack(&packed, message))
+		return fail("the peer sent a malformed control message of %zu bytes",
+			    packed.length);
 	return message->type == MSG_FAILED ? peer_ended(channel, message) : 0;
+}
+
+int channel_probe(struct channel *channel)
+{
+	if (!is_line(channel))
+		return 0;
+	line_probe(&channel->line);
+	return channel->line.up ? 0 : hung_up(channel);
 }
 
 void channel_close(struct channel *channel)
 {
 	struct message message = { .type = MSG_FAILED };
 
-	if (channel->fd < 0)
-		return;
-	if (failure_status()) {
+	if (failure_status() && (channel->fd >= 0 || channel->line.up)) {
 		snprintf(message.failure, sizeof(message.failure), "%s", failure_text());
 		if (!channel_send(channel, &message))
 			channel->failure_is_shared = true;
 	}
-	close(channel->fd);
+	line_close(&channel->line);
+	if (channel->fd >= 0)
+		close(channel->fd);
 	channel->fd = -1;
 }

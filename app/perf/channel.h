@@ -1,58 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/*
- * The control channel between the two ends. For each test:
- *
- *   client          server
- *   TEST       ->
- *   QP        <->   QP       once for each QP
- *   START      ->            \
- *             <-    START     | once to warm up, and once to measure
- *   MARK      <->   ECHO      | any number, on UC and UD: see pace.h
- *   STOP      <->   STOP     /
- *             <-    TALLY
- *
- * The client ends with QUIT. An end that fails says FAILED, at any point, and hangs up.
- */
+/* The control channel between the two ends: a socket to a child process, or a line to a host. */
 #ifndef DPV_APP_PERF_CHANNEL_H
 #define DPV_APP_PERF_CHANNEL_H
 
-#include <dpverbs/verbs.h>
-
-#include "cli/failure.h"
-#include "perf/test.h"
-
-enum message_type {
-	MSG_TEST,
-	MSG_QP,
-	MSG_START,
-	MSG_MARK,
-	MSG_ECHO,
-	MSG_STOP,
-	MSG_TALLY,
-	MSG_QUIT,
-	MSG_FAILED
-};
-
-struct qp_offer {
-	struct dpv_endpoint endpoint;
-	uint64_t address; /* Of the slots that the peer's requests act on. */
-	uint32_t rkey;
-	uint8_t mac[6];
-};
-
-struct message {
-	uint32_t type;
-	union {
-		char failure[FAILURE_SIZE];
-		struct test test;
-		struct qp_offer qp;
-		uint64_t posted; /* MARK and STOP: the sender's requests so far. */
-		struct tally tally;
-	};
-};
+#include "perf/line.h"
 
 struct channel {
-	int fd;
+	int fd;                 /* -1 unless it is a socket. */
+	struct line line;       /* Zero unless it is a line. */
 	bool failure_is_shared; /* FAILED has gone one way or the other. */
 };
 
@@ -64,6 +19,9 @@ int channel_poll(struct channel *channel, int milliseconds);
 
 /* Take the message that is waiting. */
 int channel_receive(struct channel *channel, struct message *message);
+
+/* fail() if the peer has gone, which a line takes some seconds to tell. */
+int channel_probe(struct channel *channel);
 
 /* Hang up, first telling the peer why if this end has failed. */
 void channel_close(struct channel *channel);

@@ -36,6 +36,7 @@ static int wait_for_link(struct end *end)
 	while (clock_ns() < deadline) {
 		if (dpv_query_port(end->device, &end->port))
 			return fail_verb("query the port");
+		end->mtu = end->port.active_mtu;
 		if (end->port.state == DPV_PORT_ACTIVE)
 			return 0;
 		if (wait_briefly(end, 0) < 0)
@@ -58,7 +59,7 @@ static int invent_neighbour(struct end *end)
 int end_open(struct end *end)
 {
 	/* Before the device opens, so that its helper threads stay on this end's CPU too. */
-	if (pin(end->config->cpu))
+	if (!end_is_remote(end) && pin(end->config->cpu))
 		return -1;
 	end->device = open_device(&end->config->device);
 	if (!end->device)
@@ -68,6 +69,9 @@ int end_open(struct end *end)
 	end->pd = dpv_alloc_pd(end->device);
 	if (!end->pd)
 		return fail_verb("make a protection domain");
+	/* A listener's link may come up only with its client, and at any time. */
+	if (end_is_remote(end) && end->config->side == SERVER)
+		return 0;
 	if (wiring_plug_in(end->config) || wait_for_link(end))
 		return -1;
 	return end_is_alone(end) ? invent_neighbour(end) : 0;
@@ -80,6 +84,11 @@ int end_close(struct end *end)
 	if (end->device && dpv_close_device(end->device))
 		return fail_verb("close the device");
 	return 0;
+}
+
+const char *end_link_name(const struct end *end)
+{
+	return end_is_remote(end) ? end->port.name : link_name(end->config->link);
 }
 
 /* Spin at first: an end that starts a test must not find the other still waking up. */

@@ -13,6 +13,12 @@ struct end {
 	struct dpv_pd *pd;
 	struct dpv_device_attr limits;
 	struct dpv_port_attr port;
+	uint32_t mtu; /* The largest enum dpv_mtu on the way to the peer. */
+
+	/* Between hosts, what connecting has shown. */
+	struct dpv_cm_id_info peer;
+	char peer_name[DPV_CM_ADDR_STRLEN];
+	bool peer_is_lossy;
 };
 
 /* Open the device and wait for its link. end_close() is due even if this fails. */
@@ -24,6 +30,15 @@ static inline bool end_is_alone(const struct end *end)
 {
 	return end->config->link == LINK_NULL;
 }
+
+/* The user started each end, and they met by address. */
+static inline bool end_is_remote(const struct end *end)
+{
+	return end->config->link == LINK_REMOTE;
+}
+
+/* The link's name, or between hosts the port's. */
+const char *end_link_name(const struct end *end);
 
 /* Wait for the peer's next message, keeping the transport going meanwhile. */
 int end_receive(struct end *end, struct message *message);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "perf/options.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
@@ -12,7 +13,7 @@
 #define MAX_SIZE       (2 * GIB)
 #define MAX_ITERATIONS UINT64_C(1000000000000)
 #define MAX_QPS        65536
-#define NO_TWO_HOSTS   "tests between two hosts are not supported yet"
+#define DEFAULT_PORT   18515
 
 enum { FLAG_OP = FLAG_FIRST_FREE, FLAG_VERIFY, FLAG_SRQ, FLAG_LINK, FLAG_SERVER };
 
@@ -37,9 +38,14 @@ static const struct option long_flags[] = {
 	{ "op", required_argument, NULL, FLAG_OP },
 	{ "verify", no_argument, NULL, FLAG_VERIFY },
 	{ "link", required_argument, NULL, FLAG_LINK },
-	{ "server", no_argument, NULL, FLAG_SERVER },
+	{ "server", optional_argument, NULL, FLAG_SERVER },
 	{ 0 },
 };
+
+const char *kind_name(enum test_kind kind)
+{
+	return kind == TEST_BW ? "bw" : "lat";
+}
 
 const char *service_name(enum test_service service)
 {
@@ -60,8 +66,12 @@ void options_print_help(enum test_kind kind)
 {
 	bool bw = kind == TEST_BW;
 
-	printf("usage: dpv %s [FLAGS]\n\n"
-	       "Measure %s against a peer that is started in a second process.\n\n"
+	printf("usage: dpv %s [FLAGS] [ADDRESS]\n"
+	       "       dpv %s --server [DEVICE FLAGS] [ADDRESS]\n\n"
+	       "Measure %s against the server at ADDRESS, or else against a peer that is started\n"
+	       "in a second process. ADDRESS is HOST, HOST:PORT, [IPv6]:PORT or, for a server, "
+	       ":PORT.\n"
+	       "The default port is %d. A server runs one client's test, and exits.\n\n"
 	       "Test:\n"
 	       "  -c, --connection TYPE   RC (default), UC (send and write) or UD (send, up to the "
 	       "MTU)\n"
@@ -71,8 +81,8 @@ void options_print_help(enum test_kind kind)
 	       "  -n, --iters COUNT       %s on each QP (the default suits the size)\n"
 	       "  -D, --duration SECONDS  run for a time instead\n"
 	       "  -q, --qp COUNT          queue pairs (default 1)\n",
-	       bw ? "bw" : "lat", bw ? "bandwidth" : "latency", bw ? "64K" : "64",
-	       bw ? "messages" : "round trips");
+	       kind_name(kind), kind_name(kind), bw ? "bandwidth" : "latency", DEFAULT_PORT,
+	       bw ? "64K" : "64", bw ? "messages" : "round trips");
 	if (bw)
 		puts("  -t, --tx-depth COUNT    messages in flight on each QP (the default suits "
 		     "the size)\n"
@@ -82,10 +92,11 @@ void options_print_help(enum test_kind kind)
 	     "      --srq               the QPs of each end share one receive queue\n"
 	     "  -e, --events            sleep until a completion comes, instead of polling\n"
 	     "      --verify            compare every byte where it lands\n"
-	     "      --link LINK         memif (default), or tap or af_packet in a private network\n"
-	     "                          namespace. In place of a link, --port takes only "
-	     "net_null0,\n"
-	     "                          where dpv bw on UC or UD measures the transmit path alone");
+	     "      --link LINK         to a peer of our own: memif (default), host, or tap or "
+	     "af_packet\n"
+	     "                          in a private network namespace. On --port net_null0, dpv "
+	     "bw on\n"
+	     "                          UC or UD measures the transmit path alone");
 	print_common_help();
 }
 
@@ -162,7 +173,9 @@ static int take_flag(struct options *options, int flag, char **argv)
 		options->link_given = true;
 		return parse_name("--link", optarg, link_names, &options->link);
 	case FLAG_SERVER:
-		return fail_usage("--server: " NO_TWO_HOSTS);
+		options->server = true;
+		options->address_text = optarg;
+		return 0;
 	default:
 		return common_flag(&options->common, flag, argv);
 	}
@@ -199,6 +212,15 @@ static int check_operation(const struct test *test)
 	return 0;
 }
 
+static int check_size(const struct test *test)
+{
+	if (test_is_atomic(test) && test->size != ATOMIC_SIZE)
+		return fail_usage("--op %s acts on 8 bytes, and no other size", op_name(test->op));
+	if (test_spins_on_memory(test) && !test->size)
+		return fail_usage("WRITE latency needs at least 1 byte, for the peer to wait on");
+	return 0;
+}
+
 static int choose_sizes(struct options *options)
 {
 	struct test *test = &options->test;
@@ -210,12 +232,7 @@ static int choose_sizes(struct options *options)
 	else if (!options->size_given)
 		test->size = test->kind == TEST_BW ? 64 * KIB : 64;
 	options->last_size = options->all_sizes ? 8 * MIB : test->size;
-
-	if (test_is_atomic(test) && test->size != ATOMIC_SIZE)
-		return fail_usage("--op %s acts on 8 bytes, and no other size", op_name(test->op));
-	if (test_spins_on_memory(test) && !test->size)
-		return fail_usage("WRITE latency needs at least 1 byte, for the peer to wait on");
-	return 0;
+	return check_size(test);
 }
 
 static int check_transmit_only(const struct test *test)
@@ -229,19 +246,35 @@ static int check_transmit_only(const struct test *test)
 	return needy ? fail_usage("%s needs a peer, and net_null has none", needy) : 0;
 }
 
+static int choose_address(struct options *options)
+{
+	int error;
+
+	if (options->link_given)
+		return fail_usage(
+			"--link is for a peer that dpv starts: between hosts, give --port");
+	options->link = LINK_REMOTE;
+	options->address.port = DEFAULT_PORT;
+	if (!options->address_text)
+		return 0;
+	error = dpv_cm_parse_addr(options->address_text, DEFAULT_PORT, &options->address);
+	if (error)
+		failure_set(error == -EINVAL ? EXIT_USAGE : EXIT_FAILURE, "%s", dpv_last_error());
+	return error ? -1 : 0;
+}
+
 static int choose_link(struct options *options)
 {
 	const char *port = options->common.device.port;
 
-	if (options->link == LINK_HOST)
-		return fail_usage(
-			"--link host is not supported yet: choose memif, tap or af_packet");
+	if (options->server || options->address_text)
+		return choose_address(options);
 	if (options->link_given || !port)
 		return 0;
 	if (strncasecmp(port, "net_null", strlen("net_null")) != 0)
 		return fail_usage(
-			"the port '%s' (--port or DPV_PORT) needs a peer, and " NO_TWO_HOSTS
-			": choose a --link",
+			"the port '%s' (--port or DPV_PORT) needs a peer: give its address, "
+			"or --server, or a --link",
 			port);
 	options->link = LINK_NULL;
 	return test_is_reliable(&options->test) ? 0 : check_transmit_only(&options->test);
@@ -257,13 +290,32 @@ int options_parse(struct options *options, enum test_kind kind, int argc, char *
 			return -1;
 	if (options->common.help || options->common.version)
 		return 0;
+	if (optind < argc && !options->address_text)
+		options->address_text = argv[optind++];
 	if (optind < argc)
-		return fail_usage("unexpected '%s': " NO_TWO_HOSTS, argv[optind]);
+		return fail_usage("unexpected '%s': give one address", argv[optind]);
 	if (check_combination(options) || check_operation(&options->test) ||
 	    choose_sizes(options) || device_config_from_environment(&options->common.device))
 		return -1;
 	options->test.lossy = options->common.device.faults != NULL;
 	return choose_link(options);
+}
+
+static bool is_in_range(const struct test *test, uint32_t mtu)
+{
+	return test->service <= SERVICE_UD && test->op <= OP_CMP_SWAP && test->size <= MAX_SIZE &&
+	       test->iterations <= MAX_ITERATIONS && !test->iterations != !test->nanoseconds &&
+	       test->qps && test->qps <= MAX_QPS && test->depth && test->depth <= MAX_DEPTH &&
+	       test->mtu >= DPV_MTU_256 && test->mtu <= mtu &&
+	       (test->service != SERVICE_UD || test->size <= DPV_MTU_BYTES(test->mtu)) &&
+	       (test->kind == TEST_BW || (test->depth == 1 && !test->both_ways));
+}
+
+int options_check_received(const struct test *test, enum test_kind kind, uint32_t mtu)
+{
+	if (test->kind != kind || !is_in_range(test, mtu))
+		return fail("the client described a test that is out of range");
+	return check_operation(test) || check_size(test) ? -1 : 0;
 }
 
 int options_sizes(const struct options *options, uint32_t mtu, uint64_t *first, uint64_t *last)

@@ -15,14 +15,14 @@
 #define HASTY_NS   (3 * SECOND)
 #define PATIENT_NS (60 * SECOND)
 
-static int serve(struct end_config *config, struct channel channel)
+static int serve(struct end_config *config, enum test_kind kind, struct channel channel)
 {
 	struct end end = { .config = config, .channel = channel };
 
 	prctl(PR_SET_NAME, "dpv-peer");
 	config->device.capture = NULL;
 	unsetenv("DPV_CAPTURE");
-	if (end_open(&end) || server_run(&end))
+	if (end_open(&end) || server_run(&end, kind))
 		channel_close(&end.channel);
 	end_close(&end);
 	/* The client reports a failure for both of us, if it is there to hear of it. */
@@ -31,7 +31,7 @@ static int serve(struct end_config *config, struct channel channel)
 	return failure_status();
 }
 
-pid_t peer_start(struct end_config *config, struct channel *channel)
+pid_t peer_start(struct end_config *config, enum test_kind kind, struct channel *channel)
 {
 	struct channel channels[SIDES];
 	pid_t pid;
@@ -45,7 +45,7 @@ pid_t peer_start(struct end_config *config, struct channel *channel)
 		return fail_errno("start the peer");
 	close(channels[pid ? SERVER : CLIENT].fd);
 	if (!pid)
-		exit(serve(config, channels[SERVER]));
+		exit(serve(config, kind, channels[SERVER]));
 	*channel = channels[CLIENT];
 	return pid;
 }

@@ -8,7 +8,7 @@
 #include "perf/end.h"
 
 /* Start it, and give our side of its channel. No device may be open yet: EAL cannot fork. */
-pid_t peer_start(struct end_config *config, struct channel *channel);
+pid_t peer_start(struct end_config *config, enum test_kind kind, struct channel *channel);
 
 /* Wait until it has gone, by force if need be. It is a failure if it did not end well. */
 int peer_finish(pid_t pid, struct channel *channel);

@@ -66,14 +66,15 @@ static uint32_t limit_receives(const struct test *test, const struct plan *plan,
 }
 
 static void plan_rounds(const struct test *test, struct plan *plan,
-			const struct dpv_device_attr *limits)
+			const struct dpv_device_attr *limits, bool remote)
 {
 	uint64_t round =
 		max(min(ROUND_MESSAGES, ROUND_BYTES / plan->stride) / test->qps, plan->window);
 	/* A QP's own receives are replaced only by the batch. */
 	uint32_t slack = test->srq ? 0 : plan->batch - 1;
 
-	plan->paced = needs_pacing(test, limits);
+	/* A network has no backpressure, and its two ends may differ in their progress modes. */
+	plan->paced = remote || needs_pacing(test, limits);
 	if (plan->paced) {
 		plan->receives = limit_receives(test, plan, limits, ROUNDS_AHEAD * round + slack);
 		plan->round = max((plan->receives - slack) / ROUNDS_AHEAD, 1);
@@ -84,7 +85,7 @@ static void plan_rounds(const struct test *test, struct plan *plan,
 	plan->numbered = plan->paced || test->lossy || test->op == OP_WRITE;
 }
 
-struct plan plan_test(const struct test *test, const struct dpv_device_attr *limits)
+struct plan plan_test(const struct test *test, const struct dpv_device_attr *limits, bool remote)
 {
 	struct plan plan = {
 		.stride = max((test->size + CACHE_LINE - 1) / CACHE_LINE, 1) * CACHE_LINE,
@@ -103,7 +104,7 @@ struct plan plan_test(const struct test *test, const struct dpv_device_attr *lim
 		plan.window = min(plan.window, plan.slots);
 	plan.batch = clamp(plan.window / 4, 1, MAX_BATCH);
 	if (test->kind == TEST_BW && !test_is_reliable(test))
-		plan_rounds(test, &plan, limits);
+		plan_rounds(test, &plan, limits, remote);
 	plan.warm_up = count_warm_up(test, &plan);
 	return plan;
 }

@@ -30,7 +30,8 @@ struct plan {
 	bool numbered;   /* Immediate data counts a QP's messages, to show gaps and copies. */
 };
 
-struct plan plan_test(const struct test *test, const struct dpv_device_attr *limits);
+/* remote: the test is between hosts. */
+struct plan plan_test(const struct test *test, const struct dpv_device_attr *limits, bool remote);
 
 static inline uint64_t slot_offset(const struct plan *plan, uint64_t message)
 {

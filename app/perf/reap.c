@@ -17,6 +17,8 @@ static int completion_failed(const struct run *run, const struct dpv_wc *wc)
 {
 	const char *cause = NULL;
 
+	if (wc->status == DPV_WC_RETRY_EXC_ERR && channel_probe(&run->end->channel))
+		return -1;
 	/* An unsignalled request's wr_id does not name its lane. */
 	for (uint32_t i = 0; i < run->test.qps; i++)
 		if (run->lanes[i].qpn == wc->qp_num)

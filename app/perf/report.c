@@ -45,7 +45,7 @@ void report_heading(const struct end *end, const struct test *test)
 {
 	printf("%s %s %s\n", service_name(test->service), op_titles[test->op],
 	       measure_title(end, test));
-	printf("link %s, progress %s, MTU %u, %u QP%s", link_name(end->config->link),
+	printf("link %s, progress %s, MTU %u, %u QP%s", end_link_name(end),
 	       progress_name(end->limits.progress), DPV_MTU_BYTES(test->mtu), test->qps,
 	       test->qps == 1 ? "" : "s");
 	if (end->limits.workers > 1)
@@ -54,8 +54,12 @@ void report_heading(const struct end *end, const struct test *test)
 		printf(", shared receive queue");
 	if (test->events)
 		printf(", waiting by events");
-	if (test->lossy)
+	if (end_is_remote(end))
+		printf(", server %s", end->peer_name);
+	if (end->config->device.faults)
 		printf(", faults %s", end->config->device.faults);
+	if (end->peer_is_lossy)
+		printf(", faults at the server");
 	if (end->config->crowded)
 		printf(", threads share a CPU");
 	printf("\n%10s %11s", "bytes", "messages");
@@ -88,11 +92,12 @@ void report_row(const struct end *end, const struct test *test, const struct res
 static void json_conditions(const struct end *end, const struct test *test,
 			    const struct result *result)
 {
-	json_string("test", test->kind == TEST_BW ? "bw" : "lat");
+	json_string("test", kind_name(test->kind));
 	json_string("service", service_name(test->service));
 	json_string("op", op_name(test->op));
 	json_integer("size", test->size);
-	json_string("link", link_name(end->config->link));
+	json_string("link", end_link_name(end));
+	json_string("server", end->peer_name);
 	json_string("progress", progress_name(end->limits.progress));
 	json_integer("workers", end->limits.workers);
 	json_integer("mtu", DPV_MTU_BYTES(test->mtu));

@@ -20,12 +20,13 @@ static int measure_with_server(struct end *end, const struct test *test, struct 
 
 static int choose_mtu(const struct end *end, uint32_t *mtu)
 {
-	if (*mtu > end->port.active_mtu)
+	if (*mtu > end->mtu)
 		return fail_usage("-m %u is too large for %s, which carries at most %u",
-				  DPV_MTU_BYTES(*mtu), link_name(end->config->link),
-				  DPV_MTU_BYTES(end->port.active_mtu));
+				  DPV_MTU_BYTES(*mtu),
+				  end_is_remote(end) ? "the path" : end_link_name(end),
+				  DPV_MTU_BYTES(end->mtu));
 	if (!*mtu)
-		*mtu = end->port.active_mtu;
+		*mtu = end->mtu;
 	return 0;
 }
 
@@ -53,6 +54,7 @@ int client_run(struct end *end, const struct options *options)
 		struct test test = options_test(options, size);
 
 		test.mtu = mtu;
+		test.lossy |= end->peer_is_lossy;
 		if (!options->common.json && size == first)
 			report_heading(end, &test);
 		if (run_test(end, &test, options->common.json))
@@ -63,7 +65,7 @@ int client_run(struct end *end, const struct options *options)
 	return channel_send(&end->channel, &(struct message){ .type = MSG_QUIT });
 }
 
-int server_run(struct end *end)
+int server_run(struct end *end, enum test_kind kind)
 {
 	struct message message;
 	struct result result;
@@ -73,7 +75,8 @@ int server_run(struct end *end)
 			return 0;
 		if (message.type != MSG_TEST)
 			return fail("the peer sent control message %u between tests", message.type);
-		if (measure(end, &message.test, &result))
+		if (options_check_received(&message.test, kind, end->mtu) ||
+		    measure(end, &message.test, &result))
 			break;
 		message.type = MSG_TALLY;
 		message.tally = result.tally;

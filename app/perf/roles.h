@@ -9,6 +9,6 @@
 int client_run(struct end *end, const struct options *options);
 
 /* Run whatever the client describes, until it quits. */
-int server_run(struct end *end);
+int server_run(struct end *end, enum test_kind kind);
 
 #endif

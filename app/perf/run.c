@@ -125,10 +125,21 @@ static uint8_t read_depth(const struct run *run)
 	return min(run->end->limits.max_qp_rd_atom, UINT8_MAX);
 }
 
+/* Between hosts the test goes the control channel's way, whichever of our addresses that takes. */
+static struct dpv_ah_attr way_to(const struct end *end, const struct dpv_endpoint *peer)
+{
+	struct dpv_ah_attr way = { .grh.dgid = peer->gid };
+
+	if (end_is_remote(end))
+		way.grh.sgid_index = end->peer.ah_attr.grh.sgid_index;
+	return way;
+}
+
 static int connect_qp(const struct run *run, struct dpv_qp *qp, const struct dpv_endpoint *peer)
 {
-	unsigned int mask = DPV_QP_PATH_MTU;
+	unsigned int mask = DPV_QP_PATH_MTU | DPV_QP_AV;
 	struct dpv_qp_attr attr = {
+		.ah_attr = way_to(run->end, peer),
 		.path_mtu = run->test.mtu,
 		.max_dest_rd_atomic = read_depth(run),
 		.max_rd_atomic = min(read_depth(run), peer->max_dest_rd_atomic),
@@ -157,6 +168,8 @@ static int connect_lane(struct run *run, struct lane *lane, struct message *mess
 	memcpy(offer->mac, run->end->port.mac, sizeof(offer->mac));
 	if (trade_offers(run->end, message))
 		return -1;
+	if (end_is_remote(run->end))
+		offer->endpoint.gid = run->end->peer.ah_attr.grh.dgid;
 	lane->remote = offer->address;
 	lane->remote_qpn = offer->endpoint.qp_num;
 	return connect_qp(run, lane->qp, &offer->endpoint) ? fail_verb("connect a queue pair") : 0;
@@ -164,12 +177,14 @@ static int connect_lane(struct run *run, struct lane *lane, struct message *mess
 
 static int find_peer(struct run *run, const struct qp_offer *peer)
 {
-	struct dpv_ah_attr attr = { .grh.dgid = peer->endpoint.gid };
+	struct dpv_ah_attr attr = way_to(run->end, &peer->endpoint);
+	enum link_kind link = run->end->config->link;
+	bool needs_arp = link == LINK_MEMIF || link == LINK_TAP || link == LINK_AF_PACKET;
 
 	if (test_is_reliable(&run->test))
 		return 0;
 	/* Messages that wait for ARP are lost in time, and those are not the losses asked for. */
-	if (run->test.lossy && !end_is_alone(run->end) &&
+	if (run->test.lossy && needs_arp &&
 	    dpv_set_neighbour(run->end->device, &peer->endpoint.gid, peer->mac))
 		return fail_verb("add a neighbour");
 	if (run->test.service != SERVICE_UD)
@@ -203,7 +218,7 @@ int run_open(struct run *run, struct end *end, const struct test *test)
 
 	memset(run, 0, sizeof(*run));
 	run->test = *test;
-	run->plan = plan_test(test, &end->limits);
+	run->plan = plan_test(test, &end->limits, end_is_remote(end));
 	run->end = end;
 	run->side = end->config->side;
 	run->requests = both || run->side == CLIENT;

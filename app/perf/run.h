@@ -90,6 +90,7 @@ struct run {
 	uint64_t posted, completed, served, verified; /* Over all lanes. */
 	uint32_t polls_left;                          /* Until the slow path is due. */
 	uint64_t next_look_ns;
+	uint64_t moved, moved_ns; /* completed + served, and when that last changed. */
 
 	/* Built once. A list of n is the last n of these, so its end is always in one place. */
 	struct dpv_send_wr sends[MAX_BATCH];

@@ -17,6 +17,7 @@
 #define STREAM_POLLS 16
 /* A longer gap between readings means that we were not running. */
 #define MAX_GAP_NS (2 * MILLISECOND)
+#define STALL_NS   (MILLISECOND / 20)
 
 static int take_word(struct run *run)
 {
@@ -52,6 +53,19 @@ static void time_silence(struct run *run, uint64_t now)
 	silence->watched_ns = now;
 }
 
+/* Between hosts nobody deals out CPUs, and ours may be the one that the peer or dpv share needs. */
+static void give_way_if_stalled(struct run *run, uint64_t now)
+{
+	uint64_t moved = run->completed + run->served;
+
+	if (moved != run->moved) {
+		run->moved = moved;
+		run->moved_ns = now;
+	} else if (now - run->moved_ns > STALL_NS) {
+		end_give_way(run->end);
+	}
+}
+
 static void show_progress(const struct run *run, uint64_t now)
 {
 	const struct test *test = &run->test;
@@ -69,6 +83,8 @@ int watch(struct run *run)
 
 	run->polls_left = run->end->config->crowded ? 0 : run->plan.round ? STREAM_POLLS : POLLS;
 	time_silence(run, now);
+	if (end_is_remote(run->end))
+		give_way_if_stalled(run, now);
 	run->phase.time_is_up = now >= run->phase.deadline_ns;
 	if (now < run->next_look_ns)
 		return 0;

@@ -26,6 +26,9 @@ static void name_port(struct end_config *end, uint64_t unique)
 	if (end->link == LINK_MEMIF)
 		snprintf(end->port, sizeof(end->port), "net_memif0,role=%s,socket=dpv-%d-%" PRIx64,
 			 end->side == SERVER ? "server" : "client", getpid(), unique);
+	else if (end->link == LINK_HOST)
+		snprintf(end->port, sizeof(end->port), "host,name=dpv-%d-%" PRIx64, getpid(),
+			 unique);
 	else
 		snprintf(end->port, sizeof(end->port), "%s%s",
 			 end->link == LINK_TAP ? "net_tap0,iface=" : "", interfaces[end->side]);
@@ -156,9 +159,23 @@ int wiring_prepare(const struct options *options, struct end_config ends[SIDES])
 		if (give_seed(&ends[side]))
 			return -1;
 	}
-	if (addresses_give(ends) || give_cpus(ends))
+	/* The ends of a host link are one device, with one address. */
+	if ((options->link != LINK_HOST && addresses_give(ends)) || give_cpus(ends))
 		return -1;
 	return make_link(options->link);
+}
+
+int wiring_prepare_remote(const struct options *options, struct end_config *end)
+{
+	cpu_set_t allowed;
+
+	if (sched_getaffinity(0, sizeof(allowed), &allowed))
+		return fail_errno("tell which CPUs are allowed");
+	*end = (struct end_config){ .side = options->server ? SERVER : CLIENT,
+				    .link = LINK_REMOTE,
+				    .device = options->common.device };
+	end->crowded = end->device.progress == DPV_PROGRESS_DEDICATED && CPU_COUNT(&allowed) == 1;
+	return give_seed(end);
 }
 
 int wiring_plug_in(const struct end_config *end)

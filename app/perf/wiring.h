@@ -18,6 +18,9 @@ struct end_config {
 /* Also makes whatever the link needs beforehand, which may be a new network namespace. */
 int wiring_prepare(const struct options *options, struct end_config ends[SIDES]);
 
+/* The one end that we run of a test between hosts. Its flags are taken as they are. */
+int wiring_prepare_remote(const struct options *options, struct end_config *end);
+
 /* Connect an end whose device is now open. */
 int wiring_plug_in(const struct end_config *end);
 

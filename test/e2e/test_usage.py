@@ -45,10 +45,14 @@ MISTAKES = [
     ("lat -c UC --port net_null0", "dpv lat needs a peer"),
     *[(f"bw -c UD --port net_null0 {flag}", f"{flag} needs a peer")
       for flag in ("--verify", "-b", "--srq")],
-    ("bw --link host", "not supported yet"),
     ("bw --link wifi", "--link takes memif"),
-    ("bw --server", "two hosts are not supported yet"),
-    ("lat 192.0.2.9", "two hosts are not supported yet"),
+    ("bw --server --link host", "--link is for a peer that dpv starts"),
+    ("bw --server :65536", "not a port"),
+    ("lat [::1", "not an address"),
+    ("lat 127.0.0.1 127.0.0.2", "give one address"),
+    ("share --ip 192.0.2.1", "--port"),
+    ("share --port net_null0", "--ip"),
+    ("share --name a,user=b", "without commas"),
     ("bw --port net_ring0", "needs a peer"),
     ("bw --port net_null0 --link tap", "--link or --port"),
     ("bw --progress fast", "auto, caller or dedicated"),
@@ -86,7 +90,7 @@ def test_sizes_and_names_take_any_spelling(text, size):
     assert (row["size"], row["mtu"]) == (size, 1024)
 
 
-@pytest.mark.parametrize("command", ["", "bw", "lat", "info"])
+@pytest.mark.parametrize("command", ["", "bw", "lat", "info", "share"])
 def test_version_and_help(command):
     version = re.search(r"version: '(.*)'", (ROOT / "meson.build").read_text())[1]
     assert dpv(f"{command} --version").stdout == f"dpv {version}\n"
