@@ -21,11 +21,16 @@ struct link *host_open(const char *port, unsigned int workers);
  */
 struct link *ethdev_open(const char *port, const char *eal_args, unsigned int workers);
 
+struct shared_address {
+	union dpv_gid gid;
+	uint16_t vlan; /* 0 if there is none. */
+};
+
 /*
  * Carry frames between a port and a host link, for the port's addresses. What is for none of that
  * link's processes is left to whoever receives. It owns the port, unless it fails.
  */
 struct link *host_bridge(struct link *port, const char *host, const struct uplink *uplink,
-			 const union dpv_gid *addresses, unsigned int count);
+			 const struct shared_address *addresses, unsigned int count);
 
 #endif

@@ -25,7 +25,7 @@ struct bridge {
 	struct exchange exchange;
 	struct steering steering;
 	struct fabric news; /* Of no use here. */
-	union dpv_gid addresses[MAX_SHARED_ADDRESSES];
+	struct shared_address addresses[MAX_SHARED_ADDRESSES];
 	unsigned int address_count;
 	struct fifo inward; /* From the port, behind one whose ring is full. */
 	struct backlog outward;
@@ -42,9 +42,34 @@ static struct bridge *bridge_of(struct link *link)
 static bool is_ours(const struct bridge *bridge, const union dpv_gid *gid)
 {
 	for (unsigned int i = 0; i < bridge->address_count; i++)
-		if (gid_equal(&bridge->addresses[i], gid))
+		if (gid_equal(&bridge->addresses[i].gid, gid))
 			return true;
 	return false;
+}
+
+/* Whether we have an address on that VLAN: gid, or with NULL any. */
+static bool is_on(const struct bridge *bridge, uint16_t vlan, const union dpv_gid *gid)
+{
+	for (unsigned int i = 0; i < bridge->address_count; i++)
+		if (bridge->addresses[i].vlan == vlan &&
+		    (!gid || gid_equal(&bridge->addresses[i].gid, gid)))
+			return true;
+	return false;
+}
+
+/* From the wire, such an address would pass for traffic within the host. */
+static bool is_within(const struct bridge *bridge, const union dpv_gid *gid)
+{
+	return is_ours(bridge, gid) || gid_is_loopback(gid);
+}
+
+/* The frame has a BTH, so it is long enough. */
+static uint16_t vlan_of(const struct frame *frame)
+{
+	const struct rte_vlan_hdr *tag = (const void *)(frame->data + ETHER_LEN);
+
+	return ether_header_len(frame->data) > ETHER_LEN ? be16toh(tag->vlan_tci) & VLAN_ID_MASK
+							 : 0;
 }
 
 /* False if it is not plain IP. The frame has a BTH, so it is long enough. */
@@ -78,13 +103,12 @@ static enum fate roce_inward(struct bridge *bridge, const struct frame *frame)
 	union dpv_gid source, dest;
 	unsigned int slot;
 
-	/* What comes from an address of ours would pass for traffic within the host. */
-	if (!read_addresses(frame, &source, &dest) || is_ours(bridge, &source) ||
-	    gid_is_loopback(&source))
+	if (!read_addresses(frame, &source, &dest) || is_within(bridge, &source))
 		return KEPT;
 	if (gid_is_multicast(&dest))
 		return to_each(bridge, steer_group(&bridge->steering, exchange), frame);
-	if (!is_ours(bridge, &dest) || !wrapper_owns_mac(&bridge->wrapper, frame->data))
+	if (!is_on(bridge, vlan_of(frame), &dest) ||
+	    !wrapper_owns_mac(&bridge->wrapper, frame->data))
 		return KEPT;
 	slot = steer(&bridge->steering, exchange, frame);
 	if (slot == ANY_SLOT)
@@ -95,15 +119,23 @@ static enum fate roce_inward(struct bridge *bridge, const struct frame *frame)
 	return exchange_put(exchange, slot, frame) ? FORWARDED : HELD;
 }
 
-static bool tells_a_mac(enum frame_kind kind, const struct packet *packet)
+static bool tells_a_mac(const struct bridge *bridge, enum frame_kind kind,
+			const struct packet *packet)
 {
 	const struct rte_arp_hdr *arp = (const void *)packet->payload;
+	union dpv_gid owner;
 
-	if (kind == FRAME_ICMPV6)
-		return packet->length && packet->payload[0] == ND_NEIGHBOR_ADVERT;
-	return kind == FRAME_ARP && packet->length >= sizeof(*arp) &&
-	       (arp->arp_opcode == htobe16(RTE_ARP_OP_REPLY) ||
-		arp->arp_data.arp_sip == arp->arp_data.arp_tip);
+	if (kind == FRAME_ICMPV6 && packet->length >= sizeof(struct nd_neighbor_advert) &&
+	    packet->payload[0] == ND_NEIGHBOR_ADVERT)
+		memcpy(&owner, packet->payload + offsetof(struct nd_neighbor_advert, nd_na_target),
+		       sizeof(owner));
+	else if (kind == FRAME_ARP && packet->length >= sizeof(*arp) &&
+		 (arp->arp_opcode == htobe16(RTE_ARP_OP_REPLY) ||
+		  arp->arp_data.arp_sip == arp->arp_data.arp_tip))
+		owner = gid_from_ipv4(arp->arp_data.arp_sip);
+	else
+		return false;
+	return !is_within(bridge, &owner);
 }
 
 static bool asks_for_groups(enum frame_kind kind, const struct packet *packet)
@@ -122,22 +154,23 @@ static enum fate pass_inward(struct bridge *bridge, const struct frame *frame)
 	if (frame_bth(frame))
 		return roce_inward(bridge, frame);
 	kind = packet_parse(frame, &packet);
-	if (tells_a_mac(kind, &packet))
+	if (tells_a_mac(bridge, kind, &packet))
 		slots = steer_to_known(exchange);
 	else if (asks_for_groups(kind, &packet))
 		slots = steer_group(&bridge->steering, exchange);
 	return put_to_each(exchange, slots, frame) ? KEPT : HELD;
 }
 
-static bool adopt_arp(const struct bridge *bridge, struct rte_arp_hdr *arp, uint32_t length)
+static bool adopt_arp(const struct bridge *bridge, const struct packet *packet,
+		      struct rte_arp_hdr *arp)
 {
 	union dpv_gid sender;
 
-	if (length != sizeof(*arp) || arp->arp_opcode != htobe16(RTE_ARP_OP_REQUEST))
+	if (packet->length != sizeof(*arp) || arp->arp_opcode != htobe16(RTE_ARP_OP_REQUEST))
 		return false;
 	sender = gid_from_ipv4(arp->arp_data.arp_sip);
 	memcpy(&arp->arp_data.arp_sha, bridge->wrapper.link.info.mac, MAC_LEN);
-	return is_ours(bridge, &sender);
+	return is_on(bridge, packet->vlan, &sender);
 }
 
 static bool adopt_icmpv6(const struct bridge *bridge, const struct packet *packet, uint8_t *message)
@@ -147,9 +180,10 @@ static bool adopt_icmpv6(const struct bridge *bridge, const struct packet *packe
 	if (packet->length < sizeof(header))
 		return false;
 	if (message[0] == MLD_LISTENER_REPORT || message[0] == MLD_LISTENER_REDUCTION)
-		return true;
+		return is_on(bridge, packet->vlan, NULL) && gid_is_multicast(&packet->dest_ip);
 	if (message[0] != ND_NEIGHBOR_SOLICIT || packet->length != SOLICITATION_LEN ||
-	    message != packet->ip_header + IPV6_LEN || !is_ours(bridge, &packet->source_ip))
+	    message != packet->ip_header + IPV6_LEN ||
+	    !is_on(bridge, packet->vlan, &packet->source_ip))
 		return false;
 	memcpy(message + SOLICITATION_LEN - MAC_LEN, bridge->wrapper.link.info.mac, MAC_LEN);
 	header.icmp6_type = ND_NEIGHBOR_SOLICIT;
@@ -173,14 +207,14 @@ static bool adopt(const struct bridge *bridge, struct frame *frame)
 	memcpy(frame->data + MAC_LEN, info->mac, MAC_LEN);
 	if (frame_bth(frame))
 		return read_addresses(frame, &packet.source_ip, &packet.dest_ip) &&
-		       is_ours(bridge, &packet.source_ip);
+		       is_on(bridge, vlan_of(frame), &packet.source_ip);
 	kind = packet_parse(frame, &packet);
 	message = (uint8_t *)packet.payload;
 	if (kind == FRAME_ARP)
-		return adopt_arp(bridge, (void *)message, packet.length);
+		return adopt_arp(bridge, &packet, (void *)message);
 	if (kind == FRAME_ICMPV6)
 		return adopt_icmpv6(bridge, &packet, message);
-	return kind == FRAME_IGMP && is_ours(bridge, &packet.source_ip);
+	return kind == FRAME_IGMP && is_on(bridge, packet.vlan, &packet.source_ip);
 }
 
 static void pass_outward(struct bridge *bridge)
@@ -285,7 +319,7 @@ static const struct link_ops bridge_ops = {
 };
 
 struct link *host_bridge(struct link *port, const char *host, const struct uplink *uplink,
-			 const union dpv_gid *addresses, unsigned int count)
+			 const struct shared_address *addresses, unsigned int count)
 {
 	struct bridge *bridge;
 	struct realm realm;

@@ -40,7 +40,7 @@ static bool add_capture(struct links *links, const char *path)
 static struct link *add_bridge(struct link *port, const struct device_settings *settings)
 {
 	struct uplink uplink = { .mtu = port->info.mtu };
-	union dpv_gid gids[MAX_ADDRESSES];
+	struct shared_address addresses[MAX_ADDRESSES];
 	unsigned int count = 0;
 
 	if (snprintf(uplink.ip, sizeof(uplink.ip), "%s", settings->ip) >= (int)sizeof(uplink.ip) ||
@@ -48,8 +48,8 @@ static struct link *add_bridge(struct link *port, const struct device_settings *
 		     settings->gateway ? settings->gateway : "") >= (int)sizeof(uplink.gateway))
 		return fail_null(EINVAL, "the list of addresses or gateways is too long to share");
 	FOR_EACH_ADDRESS(address, &settings->crew.ip)
-		gids[count++] = address->gid;
-	return host_bridge(port, settings->share, &uplink, gids, count);
+		addresses[count++] = (struct shared_address){ address->gid, address->vlan };
+	return host_bridge(port, settings->share, &uplink, addresses, count);
 }
 
 int links_build(struct links *links, struct link *driver, const struct device_settings *settings)
