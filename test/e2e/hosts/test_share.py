@@ -125,7 +125,7 @@ def test_one_of_four_is_killed_and_a_fifth_takes_its_port(network):
     peer.ask("serve", PORT)
     victim, *others = members = [Member(a) for _ in range(4)]
     victim.ask("serve", PORT)
-    peer.start_stream(a.address(), PORT, ack_timeout=15)
+    peer.start_stream(a.address(), PORT)
     for member in members:
         member.start_stream(b.address(), PORT)
     for member in peer, *members:
