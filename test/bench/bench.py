@@ -1,5 +1,6 @@
 """Measure dpverbs against the bare memif link that it runs on, with one core for each end.
-UC and UD are measured against RC at the same size instead, and two workers against one.
+UC and UD are measured against RC at the same size instead, two workers against one, and the host
+link against memif.
 
 Where a virtual machine's CPUs sit changes from minute to minute, so the two sides of each ratio
 take turns, and the goal is judged on best against best. Run it on an otherwise idle machine.
@@ -22,7 +23,8 @@ MTU = 4096
 UNITS = {"gbps": "Gb/s", "mpps": "M/s", "p50_us": "us"}
 LATENCY = "p50_us"
 BARE_LINK = "bare link"
-BASELINE_KEYS = {BARE_LINK: "bare_link", "RC": "rc", "one worker": "one_worker"}
+BASELINE_KEYS = {BARE_LINK: "bare_link", "RC": "rc", "one worker": "one_worker",
+                 "memif": "memif"}
 
 
 class BenchError(Exception):
@@ -36,6 +38,7 @@ class Run:
     size: int
     key: str
     workers: int = 0  # On net_null, if there are any.
+    link: str = "memif"
 
     @property
     def title(self) -> str:
@@ -51,17 +54,22 @@ class Measure:
     goal: float | None = None
     service: str = "RC"
     workers: int = 0
+    link: str = "memif"
 
     @property
     def run(self) -> Run:
-        return Run(self.service, self.op, self.size, self.key, self.workers)
+        return Run(self.service, self.op, self.size, self.key, self.workers, self.link)
+
+    @property
+    def against(self) -> str:
+        return "memif" if self.link == "host" else self.baseline.title
 
     @property
     def baseline(self) -> Run:
         """The run to compare with. The bare link's has frames of the same payload."""
         if self.workers:
             return Run(self.service, self.op, self.size, self.key, 1)
-        if self.service == "RC":
+        if self.service == "RC" and self.link == "memif":
             return Run(BARE_LINK, "", min(self.size, MTU), self.key)
         return Run("RC", self.op, self.size, self.key)
 
@@ -81,6 +89,7 @@ MEASURES = [
     Measure("ud-send-64", "send", 64, "mpps", goal=1, service="UD"),
     Measure("ud-send-64-lat", "send", 64, LATENCY, goal=1, service="UD"),
     Measure("two-workers", "send", 1 << 20, "gbps", goal=1.7, service="UC", workers=2),
+    Measure("host-write-64k", "write", 65536, "gbps", goal=1, link="host"),
 ]
 
 
@@ -123,7 +132,7 @@ class Bench:
             command += ["--port", "net_null0", "--progress", "dedicated", "-e", "-q", "2",
                         "-t", "256", "--cpus", ",".join(map(str, self.cpus[:run.workers]))]
         else:
-            command += ["--progress", self.progress]
+            command += ["--progress", self.progress, "--link", run.link]
         env = {name: value for name, value in os.environ.items() if not name.startswith("DPV_")}
         done = subprocess.run(command, env=env, stdout=subprocess.PIPE, text=True)
         if done.returncode:
@@ -168,7 +177,7 @@ def compare(measure: Measure, ours: list[float], theirs: list[float]) -> Compari
     met = None
     if measure.goal is not None:
         met = ratio <= measure.goal if measure.key == LATENCY else ratio >= measure.goal
-    return Comparison(measure.name, UNITS[measure.key], dpverbs, measure.baseline.title,
+    return Comparison(measure.name, UNITS[measure.key], dpverbs, measure.against,
                       baseline, ratio, dpverbs.median / baseline.median, measure.goal, met)
 
 
@@ -204,6 +213,8 @@ def print_json(row: Comparison, progress: str) -> None:
     fields = asdict(row) | {"link": "memif", "progress": progress, "mtu": MTU}
     if row.against == "one worker":
         fields |= {"link": "null", "progress": "dedicated"}
+    if row.against == "memif":
+        fields["link"] = "host"
     fields[BASELINE_KEYS[row.against]] = fields.pop("baseline")
     print(json.dumps(fields))
 

@@ -44,5 +44,11 @@ def test_two_workers_are_compared_with_one():
     assert row["best_ratio"] == pytest.approx(row["dpverbs"]["best"] / row["one_worker"]["best"])
 
 
+def test_the_host_link_is_compared_with_memif():
+    row = json.loads(run(*BENCH, "--rounds", "1", "--json", "host-write-64k").stdout)
+    assert (row["link"], row["against"], row["goal"]) == ("host", "memif", 1)
+    assert row["best_ratio"] == pytest.approx(row["dpverbs"]["best"] / row["memif"]["best"])
+
+
 def test_an_unknown_measure():
     assert "choose from write-64k" in run(*BENCH, "warp", status=2).stderr
