@@ -7,18 +7,18 @@
 
 /* One list of fields serves both directions, so that the two cannot disagree. */
 struct cursor {
-	uint8_t *out; /* NULL when unpacking. */
-	const uint8_t *in;
+	uint8_t *bytes;
+	bool packing;
 	size_t used;
 	bool bad;
 };
 
 static void move_bytes(struct cursor *cursor, void *field, size_t size)
 {
-	if (cursor->out)
-		memcpy(cursor->out + cursor->used, field, size);
+	if (cursor->packing)
+		memcpy(cursor->bytes + cursor->used, field, size);
 	else
-		memcpy(field, cursor->in + cursor->used, size);
+		memcpy(field, cursor->bytes + cursor->used, size);
 	cursor->used += size;
 }
 
@@ -122,7 +122,7 @@ static void move_message(struct cursor *cursor, struct message *message)
 
 void message_pack(const struct message *message, struct packed *packed)
 {
-	struct cursor cursor = { .out = packed->bytes, .in = packed->bytes };
+	struct cursor cursor = { .bytes = packed->bytes, .packing = true };
 	struct message copy = *message;
 
 	move_message(&cursor, &copy);
@@ -131,7 +131,8 @@ void message_pack(const struct message *message, struct packed *packed)
 
 bool message_unpack(const struct packed *packed, struct message *message)
 {
-	struct cursor cursor = { .in = packed->bytes };
+	struct packed copy = *packed;
+	struct cursor cursor = { .bytes = copy.bytes };
 
 	memset(message, 0, sizeof(*message));
 	move_message(&cursor, message);
