@@ -2,11 +2,13 @@
 import json
 import random
 import re
+import uuid
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
-from tools import BUILD, ROOT, frames, run
+from tools import BUILD, ROOT, finish, frames, run, started
 
 HELLO = ROOT / "app/examples/hello.c"
 GREETINGS = "hello by SEND\nhello by RDMA WRITE\n"
@@ -42,6 +44,20 @@ def test_datagram_is_answered(progress):
 def test_callback(env):
     lines = run(BUILD / "app/examples/callback", env=env).stdout.splitlines()
     assert lines == [f'the callback got "{word}"' for word in ("one", "two", "three")]
+
+
+def test_echo_serves_clients_at_once():
+    env = {"DPV_PORT": f"host,name={uuid.uuid4().hex}"}
+    client = [BUILD / "app/examples/echo_client", "127.0.0.1"]
+    texts = ["", "one", "two", "x" * 4095]
+    assert "dpv_cm_connect" in run(*client, "early", env=env, status=1).stderr
+    with started(BUILD / "app/examples/echo_server", env=env) as server, ExitStack() as stack:
+        assert server.stderr.readline().startswith("listening")
+        clients = [stack.enter_context(started(*client, text, env=env)) for text in texts]
+        answers = [(done.returncode, done.stdout) for done in map(finish, clients)]
+        assert answers == [(0, f"{text}\n") for text in texts]
+        assert "at most 4095" in run(*client, "x" * 4096, env=env, status=2).stderr
+        assert run(*client, "late", env=env).stdout == "late\n"
 
 
 def test_hello_builds_against_an_installed_copy(tmp_path):
