@@ -123,7 +123,8 @@ static uint32_t value_of(const struct attribute *attribute, const struct dpv_qp_
 int qp_check_values(const struct dpv_qp_attr *attr, unsigned int mask,
 		    const struct dpv_device *device)
 {
-	enum dpv_mtu port_mtu = device_mtu(device);
+	enum dpv_mtu port_mtu =
+		ip_path_mtu(&device->crew.ip, mask & DPV_QP_AV ? &attr->ah_attr.grh.dgid : NULL);
 	unsigned int unknown = mask;
 
 	if (mask & DPV_QP_PATH_MTU && attr->path_mtu > DPV_MTU_4096)
