@@ -22,6 +22,8 @@ from pathlib import Path
 MTU = 4096
 UNITS = {"gbps": "Gb/s", "mpps": "M/s", "p50_us": "us"}
 LATENCY = "p50_us"
+CONNECTIONS = "connections"
+CONNECTIONS_GOAL = 10000
 BARE_LINK = "bare link"
 BASELINE_KEYS = {BARE_LINK: "bare_link", "RC": "rc", "one worker": "one_worker",
                  "memif": "memif"}
@@ -139,6 +141,15 @@ class Bench:
             raise BenchError(f"{' '.join(command)} ended with status {done.returncode}")
         return float(json.loads(done.stdout)[run.key])
 
+    def connections(self) -> float:
+        command = [str(self.build / "test/bench/connections"), str(self.seconds)]
+        env = {name: value for name, value in os.environ.items() if not name.startswith("DPV_")}
+        done = subprocess.run(command, env=env | {"DPV_PROGRESS": self.progress},
+                              stdout=subprocess.PIPE, text=True)
+        if done.returncode:
+            raise BenchError(f"connections ended with status {done.returncode}")
+        return float(done.stdout)
+
     @contextmanager
     def link_end(self, role: str, socket: str, mode: str, size: int) -> Iterator[Iterator[str]]:
         """Start one end of linkbench, and give the lines that it prints once its port is up."""
@@ -219,8 +230,20 @@ def print_json(row: Comparison, progress: str) -> None:
     print(json.dumps(fields))
 
 
+def report_connections(bench: Bench, rounds: int, as_json: bool) -> None:
+    rate = series([bench.connections() for _ in range(rounds)], CONNECTIONS)
+    met = rate.best >= CONNECTIONS_GOAL
+    if as_json:
+        print(json.dumps({"measure": CONNECTIONS, "unit": "/s", "dpverbs": asdict(rate),
+                          "goal": CONNECTIONS_GOAL, "met": met, "link": "host",
+                          "progress": bench.progress}))
+    else:
+        print(f"\nconnections a second on the host link: best {rate.best:.0f}, median "
+              f"{rate.median:.0f}  >= {CONNECTIONS_GOAL}: {'met' if met else 'MISSED'}")
+
+
 def parse_arguments() -> argparse.Namespace:
-    names = [measure.name for measure in MEASURES]
+    names = [measure.name for measure in MEASURES] + [CONNECTIONS]
     parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
     parser.add_argument("measures", nargs="*", metavar="MEASURE", type=str.lower,
                         help=f"any of {', '.join(names)} (default: all)")
@@ -254,9 +277,11 @@ def main() -> None:
     if args.json:
         for row in comparisons:
             print_json(row, args.progress)
-        return
-    for against, rows in groupby(comparisons, lambda row: row.against):
-        print_table(against, list(rows))
+    else:
+        for against, rows in groupby(comparisons, lambda row: row.against):
+            print_table(against, list(rows))
+    if CONNECTIONS in args.measures or not args.measures:
+        report_connections(bench, args.rounds, args.json)
 
 
 if __name__ == "__main__":

@@ -2,3 +2,5 @@
 executable('linkbench', 'linkbench.c',
   c_args: ['-O3', cc.get_supported_arguments('-march=native')],
   dependencies: dpdk)
+
+executable('connections', 'connections.c', dependencies: dpverbs_dep)

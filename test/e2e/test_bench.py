@@ -50,5 +50,12 @@ def test_the_host_link_is_compared_with_memif():
     assert row["best_ratio"] == pytest.approx(row["dpverbs"]["best"] / row["memif"]["best"])
 
 
+def test_connections_are_counted():
+    row = json.loads(run(*BENCH, "--rounds", "2", "--json", "connections").stdout)
+    samples = row["dpverbs"]["samples"]
+    assert len(samples) == 2 and min(samples) > 0
+    assert (row["goal"], row["met"]) == (10000, max(samples) >= 10000)
+
+
 def test_an_unknown_measure():
     assert "choose from write-64k" in run(*BENCH, "warp", status=2).stderr
