@@ -91,7 +91,8 @@ int dpv_cm_get_event(struct dpv_cm_channel *channel, struct dpv_cm_event *event,
 
 /**
  * dpv_cm_get_event() for an id that has no channel: a listener's next request, or the end of a
- * connection. EINVAL if it has one. While it waits it holds a descriptor, so it may give EMFILE.
+ * connection. EINVAL if it has one. It never takes the outcome that a blocking call is waiting for.
+ * Like those calls, it holds a descriptor while it waits, and so may give EMFILE.
  */
 int dpv_cm_wait(struct dpv_cm_id *id, struct dpv_cm_event *event, int timeout_ms);
 
@@ -120,7 +121,8 @@ struct dpv_cm_id *dpv_cm_create_id(struct dpv_device *device, const struct dpv_c
 
 /**
  * Destroy an id in any state, without waiting. What is under way is rejected or disconnected, and a
- * listener's untaken requests are turned away. Its QP stays the caller's to destroy.
+ * listener's untaken requests are turned away. Its QP stays the caller's to destroy. EBUSY while
+ * a call waits on the id.
  */
 int dpv_cm_destroy_id(struct dpv_cm_id *id);
 
@@ -232,7 +234,10 @@ struct dpv_cm_param {
 	uint8_t srq;
 	uint32_t qp_num;
 	enum dpv_qp_type qp_type;
-	/** The limit of the whole attempt. By default it ends after 3 s of silence, or 60 s. */
+	/**
+	 * The limit of the whole attempt. By default that is 60 s, and silence ends it sooner: 3 s
+	 * of it when connecting, and when accepting as much as the request asks for.
+	 */
 	uint32_t timeout_ms;
 	uint32_t reserved[15];
 };
@@ -255,9 +260,9 @@ int dpv_cm_connect(struct dpv_cm_id *id, const struct dpv_cm_addr *peer,
  * Accept a request. The id's QP goes to RTS at once. param may be NULL. A datagram request is then
  * over, with no event; a connection is established when the peer confirms it or sends data.
  *
- * The outcomes are ECONNRESET or ECONNABORTED if the peer has given up, and EHOSTUNREACH if it
- * falls silent. The call itself fails with EINVAL for a bad term or an id that holds no request,
- * and the errors of dpv_modify_qp().
+ * The outcomes are ECONNRESET or ECONNABORTED if the peer has given up, EHOSTUNREACH if it falls
+ * silent, and ETIMEDOUT if it does not confirm in time. The call itself fails with EINVAL for a bad
+ * term or an id that holds no request, and the errors of dpv_modify_qp().
  */
 int dpv_cm_accept(struct dpv_cm_id *id, const struct dpv_cm_param *param);
 
@@ -282,7 +287,8 @@ int dpv_cm_disconnect(struct dpv_cm_id *id);
  * attr->qp_state: INIT, RTR or RTS. Do so before dpv_cm_accept() or dpv_cm_establish(). Such a QP
  * is never moved to ERR for the caller.
  *
- * EINVAL for another state, or for the last two before the peer has spoken.
+ * EINVAL for another state, or for the last two before the peer has spoken. If the peer has given
+ * up since, those two give the attempt's outcome.
  */
 int dpv_cm_init_qp_attr(struct dpv_cm_id *id, struct dpv_qp_attr *attr, unsigned int *mask);
 

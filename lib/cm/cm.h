@@ -60,7 +60,8 @@ struct dpv_cm_id {
 	struct dpv_cm_addr peer;
 	bool is_active;
 	bool is_bound;
-	bool is_orphan; /* The application has let go of it. */
+	bool has_fixed_address; /* It was bound to one, and not to all. */
+	bool is_orphan;         /* The application has let go of it. */
 	bool was_established;
 	uint8_t keys_held; /* A bit for each kind. */
 	struct cm_key keys[CM_KEY_KINDS];
@@ -103,6 +104,7 @@ struct dpv_cm_id {
 	struct dpv_cm_channel *channel;
 	_Atomic(void *) context;
 	uint32_t waiters;
+	bool is_blocked; /* One of them is a call that waits for its own outcome. */
 };
 
 /* What the CM needs of the QPs above it. */

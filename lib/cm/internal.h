@@ -62,6 +62,9 @@ void cm_end(struct dpv_cm_id *id, enum dpv_cm_event_type type, int status, const
 /* The peer's end no longer exists. */
 void cm_lose_peer(struct dpv_cm_id *id);
 
+/* The peer's QP has turned up in another connection. */
+void cm_end_stale(struct dpv_cm_id *id, uint64_t now);
+
 /* The peer has not answered in time. */
 void cm_give_up(struct dpv_cm_id *id, uint64_t now);
 

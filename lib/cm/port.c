@@ -51,6 +51,7 @@ int cm_bind(struct dpv_cm_id *id, const struct dpv_cm_addr *addr)
 		return error;
 	id->local = (struct dpv_cm_addr){ .gid = addr->gid, .port = port };
 	id->is_bound = true;
+	id->has_fixed_address = !gid_is_zero(&addr->gid);
 	return 0;
 }
 

@@ -7,7 +7,10 @@
 #include "cm/internal.h"
 
 /* 69 s. We repeat an MRA for each duplicate, but others wait this long after the first. */
-enum { SERVICE_TIMEOUT = 24, MAX_RESTARTS = 8, MTU_INFO_SHIFT = 60 };
+enum { SERVICE_TIMEOUT = 24 };
+/* 4.3 s, for a request that we have not kept, and so need again. */
+enum { BACKLOG_TIMEOUT = 20 };
+enum { MAX_RESTARTS = 8, MTU_INFO_SHIFT = 60 };
 
 struct arrival {
 	struct cm *cm;
@@ -31,6 +34,8 @@ static void turn_away(const struct arrival *arrival, enum reject_reason reason)
 		.status = reason == REJ_NO_RESOURCES ? SIDR_NO_QP : SIDR_UNSUPPORTED,
 	};
 
+	if (message->attribute == CM_RTU)
+		answer.about = ABOUT_OTHER;
 	if (reason == REJ_INVALID_MTU) {
 		answer.reject_info_length = 1;
 		answer.reject_info = (uint64_t)ip_path_mtu(arrival->cm->ip, arrival->sender)
@@ -48,14 +53,39 @@ static void ask_for_time(const struct arrival *arrival, const struct dpv_cm_id *
 	cm_answer(arrival->cm, arrival->in, &mra);
 }
 
+/* Silence would make a busy listener look like an absent host. SIDR has no way to say so. */
+static void put_off(const struct arrival *arrival)
+{
+	const struct cm_message mra = { .attribute = CM_MRA,
+					.transaction_id = arrival->message.transaction_id,
+					.remote_id = arrival->message.local_id,
+					.about = ABOUT_REQ,
+					.service_timeout = BACKLOG_TIMEOUT };
+
+	cm_count(arrival->cm, COUNT_rx_cm_backlog);
+	if (arrival->message.attribute == CM_REQ)
+		cm_answer(arrival->cm, arrival->in, &mra);
+}
+
+/* The sender still believes in a connection that is over, or that we know nothing of. */
+static void deny(const struct arrival *arrival, const struct dpv_cm_id *id)
+{
+	if (id && id->owes_reply)
+		cm_answer(arrival->cm, arrival->in, &id->reply);
+	else
+		turn_away(arrival, REJ_INVALID_COMM_ID);
+}
+
 /* A duplicate means that our answer was lost, or that we are slow to give one. */
 static void answer_again(const struct arrival *arrival, const struct dpv_cm_id *id)
 {
 	const struct cm_message rtu = cm_brief(id, CM_RTU);
 
 	cm_count(arrival->cm, COUNT_rx_cm_duplicates);
-	if (id->state == CM_REP_SENT || id->owes_reply)
+	if (id->state == CM_REP_SENT)
 		cm_answer(arrival->cm, arrival->in, &id->reply);
+	else if (id->state == CM_CLOSED)
+		deny(arrival, id);
 	else if (id->state == CM_ESTABLISHED && id->is_active)
 		cm_answer(arrival->cm, arrival->in, &rtu);
 	else if ((id->state == CM_REQ_RCVD || id->state == CM_REP_RCVD) && !cm_is_datagram(id))
@@ -69,7 +99,7 @@ static int adopt_peer_qp(struct dpv_cm_id *id, const struct arrival *arrival)
 	struct dpv_cm_id *stale = cm_id_by_key(id->cm, &key);
 
 	if (stale)
-		cm_lose_peer(stale);
+		cm_end_stale(stale, arrival->in->now);
 	id->peer_qp_num = key.number;
 	return cm_id_add_key(id, &key);
 }
@@ -159,7 +189,7 @@ static void take_request(const struct arrival *arrival)
 	else if (reason)
 		turn_away(arrival, reason);
 	else if (listener->request_count >= listener->backlog)
-		cm_count(arrival->cm, COUNT_rx_cm_backlog);
+		put_off(arrival);
 	else if (!open_request(arrival, listener, &key))
 		turn_away(arrival, REJ_NO_RESOURCES);
 }
@@ -180,11 +210,7 @@ static struct dpv_cm_id *addressee(const struct arrival *arrival)
 		return NULL;
 	if (id->state == CM_REQ_SENT || cm_is_datagram(id))
 		return message->transaction_id == id->request.transaction_id ? id : NULL;
-	/* A REJ that needed no id has no number of its own. */
-	return message->local_id == id->peer_id ||
-			       (message->attribute == CM_REJ && !message->local_id)
-		       ? id
-		       : NULL;
+	return message->local_id == id->peer_id ? id : NULL;
 }
 
 static void take_rep(const struct arrival *arrival, struct dpv_cm_id *id)
@@ -295,8 +321,9 @@ static void dispatch(const struct arrival *arrival)
 
 	if (message->attribute == CM_DREQ)
 		take_dreq(arrival, id);
-	else if (!id && message->attribute == CM_REP)
-		turn_away(arrival, REJ_INVALID_COMM_ID);
+	else if ((!id && message->attribute == CM_REP) ||
+		 (message->attribute == CM_RTU && (!id || id->state == CM_CLOSED)))
+		deny(arrival, id);
 	else if (!id)
 		cm_count(arrival->cm, COUNT_rx_stale);
 	else if (message->attribute == CM_REP)

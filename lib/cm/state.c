@@ -209,6 +209,17 @@ void cm_lose_peer(struct dpv_cm_id *id)
 		cm_end(id, DPV_CM_EVENT_REJECTED, -ECONNRESET, "has gone");
 }
 
+/* The peer is told, since it may be the other connection's message that was out of date. */
+void cm_end_stale(struct dpv_cm_id *id, uint64_t now)
+{
+	if (id->state == CM_ESTABLISHED) {
+		cm_disconnect(id, now);
+		return;
+	}
+	cm_reject(id, REJ_STALE_CONNECTION, NULL, 0);
+	cm_end(id, DPV_CM_EVENT_REJECTED, -ECONNRESET, "has put its QP to another use");
+}
+
 void cm_forget_slot(struct cm *cm, unsigned int slot)
 {
 	for (uint32_t index = 1; cm->ids && index < cm->indexes.fresh; index++)

@@ -37,8 +37,15 @@ void id_adopt(struct dpv_cm_id *id, struct dpv_cm_channel *channel, void *contex
 
 /* cm_events.c */
 
-/* Wait for the next event of an id that has no channel. Lets go of the lock meanwhile. */
-int id_wait(struct dpv_cm_id *id, struct dpv_cm_event *event, uint64_t deadline);
+/*
+ * Get ready to wait, if the id has no channel, before starting what could not be undone. Returns 0
+ * or fail(). Until id_unblock(), no other thread takes the id's events.
+ */
+int id_block(struct dpv_cm_id *id);
+void id_unblock(struct dpv_cm_id *id);
+
+/* The status of a blocked id's next event, or 0 for any other id. Lets go of the lock meanwhile. */
+int id_outcome(struct dpv_cm_id *id);
 
 /* fail() with the way in which an attempt has ended. */
 int id_failure(const struct dpv_cm_id *id);

@@ -19,7 +19,7 @@ static const struct dpv_cm_param default_param;
 static bool may_connect(const struct dpv_cm_id *id)
 {
 	return id->state == CM_IDLE ||
-	       (id->state == CM_CLOSED && id->is_active && !id->was_established);
+	       (id->state == CM_CLOSED && id->is_active && !id->was_established && !id->is_blocked);
 }
 
 static int choose_source(const struct dpv_cm_id *id, const union dpv_gid *dest,
@@ -29,7 +29,7 @@ static int choose_source(const struct dpv_cm_id *id, const union dpv_gid *dest,
 	const struct ip_address *from = ip_source_for(device_addresses(device), dest);
 
 	*av = (struct dpv_ah_attr){ .grh.dgid = *dest };
-	if (id->is_bound && ip_find(device_addresses(device), &id->local.gid))
+	if (id->has_fixed_address && ip_find(device_addresses(device), &id->local.gid))
 		av->grh.sgid_index = gid_index(device, &id->local.gid);
 	else if (from)
 		av->grh.sgid_index = gid_index(device, &from->gid);
@@ -166,15 +166,12 @@ static void fill_request(struct dpv_cm_id *id, const struct dpv_cm_param *param)
 	fill_terms(id, &id->request, param);
 }
 
-/* An id with no channel waits here for the outcome of what it has started. */
-static int outcome(struct dpv_cm_id *id)
+static int finish(struct dpv_cm_id *id)
 {
-	struct dpv_cm_event event = { 0 };
-	int error = 0;
+	int result = id_outcome(id);
 
-	while (!id->channel && (error = id_wait(id, &event, NEVER)) == -EINTR)
-		;
-	return error ? error : event.status;
+	id_unblock(id);
+	return result;
 }
 
 static int connect_id(struct dpv_cm_id *id, const struct dpv_cm_addr *peer,
@@ -185,11 +182,11 @@ static int connect_id(struct dpv_cm_id *id, const struct dpv_cm_addr *peer,
 	if (!peer && !id->next_hop)
 		return fail(EINVAL, "dpv_cm_connect: peer is NULL, and none was resolved");
 	if (check_param(id, param, cm_is_datagram(id) ? CM_SIDR_REQ : CM_REQ) ||
-	    resolve(id, peer ? peer : &known))
+	    resolve(id, peer ? peer : &known) || id_block(id))
 		return -errno;
 	fill_request(id, param);
 	cm_connect(id, crew_now(&device_of_id(id)->crew), param->timeout_ms * MSEC);
-	return outcome(id);
+	return finish(id);
 }
 
 int dpv_cm_connect(struct dpv_cm_id *id, const struct dpv_cm_addr *peer,
@@ -210,16 +207,22 @@ static int accept_id(struct dpv_cm_id *id, const struct dpv_cm_param *param)
 		return fail(EINVAL, "the id holds no request to accept");
 	if (check_param(id, param, cm_is_datagram(id) ? CM_SIDR_REP : CM_REP))
 		return -EINVAL;
+	if (!id->qp && param->qp_type && param->qp_type != id_qp_type(id))
+		return fail(EINVAL, "the request needs %s", qp_type_name(id_qp_type(id)));
 	id_default_reply(id);
 	fill_terms(id, reply, param);
 	reply->initiator_depth = RTE_MIN(reply->initiator_depth, id->request.responder_resources);
 	reply->target_ack_delay = TARGET_ACK_DELAY;
-	if (cm_is_datagram(id))
+	if (cm_is_datagram(id)) {
 		reply->qkey = id->qp ? id->qp->attr.qkey : DPV_CM_QKEY;
-	else if (id->qp && id_connect_qp(id))
-		return -errno;
+	} else if (id_block(id) || (id->qp && id_connect_qp(id))) {
+		int error = -errno;
+
+		id_unblock(id);
+		return error;
+	}
 	cm_accept(id, crew_now(&device_of_id(id)->crew), param->timeout_ms * MSEC);
-	return cm_is_datagram(id) ? 0 : outcome(id);
+	return finish(id);
 }
 
 int dpv_cm_accept(struct dpv_cm_id *id, const struct dpv_cm_param *param)
@@ -236,7 +239,7 @@ static int reject_id(struct dpv_cm_id *id, const void *data, uint32_t length)
 	/* The peer may give up first at any moment, which is no fault of the caller's. */
 	if (id->state == CM_CLOSED && id->status)
 		return 0;
-	if (id->state != CM_REQ_RCVD && id->state != CM_REP_RCVD)
+	if (id->state != CM_REQ_RCVD && (id->state != CM_REP_RCVD || id->events))
 		return fail(EINVAL, "the id holds no request or acceptance to refuse");
 	cm_reject(id, REJ_CONSUMER, data, length);
 	return 0;
@@ -277,8 +280,11 @@ static int disconnect_id(struct dpv_cm_id *id)
 	/* Another thread may be waiting for the same event, which it must then get. */
 	if (id->channel || id->waiters)
 		return 0;
+	if (id->state == CM_DREQ_SENT || id->events)
+		error = id_block(id);
 	while (!error && (id->state == CM_DREQ_SENT || id->events))
-		error = outcome(id);
+		error = id_outcome(id);
+	id_unblock(id);
 	return error;
 }
 

@@ -149,22 +149,61 @@ static void remove_waiter(struct dpv_cm_id *id)
 	free(mailbox);
 }
 
-int id_wait(struct dpv_cm_id *id, struct dpv_cm_event *event, uint64_t deadline)
+static int sleep_on(struct dpv_cm_id *id, uint64_t deadline)
 {
 	struct dpv_device *device = device_of_id(id);
+	struct mailbox *mailbox = id->mailbox;
+	int error;
 
-	while (!take_event(id, event)) {
+	cm_unlock(device, 0);
+	error = crew_wait(&device->crew, mailbox, deadline);
+	device_lock(device);
+	return error ? wait_failed(error, "connection event") : 0;
+}
+
+int id_block(struct dpv_cm_id *id)
+{
+	if (id->channel)
+		return 0;
+	if (id->is_blocked)
+		return fail(EINVAL, "the id is in use by a call that has yet to return");
+	if (add_waiter(id))
+		return -errno;
+	id->is_blocked = true;
+	return 0;
+}
+
+void id_unblock(struct dpv_cm_id *id)
+{
+	if (id->is_blocked)
+		remove_waiter(id);
+	id->is_blocked = false;
+}
+
+int id_outcome(struct dpv_cm_id *id)
+{
+	struct dpv_cm_event event = { 0 };
+
+	while (id->is_blocked && !take_event(id, &event)) {
+		int error = sleep_on(id, NEVER);
+
+		if (error && error != -EINTR)
+			return error;
+	}
+	return event.status;
+}
+
+static int id_wait(struct dpv_cm_id *id, struct dpv_cm_event *event, uint64_t deadline)
+{
+	while (id->is_blocked || !take_event(id, event)) {
 		int error = add_waiter(id);
-		struct mailbox *mailbox = id->mailbox;
 
 		if (error)
 			return error;
-		cm_unlock(device, 0);
-		error = crew_wait(&device->crew, mailbox, deadline);
-		device_lock(device);
+		error = sleep_on(id, deadline);
 		remove_waiter(id);
 		if (error)
-			return wait_failed(error, "connection event");
+			return error;
 	}
 	return 0;
 }

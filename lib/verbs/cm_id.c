@@ -64,6 +64,8 @@ int dpv_cm_destroy_id(struct dpv_cm_id *id)
 	if (is_inherited(device))
 		return 0;
 	device_lock(device);
+	if (id->waiters)
+		return cm_unlock(device, fail(EBUSY, "a call is waiting on the id"));
 	qp = id->qp;
 	set_channel(id, NULL);
 	cm_release(id, crew_now(&device->crew));

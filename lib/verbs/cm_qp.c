@@ -88,7 +88,8 @@ static int init_qp_attr(const struct dpv_cm_id *id, struct dpv_qp_attr *attr, un
 		return fail(EINVAL, "qp_state must be INIT, RTR or RTS");
 	if (state != DPV_QPS_INIT && !cm_is_datagram(id) &&
 	    (id->state < CM_REP_RCVD || id->state > CM_ESTABLISHED))
-		return fail(EINVAL, "the id has no peer whose terms are known");
+		return id->status ? id_failure(id)
+				  : fail(EINVAL, "the id has no peer whose terms are known");
 	*attr = qp_attr_of(id);
 	attr->qp_state = state;
 	*mask = DPV_QP_STATE | (masks[state] & qp_type_attrs(id_qp_type(id)));
