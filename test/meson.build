@@ -11,6 +11,7 @@ core_dep = declare_dependency(
 
 subdir('unit')
 subdir('events')
+subdir('cm')
 subdir('link')
 subdir('sim')
 subdir('e2e')

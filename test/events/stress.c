@@ -16,9 +16,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include <dpverbs/verbs.h>
+#include <dpverbs/cm.h>
 
 enum { DEPTH = 16, MESSAGES = 30000, CHURNS = 300, LENGTH = 65536, PATIENCE_SECONDS = 300 };
+
+enum { DIALLERS = 2, DIALS = 30 };
 
 #define require(condition) ((condition) ? (void)0 : give_up(#condition, __LINE__))
 
@@ -31,6 +33,8 @@ struct end {
 static struct dpv_device *device;
 static struct dpv_pd *pd;
 static struct dpv_comp_channel *channel;
+static struct dpv_cm_channel *cm_channel;
+static struct dpv_cm_id *listener;
 static struct end sender, receiver;
 static atomic_int posted, sent, received, churns, wake_ups, calls, posters;
 
@@ -284,13 +288,76 @@ static void *revoke_windows(void *unused)
 	return unused;
 }
 
+static void give_qp(struct dpv_cm_id *id, struct dpv_cq *cq)
+{
+	require(dpv_cm_create_qp(id, pd, &(struct dpv_qp_init_attr){ .send_cq = cq }));
+}
+
+static void destroy_with_qp(struct dpv_cm_id *id, bool qp_first)
+{
+	struct dpv_cm_id_info info;
+
+	require(!dpv_cm_query_id(id, &info));
+	require(!qp_first || !dpv_destroy_qp(info.qp));
+	require(!dpv_cm_destroy_id(id));
+	require(qp_first || !dpv_destroy_qp(info.qp));
+}
+
+static void *dial(void *unused)
+{
+	const struct dpv_cm_param patient = { .timeout_ms = 1000 * PATIENCE_SECONDS };
+	struct dpv_cq *cq = dpv_create_cq(device, NULL);
+	struct dpv_cm_id_info info;
+
+	require(!dpv_cm_query_id(listener, &info) && !dpv_parse_gid("127.0.0.1", &info.local.gid));
+	for (int round = 0; round < DIALS; round++) {
+		struct dpv_cm_id *id = dpv_cm_create_id(device, NULL);
+
+		give_qp(id, cq);
+		require(!dpv_cm_connect(id, &info.local, &patient));
+		require(round % 3 || !dpv_cm_disconnect(id));
+		destroy_with_qp(id, round & 1);
+	}
+	require(!dpv_destroy_cq(cq));
+	return unused;
+}
+
+static void *serve(void *unused)
+{
+	struct dpv_cq *cq = dpv_create_cq(device, NULL);
+
+	for (int ended = 0; ended < DIALLERS * DIALS;) {
+		struct dpv_cm_event event;
+
+		require(!dpv_cm_get_event(cm_channel, &event, -1) && !event.status);
+		if (event.type == DPV_CM_EVENT_CONNECT_REQUEST) {
+			give_qp(event.id, cq);
+			require(!dpv_cm_accept(event.id, NULL));
+		} else if (event.type == DPV_CM_EVENT_DISCONNECTED) {
+			destroy_with_qp(event.id, ended++ & 1);
+		}
+	}
+	require(!dpv_destroy_cq(cq));
+	return unused;
+}
+
 /* Returns the mode. */
 static enum dpv_progress_mode run(uint32_t workers)
 {
 	enum { POSTERS = 3 };
 	static void *(*const roles[])(void *) = {
-		post_and_poll,    post_and_poll, post_and_poll, wait_on_channel, wait_on_channel,
-		resize_and_query, churn,         churn,         revoke_windows,
+		post_and_poll,
+		post_and_poll,
+		post_and_poll,
+		wait_on_channel,
+		wait_on_channel,
+		resize_and_query,
+		churn,
+		churn,
+		revoke_windows,
+		dial,
+		dial,
+		serve,
 	};
 	enum { THREADS = sizeof(roles) / sizeof(roles[0]) };
 	struct dpv_device_attr limits;
@@ -308,12 +375,17 @@ static enum dpv_progress_mode run(uint32_t workers)
 	ends_connect(&sender, &receiver);
 	require(!dpv_req_notify_cq(receiver.cq, 0));
 
+	cm_channel = dpv_cm_create_channel(device);
+	listener = dpv_cm_create_id(device, &(struct dpv_cm_id_attr){ .channel = cm_channel });
+	require(!dpv_cm_listen(listener, NULL, 0));
+
 	posters = POSTERS;
 	for (int i = 0; i < THREADS; i++)
 		require(!pthread_create(&threads[i], NULL, roles[i], NULL));
 	for (int i = 0; i < THREADS; i++)
 		pthread_join(threads[i], NULL);
 
+	require(!dpv_cm_destroy_id(listener) && !dpv_cm_destroy_channel(cm_channel));
 	end_close(&sender);
 	end_close(&receiver);
 	require(!dpv_destroy_comp_channel(channel) && !dpv_dealloc_pd(pd));

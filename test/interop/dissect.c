@@ -6,6 +6,7 @@
  *   dissect KERNEL fields   the verdict, and the fields of a RoCE frame
  *   dissect KERNEL icrc     the ICRC in one pass, and as a sender makes it while copying
  *   dissect KERNEL damage   the flipped bits and the truncations that the parser lets through
+ *   dissect KERNEL mad      the fields of a CM message, and the MAD that is built from them
  */
 #include <err.h>
 #include <inttypes.h>
@@ -15,6 +16,7 @@
 
 #include "line.h"
 #include "wire/icrc.h"
+#include "wire/mad.h"
 #include "wire/packet.h"
 
 enum { THROUGH_BTH_IPV4 = 40, THROUGH_BTH_IPV6 = 60, ICRC_BYTES = 4 };
@@ -102,6 +104,51 @@ static void show_fields(const struct frame *frame)
 	printf("{\"verdict\": \"%s\"", verdicts[kind]);
 	if (kind == FRAME_ROCE)
 		print_packet(&packet);
+	puts("}");
+}
+
+static void show_mad(const struct frame *frame)
+{
+	struct cm_message message;
+	struct packet packet;
+	uint8_t mad[MAD_LEN];
+
+	if (packet_parse(frame, &packet) != FRAME_ROCE || packet.length != MAD_LEN ||
+	    !cm_message_parse(packet.payload, &message))
+		errx(1, "not a CM message");
+	cm_message_build(mad, &message);
+	printf("{\"rebuilt\": ");
+	print_bytes(mad, MAD_LEN);
+#define SHOW(name) print_field(#name, message.name)
+	SHOW(attribute);
+	SHOW(transaction_id);
+	SHOW(local_id);
+	SHOW(remote_id);
+	SHOW(service_id);
+	SHOW(ca_guid);
+	SHOW(qkey);
+	SHOW(qp_num);
+	SHOW(starting_psn);
+	SHOW(responder_resources);
+	SHOW(initiator_depth);
+	SHOW(remote_cm_timeout);
+	SHOW(local_cm_timeout);
+	SHOW(service_type);
+	SHOW(flow_control);
+	SHOW(retry_count);
+	SHOW(rnr_retry_count);
+	SHOW(pkey);
+	SHOW(path_mtu);
+	SHOW(max_cm_retries);
+	SHOW(srq);
+	SHOW(traffic_class);
+	SHOW(hop_limit);
+	SHOW(ack_timeout);
+	SHOW(source_port);
+	SHOW(target_ack_delay);
+	SHOW(about);
+	SHOW(reason);
+#undef SHOW
 	puts("}");
 }
 
@@ -201,6 +248,8 @@ int main(int argc, char **argv)
 		show_frames(show_fields);
 	else if (!strcmp(argv[2], "icrc"))
 		show_frames(show_icrc);
+	else if (!strcmp(argv[2], "mad"))
+		show_frames(show_mad);
 	else if (!strcmp(argv[2], "damage"))
 		show_frames(show_damage);
 	else

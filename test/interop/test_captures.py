@@ -19,9 +19,10 @@ COUNTS = {
     "rc-immediate": (17, 12), "rc-read-multi": (25, 25), "rc-read-single": (10, 10),
     "rc-send-multi": (16, 16), "rc-send-single": (12, 12), "rc-write-multi": (25, 25),
     "rc-write-single": (10, 10), "uc-send": (12, 12), "uc-write": (15, 15), "ud-send": (6, 6),
+    "cm-reject-no-listener": (2, 0), "cm-reject-consumer": (2, 0), "cm-sidr": (6, 4),
 }
 OPCODES = {
-    *range(Op.FETCH_ADD + 1), Service.UD | Op.SEND_ONLY,
+    *range(Op.FETCH_ADD + 1), Service.UD | Op.SEND_ONLY, Service.UD | Op.SEND_ONLY_IMM,
     *(Service.UC | first + step for first in (Op.SEND_FIRST, Op.WRITE_FIRST) for step in range(3)),
 }
 
@@ -35,7 +36,7 @@ def only_data(frames):
 def frames():
     found = only_data(frame for name in COUNTS
                       for frame in tshark.frames(CAPTURES / f"{name}.pcap"))
-    assert len(found) == 240
+    assert len(found) == 244
     return found
 
 

@@ -1,0 +1,11 @@
+cm_sources = files(
+  'calls.c',
+  'loss.c',
+  'net.c',
+  'scale.c',
+  'side.c',
+  'threads.c',
+)
+
+test('cm', executable('cm', cm_sources, '../unit/fixture.c',
+  dependencies: [core_dep, criterion]), timeout: 600)

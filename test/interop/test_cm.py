@@ -1,0 +1,185 @@
+"""The connection manager, against the messages that Linux's rdma_cm sent and against tshark."""
+import errno
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import tshark
+from device import DEVICE_IP
+from programs import built
+from roce import Op, Packet, Service, decode, encode
+from testbed import PEER_IP, PEER_MAC, Testbed
+
+REQ, MRA, REJ, REP, RTU, DREQ, DREP, SIDR_REQ, SIDR_REP = range(0x10, 0x19)
+TCP, UDP, OUR_QP = 0x106, 0x111, 0x1234
+# tshark takes neither MRA nor SIDR apart.
+FIELDS = {
+    REQ: dict(local_id="req", port="req.serviceid.dport", ca_guid="req.localcaguid",
+              qp_num="req.localqpn", responder_resources="req.responderres",
+              initiator_depth="req.initdepth", remote_cm_timeout="req.remoteresptout",
+              service_type="req.transpsvctype", flow_control="req.e2eflowctrl",
+              starting_psn="req.startpsn", local_cm_timeout="req.localresptout",
+              retry_count="req.retrcount", pkey="req.pkey", path_mtu="req.pppmtu",
+              rnr_retry_count="req.rnrretrcount", max_cm_retries="req.maxcmretr", srq="req.srq",
+              traffic_class="req.prim_tfcclass", hop_limit="req.prim_hoplim",
+              ack_timeout="req.prim_localacktout", source_port="req.ip_cm.sport"),
+    REP: dict(local_id="rep", remote_id="rep.remotecommid", qkey="rep.localqkey",
+              qp_num="rep.localqpn", starting_psn="rep.startpsn", srq="rep.srq",
+              responder_resources="rep.respres", initiator_depth="rep.initdepth",
+              target_ack_delay="rep.tgtackdelay", flow_control="rep.e2eflowctrl",
+              rnr_retry_count="rep.rnrretrcount", ca_guid="rep.localcaguid"),
+    REJ: dict(local_id="rej.localcommid", remote_id="rej.remotecommid", about="rej.msgrej",
+              reason="rej.reason"),
+    RTU: dict(local_id="rtu.localcommid", remote_id="rtu.remotecommid"),
+    DREQ: dict(local_id="dreq.localcommid", remote_id="dreq.remotecommid",
+               qp_num="req.remoteqpneecn"),
+    DREP: dict(local_id="drsp.localcommid", remote_id="drsp.remotecommid"),
+}
+
+
+def recorded(name):
+    frames = tshark.frames(Path(__file__).with_name("captures") / f"{name}.pcap")
+    return [frame for frame in frames if len(frame) in (322, 342)]
+
+
+def mad_of(frame):
+    return bytearray(frame[-260:-4])
+
+
+def number(mad, start, length):
+    return int.from_bytes(mad[start:start + length], "big")
+
+
+def read_as_tshark_does(frames, folder):
+    """Returns the kinds of message that were among them."""
+    kernel = subprocess.check_output([built("dissect")], text=True).split()[0]
+    lines = subprocess.check_output([built("dissect"), kernel, "mad"], text=True,
+                                    input="".join(frame.hex() + "\n" for frame in frames))
+    parsed = [json.loads(line) for line in lines.splitlines()]
+    names = {f"infiniband.cm.{name}" for each in FIELDS.values() for name in each.values()}
+    header = dict(attribute="infiniband.mad.attributeid",
+                  transaction_id="infiniband.mad.transactionid")
+    rows = tshark.read_frames(frames, folder, [*names, *header.values()])
+    for frame, ours, row in zip(frames, parsed, rows, strict=True):
+        ours["port"] = ours["service_id"] & 0xffff
+        fields = header | {ours_name: f"infiniband.cm.{name}"
+                           for ours_name, name in FIELDS.get(ours["attribute"], {}).items()}
+        assert {name: ours[name] for name in fields} == {
+            name: tshark.number(row[field]) for name, field in fields.items()}
+        assert ours["rebuilt"] == mad_of(frame).hex()
+    return {ours["attribute"] for ours in parsed}
+
+
+def test_recorded_messages_are_read_and_rebuilt(tmp_path):
+    names = "cm-rping ipv6-rping cm-reject-no-listener cm-reject-consumer cm-sidr".split()
+    frames = [frame for name in names for frame in recorded(name)]
+    assert read_as_tshark_does(frames, tmp_path) == {*range(REQ, SIDR_REP + 1)} - {MRA}
+
+
+class Linux:
+    """The far end, which says what Linux said."""
+
+    def __init__(self, testbed):
+        self.testbed, self.call, self.heard = testbed, testbed.device.call, []
+
+    def say(self, mad):
+        packet = Packet(Op.SEND_ONLY, 0, bytes(mad), qkey=0x80010000, source_qp=1,
+                        service=Service.UD)
+        self.testbed.send(encode(packet, dict(src=PEER_MAC, dst=self.testbed.device.mac),
+                                 dict(src=PEER_IP, dst=DEVICE_IP), {}, dict(dqpn=1)))
+
+    def answer(self, ours, recorded_frame):
+        mad = mad_of(recorded_frame)
+        mad[8:16], mad[28:32] = ours[8:16], ours[24:28]
+        self.say(mad)
+        return mad
+
+    def hear(self, attribute):
+        """Passes over what the device has sent again meanwhile."""
+        while True:
+            frame = self.testbed.receive()
+            mad = decode(frame)[0].payload
+            if mad not in map(mad_of, self.heard):
+                self.heard.append(frame)
+                assert number(mad, 16, 2) == attribute
+                return mad
+
+    def event(self, end, name, outcome=0):
+        event = self.call("cm_get_event", end["channel"])
+        assert (event["event"], event["outcome"]) == (name, outcome)
+        return event
+
+    def close(self, end):
+        self.call("cm_destroy_id", end["handle"])
+        self.call("cm_destroy_channel", end["channel"])
+
+
+@pytest.fixture
+def linux():
+    with Testbed() as testbed:
+        yield Linux(testbed)
+
+
+def test_our_listener_serves_recorded_requests(linux, tmp_path):
+    req, _, rtu, dreq, _ = recorded("cm-rping")
+    req = mad_of(req)
+    linux.say(req)
+    assert number(linux.hear(REJ), 34, 2) == 8
+    listener = linux.call("cm_create_id", TCP)
+    linux.call("cm_listen", listener["handle"], number(req, 38, 2))
+    # The tap cannot carry the recorded MTU.
+    linux.say(req)
+    assert number(linux.hear(REJ), 34, 2) == 26
+    req[74] = req[74] & 0x0f | 3 << 4
+    linux.say(req)
+    request = linux.event(listener, "CONNECT_REQUEST")
+    assert (request["dest_qp"], request["sq_psn"]) == (number(req, 56, 3), number(req, 68, 3))
+    linux.say(req)
+    linux.hear(MRA)
+    linux.call("cm_accept", request["handle"], number(mad_of(dreq), 32, 3))
+    rep = linux.hear(REP)
+    assert (rep[8:16], rep[28:32]) == (req[8:16], req[24:28])
+    linux.answer(rep, rtu)
+    linux.event(listener, "ESTABLISHED")
+    linux.answer(rep, dreq)
+    linux.hear(DREP)
+    linux.event(listener, "DISCONNECTED")
+    linux.call("cm_destroy_id", request["handle"])
+    linux.close(listener)
+
+    sidr_req, sidr_rep = map(mad_of, recorded("cm-sidr"))
+    listener = linux.call("cm_create_id", UDP)
+    linux.call("cm_listen", listener["handle"], number(sidr_req, 38, 2))
+    linux.say(sidr_req)
+    request = linux.event(listener, "CONNECT_REQUEST")
+    linux.call("cm_accept", request["handle"], number(sidr_rep, 32, 3))
+    assert linux.hear(SIDR_REP) == sidr_rep
+    linux.call("cm_destroy_id", request["handle"])
+    linux.close(listener)
+    read_as_tshark_does(linux.heard, tmp_path)
+
+
+def test_our_client_takes_recorded_answers(linux, tmp_path):
+    end = linux.call("cm_create_id", TCP)
+    for name, outcome in ("no-listener", errno.ECONNREFUSED), ("consumer", errno.ECONNABORTED):
+        linux.call("cm_connect", end["handle"], PEER_IP, 7471, OUR_QP)
+        linux.answer(linux.hear(REQ), recorded(f"cm-reject-{name}")[1])
+        linux.event(end, "REJECTED", outcome)
+    linux.call("cm_connect", end["handle"], PEER_IP, 7471, OUR_QP)
+    rep = linux.answer(linux.hear(REQ), recorded("cm-rping")[1])
+    response = linux.event(end, "CONNECT_RESPONSE")
+    assert (response["dest_qp"], response["sq_psn"]) == (number(rep, 36, 3), number(rep, 44, 3))
+    linux.call("cm_establish", end["handle"])
+    assert linux.hear(RTU)[28:32] == rep[24:28]
+    linux.close(end)
+    assert linux.hear(DREQ)[32:35] == rep[36:39]
+    read_as_tshark_does(linux.heard, tmp_path)
+
+
+def test_linux_starts_sending_at_the_psn_that_its_peer_named():
+    frames = tshark.frames(Path(__file__).with_name("captures") / "cm-rping.pcap")
+    req, rep = map(mad_of, frames[:2])
+    first_of_client, first_of_server = (number(frames[i], 51, 3) for i in (3, 5))
+    assert (first_of_client, first_of_server) == (number(rep, 44, 3), number(req, 68, 3))
