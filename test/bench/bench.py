@@ -1,6 +1,6 @@
 """Measure dpverbs against the bare memif link that it runs on, with one core for each end.
 UC and UD are measured against RC at the same size instead, two workers against one, and the host
-link against memif.
+link against memif and UCX's shared memory.
 
 Where a virtual machine's CPUs sit changes from minute to minute, so the two sides of each ratio
 take turns, and the goal is judged on best against best. Run it on an otherwise idle machine.
@@ -19,14 +19,17 @@ from dataclasses import asdict, dataclass
 from itertools import groupby
 from pathlib import Path
 
+import ucx
+
 MTU = 4096
 UNITS = {"gbps": "Gb/s", "mpps": "M/s", "p50_us": "us"}
 LATENCY = "p50_us"
 CONNECTIONS = "connections"
 CONNECTIONS_GOAL = 10000
 BARE_LINK = "bare link"
+UCX = "UCX sm"
 BASELINE_KEYS = {BARE_LINK: "bare_link", "RC": "rc", "one worker": "one_worker",
-                 "memif": "memif"}
+                 "memif": "memif", UCX: "ucx"}
 
 
 class BenchError(Exception):
@@ -57,6 +60,7 @@ class Measure:
     service: str = "RC"
     workers: int = 0
     link: str = "memif"
+    rival: str | None = None
 
     @property
     def run(self) -> Run:
@@ -64,11 +68,13 @@ class Measure:
 
     @property
     def against(self) -> str:
-        return "memif" if self.link == "host" else self.baseline.title
+        return self.rival or ("memif" if self.link == "host" else self.baseline.title)
 
     @property
     def baseline(self) -> Run:
         """The run to compare with. The bare link's has frames of the same payload."""
+        if self.rival:
+            return Run(self.rival, self.op, self.size, self.key)
         if self.workers:
             return Run(self.service, self.op, self.size, self.key, 1)
         if self.service == "RC" and self.link == "memif":
@@ -92,6 +98,7 @@ MEASURES = [
     Measure("ud-send-64-lat", "send", 64, LATENCY, goal=1, service="UD"),
     Measure("two-workers", "send", 1 << 20, "gbps", goal=1.7, service="UC", workers=2),
     Measure("host-write-64k", "write", 65536, "gbps", goal=1, link="host"),
+    Measure("host-vs-ucx", "write", 65536, "gbps", link="host", rival=UCX),
 ]
 
 
@@ -123,7 +130,15 @@ class Bench:
     cpus: list[int]
 
     def sample(self, run: Run) -> float:
+        if run.service == UCX:
+            return self.ucx(run.size)
         return self.bare_link(run.size, run.key) if run.service == BARE_LINK else self.dpv(run)
+
+    def ucx(self, size: int) -> float:
+        gbps = ucx.put_gbps(size, self.seconds, self.cpus)
+        if gbps is None:
+            raise BenchError("ucx_perftest gave no result")
+        return gbps
 
     def dpv(self, run: Run) -> float:
         command = [str(self.build / "app/dpv"), "lat" if run.key == LATENCY else "bw",

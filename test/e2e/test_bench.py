@@ -50,6 +50,12 @@ def test_the_host_link_is_compared_with_memif():
     assert row["best_ratio"] == pytest.approx(row["dpverbs"]["best"] / row["memif"]["best"])
 
 
+def test_the_host_link_is_shown_beside_ucx():
+    row = json.loads(run(*BENCH, "--rounds", "1", "--json", "host-vs-ucx").stdout)
+    assert (row["link"], row["against"], row["goal"]) == ("host", "UCX sm", None)
+    assert row["best_ratio"] == pytest.approx(row["dpverbs"]["best"] / row["ucx"]["best"])
+
+
 def test_connections_are_counted():
     row = json.loads(run(*BENCH, "--rounds", "2", "--json", "connections").stdout)
     samples = row["dpverbs"]["samples"]
