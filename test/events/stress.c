@@ -250,8 +250,11 @@ static enum dpv_wc_status await_status(const struct end *end)
 
 static void bind_window(struct end *by, struct dpv_mw *mw, struct dpv_mr *mr)
 {
-	const struct dpv_mw_bind bind = { .bind_info = { mr, dpv_mr_iova(mr), mr ? LENGTH : 0,
-							 DPV_ACCESS_REMOTE_WRITE } };
+	const struct dpv_mw_bind bind = { .bind_info = { .mr = mr,
+							 .addr = dpv_mr_iova(mr),
+							 .length = mr ? LENGTH : 0,
+							 .mw_access_flags =
+								 DPV_ACCESS_REMOTE_WRITE } };
 
 	require(!dpv_bind_mw(by->qp, mw, &bind) && await_status(by) == DPV_WC_SUCCESS);
 }
