@@ -174,7 +174,8 @@ struct link *host_open(const char *port, unsigned int workers)
 					.slot = host->exchange.hello.slot,
 					.id = realm_id(&realm) };
 	info = &host->wrapper.link.info;
-	info->mac[MAC_LEN - 2] = host->fabric.slot;
+	/* A frame to our own MAC stays on the host, so no peer may have it too. */
+	arc4random_buf(info->mac + 1, MAC_LEN - 1);
 	info->wait_fd = host->exchange.epoll;
 	info->counters = &host->exchange.counters;
 	info->fabric = &host->fabric;
