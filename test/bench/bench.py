@@ -239,7 +239,7 @@ def print_json(row: Comparison, progress: str) -> None:
     fields = asdict(row) | {"link": "memif", "progress": progress, "mtu": MTU}
     if row.against == "one worker":
         fields |= {"link": "null", "progress": "dedicated"}
-    if row.against == "memif":
+    if row.against in ("memif", UCX):
         fields["link"] = "host"
     fields[BASELINE_KEYS[row.against]] = fields.pop("baseline")
     print(json.dumps(fields))
