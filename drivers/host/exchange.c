@@ -10,6 +10,7 @@
 
 #include "util/clock.h"
 #include "util/error.h"
+#include "util/log.h"
 
 /* A receiver that takes nothing for this long is stopped, and must hold up nobody else. */
 #define RING_PATIENCE (40 * MSEC)
@@ -104,24 +105,40 @@ static struct ring *greet(const struct exchange *exchange, int fd)
 	return ring;
 }
 
-bool exchange_dial(struct exchange *exchange, unsigned int slot)
+/* Returns 0 or a negative errno. */
+static int dial(struct exchange *exchange, unsigned int slot)
 {
-	struct outbound *out = &exchange->out[slot];
+	const struct name name = name_in(&exchange->realm, "%u", slot);
 	struct epoll_event event = { .events = EPOLLRDHUP, .data.u64 = slot + 1 };
-	struct name name;
+	struct outbound *out = &exchange->out[slot];
+	int error = -ECONNREFUSED;
 
-	if (out->ring)
-		return true;
-	name = name_in(&exchange->realm, "%u", slot);
 	out->fd = socket_connected(&name);
 	if (out->fd < 0)
-		return false;
-	if (exchange_trusts(exchange, socket_peer(out->fd), slot) &&
-	    !epoll_ctl(exchange->epoll, EPOLL_CTL_ADD, out->fd, &event))
-		out->ring = greet(exchange, out->fd);
-	if (!out->ring)
-		socket_close(out->fd);
-	return out->ring;
+		return out->fd;
+	if (exchange_trusts(exchange, socket_peer(out->fd), slot)) {
+		if (!epoll_ctl(exchange->epoll, EPOLL_CTL_ADD, out->fd, &event))
+			out->ring = greet(exchange, out->fd);
+		if (out->ring)
+			return 0;
+		error = errno == EPIPE || errno == ECONNRESET ? -ECONNREFUSED : -errno;
+	}
+	socket_close(out->fd);
+	return error;
+}
+
+bool exchange_dial(struct exchange *exchange, unsigned int slot)
+{
+	int error = exchange->out[slot].ring ? 0 : dial(exchange, slot);
+
+	if (error && error != -ECONNREFUSED && !exchange->has_complained) {
+		log_line(LEVEL_WARNING, "cannot reach another process of the host link: %s",
+			 strerror(-error));
+		exchange->has_complained = true;
+	}
+	if (error)
+		errno = -error;
+	return !error;
 }
 
 void exchange_hang_up(struct exchange *exchange, unsigned int slot)

@@ -39,7 +39,10 @@ struct inbound_ring {
 	struct ring *ring; /* NULL until its hello has come. */
 	int fd;            /* -1 once its sender has gone. */
 	uint32_t slot;
-	uint32_t head; /* The next to take. */
+	uint64_t serial;
+	bool must_wait; /* Until the slot's last process has been heard out, and its end is known.
+			 */
+	uint32_t head;  /* The next to take. */
 	uint32_t tail;
 	bool is_done[RING_CELLS]; /* Workers may finish with frames in any order. */
 };
@@ -61,6 +64,8 @@ struct exchange {
 	int probe;
 	uint64_t look_at;
 	bool listener_is_paused;
+	bool has_complained;
+	uint64_t hellos;
 
 	struct inbound_ring *in[MAX_INBOUND];
 	unsigned int in_count;
@@ -84,7 +89,7 @@ void exchange_close(struct exchange *exchange);
 /* Whether a process with that user may have that slot. */
 bool exchange_trusts(const struct exchange *exchange, uid_t uid, unsigned int slot);
 
-/* Connect to a slot, if we have not. False if nobody is there. */
+/* Connect to a slot, if we have not. False, with errno ECONNREFUSED, if nobody is there. */
 bool exchange_dial(struct exchange *exchange, unsigned int slot);
 void exchange_hang_up(struct exchange *exchange, unsigned int slot);
 

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The port "host": a link to the user's other processes, and through one of them to a real port. */
+#include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
 
@@ -99,7 +100,7 @@ static bool send_one(struct host *host, const struct frame *frame)
 	/* If nobody is there to answer a CM message, our own CM says so. */
 	if (unlikely(slot == NO_SLOT) ||
 	    (unlikely(!exchange->out[slot].ring) && frame_dest_qp(frame) == GSI_QP &&
-	     !exchange_dial(exchange, slot)))
+	     !exchange_dial(exchange, slot) && errno == ECONNREFUSED))
 		slot = host->fabric.slot;
 	return exchange_put(exchange, slot, frame);
 }

@@ -69,6 +69,8 @@ static void hear_hello(struct exchange *exchange, struct inbound_ring *in)
 		return;
 	}
 	in->slot = hello.slot;
+	in->serial = exchange->hellos++;
+	in->must_wait = true;
 	if (in->slot == SHARE_SLOT)
 		take_uplink(exchange->news, &hello.uplink);
 	else if (exchange->hello.slot == SHARE_SLOT)
@@ -119,12 +121,15 @@ static bool has_frame(const struct inbound_ring *in)
 	return in->ring && ring_peek(in->ring, in->head, &len);
 }
 
-static bool has_sender_in(const struct exchange *exchange, unsigned int slot)
+static bool has_forerunner(const struct exchange *exchange, const struct inbound_ring *in)
 {
-	for (unsigned int i = 0; i < exchange->in_count; i++)
-		if (exchange->in[i]->ring && exchange->in[i]->slot == slot)
+	for (unsigned int i = 0; i < exchange->in_count; i++) {
+		const struct inbound_ring *other = exchange->in[i];
+
+		if (other->ring && other->slot == in->slot && other->serial < in->serial)
 			return true;
-	return false;
+	}
+	return in->slot < SLOTS && exchange->news->gone >> in->slot & 1;
 }
 
 /* A ring outlives its sender until its last frame has been dealt with. */
@@ -136,7 +141,7 @@ static void retire(struct exchange *exchange)
 		if (in->fd >= 0 || in->tail != in->head || has_frame(in))
 			continue;
 		exchange->in[i] = exchange->in[--exchange->in_count];
-		if (in->ring && in->slot < SLOTS && !has_sender_in(exchange, in->slot)) {
+		if (in->ring && in->slot < SLOTS && exchange->hello.slot != SHARE_SLOT) {
 			exchange->news->gone |= UINT64_C(1) << in->slot;
 			exchange->news->has_news = true;
 		}
@@ -221,7 +226,9 @@ unsigned int exchange_take(struct exchange *exchange, struct arrival *arrivals, 
 		if (exchange->next_in >= exchange->in_count)
 			exchange->next_in = 0;
 		in = exchange->in[exchange->next_in++];
-		if (likely(in->ring))
+		if (unlikely(in->must_wait))
+			in->must_wait = has_forerunner(exchange, in);
+		if (likely(in->ring && !in->must_wait))
 			count += take_from(in, arrivals + count, max - count);
 	}
 	return count;

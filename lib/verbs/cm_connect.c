@@ -64,7 +64,10 @@ static int resolve(struct dpv_cm_id *id, const struct dpv_cm_addr *peer)
 	id->route = route;
 	id->peer = *peer;
 	is_local = gid_equal(&route.source_ip, &route.dest_ip);
-	id->local.gid = is_local ? peer->gid : route.source_ip;
+	if (!is_local)
+		id->local.gid = route.source_ip;
+	else if (!id->has_fixed_address || !gid_same_version(&id->local.gid, &peer->gid))
+		id->local.gid = peer->gid;
 	if (!id->local.port)
 		id->local.port = cm_next_port(id->cm);
 	return 0;

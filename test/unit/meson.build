@@ -5,6 +5,7 @@ unit_sources = files(
   'device.c',
   'draining.c',
   'errors.c',
+  'host/connections.c',
   'host/distrust.c',
   'host/member.c',
   'host/members.c',
