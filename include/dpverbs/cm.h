@@ -100,8 +100,8 @@ int dpv_cm_wait(struct dpv_cm_id *id, struct dpv_cm_event *event, int timeout_ms
 
 /** Each has its own ports. */
 enum dpv_cm_port_space {
-	DPV_CM_PS_TCP = 0x106, /**< Connections, RC or UC. The default. */
-	DPV_CM_PS_UDP = 0x111, /**< Finding a UD QP, by SIDR. */
+	DPV_CM_PS_TCP = 0x106, /**< Connections: RC, UC, XRC, or RD's contexts. The default. */
+	DPV_CM_PS_UDP = 0x111, /**< Finding a UD or SRD QP, by SIDR. */
 	DPV_CM_PS_IB = 0x13f,  /**< Connections too. */
 };
 
@@ -143,14 +143,21 @@ int dpv_cm_set_context(struct dpv_cm_id *id, void *context);
 
 /**
  * Make a QP that the id connects and disconnects. It starts in INIT, so that receives can be posted
- * first; a UD QP starts in RTS, with DPV_CM_QKEY. qp_type's default is UD in DPV_CM_PS_UDP, and
- * otherwise that of the request, or RC. QP and id may be destroyed in either order.
+ * first; a UD or SRD QP starts in RTS, with DPV_CM_QKEY. qp_type's default is UD in DPV_CM_PS_UDP,
+ * and otherwise that of the request, or RC. On XRC the initiator connects, and the target accepts.
+ * QP and id may be destroyed in either order.
  *
  * EINVAL if the id has a QP, listens or has connected, or if the type does not suit it; and the
  * errors of dpv_create_qp().
  */
 struct dpv_qp *dpv_cm_create_qp(struct dpv_cm_id *id, struct dpv_pd *pd,
 				const struct dpv_qp_init_attr *attr);
+
+/**
+ * Make an EE context that the id connects and disconnects in place of a QP. Its type is then
+ * DPV_QPT_RD. Errors are those of dpv_cm_create_qp() and dpv_create_eec().
+ */
+struct dpv_eec *dpv_cm_create_eec(struct dpv_cm_id *id, struct dpv_rdd *rdd);
 
 /** The most private data that any message carries. */
 #define DPV_CM_MAX_PRIVATE_DATA 196
@@ -166,7 +173,7 @@ struct dpv_cm_id_info {
 	enum dpv_mtu path_mtu;
 
 	/* The rest is what the peer said in its request, acceptance or rejection. */
-	uint32_t qp_num;
+	uint32_t qp_num; /**< On RD, that of a QP behind the context, or 0. */
 	uint32_t qkey;
 	uint8_t responder_resources;
 	uint8_t initiator_depth;
@@ -239,7 +246,9 @@ struct dpv_cm_param {
 	 * of it when connecting, and when accepting as much as the request asks for.
 	 */
 	uint32_t timeout_ms;
-	uint32_t reserved[15];
+	/** With an EE context, this and qp_num may tell the peer of an RD QP to send to. */
+	uint32_t qkey;
+	uint32_t reserved[14];
 };
 
 /**

@@ -36,6 +36,9 @@ struct dpv_comp_channel;
 struct dpv_cq;
 struct dpv_srq;
 struct dpv_qp;
+struct dpv_xrcd;
+struct dpv_rdd;
+struct dpv_eec;
 
 /** The library's version, such as "0.1.0". The string is static. */
 const char *dpv_version(void);
@@ -164,8 +167,8 @@ struct dpv_device_config {
 struct dpv_device *dpv_open_device(const struct dpv_device_config *config);
 
 /**
- * Close a device. EBUSY while it has a PD, CQ, channel or id. EIO if its capture file could not be
- * written in full; the device is closed all the same. EDEADLK from one of its own callbacks.
+ * Close a device. EBUSY while it has a domain, CQ, channel or id. EIO if its capture file could
+ * not be written in full; the device is closed all the same. EDEADLK from one of its own callbacks.
  */
 int dpv_close_device(struct dpv_device *device);
 
@@ -177,7 +180,7 @@ int dpv_progress(struct dpv_device *device);
 
 /** A device's limits and set-up. */
 struct dpv_device_attr {
-	uint32_t max_qp;
+	uint32_t max_qp;    /**< QPs, EE contexts and XRC SRQs together. */
 	uint32_t max_qp_wr; /**< Work requests in one queue, an SRQ included. */
 	uint32_t max_sge;   /**< Scatter/gather entries in one work request. */
 	uint32_t max_inline_data;
@@ -194,7 +197,8 @@ struct dpv_device_attr {
 	uint32_t max_mcast_grp;
 	uint32_t workers;
 	uint32_t max_cm_id;
-	uint32_t reserved[29];
+	uint32_t max_srd_peers; /**< That one SRD QP remembers, in each direction. */
+	uint32_t reserved[28];
 };
 
 /** Fill in attr. */
@@ -396,7 +400,7 @@ struct dpv_mw_bind {
 };
 
 /**
- * Post the bind of a type 1 window to an RC or UC QP. dpv_mw_rkey() has the new key on return, and
+ * Post a type 1 bind to a QP that has DPV_WR_BIND_MW. dpv_mw_rkey() has the new key on return, and
  * a later SEND on that QP may carry it. The old key dies when the bind runs. Errors are those of
  * dpv_post_send().
  */
@@ -419,6 +423,14 @@ enum dpv_wc_status {
 	DPV_WC_REM_OP_ERR = 11,     /**< The responder's receive was faulty. */
 	DPV_WC_RETRY_EXC_ERR = 12,  /**< The peer did not answer. */
 	DPV_WC_RNR_RETRY_EXC_ERR = 13, /**< The peer posted no receive. */
+	DPV_WC_LOC_RDD_VIOL_ERR = 14,  /**< The EE context is of another RD domain. */
+	/** The peer has no such QP or XRC SRQ ready in that domain, or the Q_Key is wrong. */
+	DPV_WC_REM_INV_RD_REQ_ERR = 15,
+	/** The peer gave up: on an RD or XRC message in midway, or on what it knew of an SRD one.
+	 */
+	DPV_WC_REM_ABORT_ERR = 16,
+	DPV_WC_INV_EECN_ERR = 17,      /**< There is no such EE context. */
+	DPV_WC_INV_EEC_STATE_ERR = 18, /**< The EE context is not ready to send, or has failed. */
 };
 
 /** A status's name, such as "RETRY_EXC_ERR", or "UNKNOWN". The string is static. */
@@ -441,7 +453,7 @@ enum dpv_wc_opcode {
 
 /** Bits of dpv_wc.wc_flags. */
 enum dpv_wc_flags {
-	DPV_WC_GRH = 1 << 0, /**< The buffer starts with a struct dpv_grh, and src_qp is valid. */
+	DPV_WC_GRH = 1 << 0,      /**< The buffer starts with a struct dpv_grh. */
 	DPV_WC_WITH_IMM = 1 << 1, /**< imm_data is valid. */
 	DPV_WC_WITH_INV = 1 << 3, /**< invalidated_rkey is valid. */
 };
@@ -458,8 +470,12 @@ struct dpv_wc {
 	};
 	uint32_t qp_num;
 	uint32_t wc_flags;
-	uint32_t src_qp;
-	uint32_t reserved[7];
+	uint32_t src_qp; /**< The sender of a UD, SRD or RD message. */
+	union {
+		uint32_t eec_num; /**< Our EE context by which an RD message came. */
+		uint32_t srq_num; /**< The SRQ that an XRC message named. qp_num is the target's. */
+	};
+	uint32_t reserved[6];
 };
 
 /** Bits of dpv_cq_init_attr.flags. */
@@ -573,28 +589,28 @@ struct dpv_ah_attr {
 };
 
 /**
- * Make a destination for UD sends: a host or a multicast group. It does not wait for the next hop's
- * MAC. A send does, for up to a second, and is then lost like any other datagram. Later sends of
- * that QP wait behind it; other QPs do not.
+ * Make a destination for UD, SRD and raw IPv6 sends: a host or, on UD, a multicast group. It does
+ * not wait for the next hop's MAC. An unreliable send does, for up to a second, and is then lost
+ * like any other. Later sends of that QP wait behind it; other QPs do not.
  *
  * EINVAL for a bad field, ENETUNREACH if there is no route, ENOSPC beyond max_neighbours, ENOMEM.
  */
 struct dpv_ah *dpv_create_ah(struct dpv_pd *pd, const struct dpv_ah_attr *attr);
 
-/** Destroy an address handle. EBUSY while a send that names it has not left. */
+/** Destroy an address handle. EBUSY while a send that names it is unfinished. */
 int dpv_destroy_ah(struct dpv_ah *ah);
 
 /** Fill in attr as it was given. */
 int dpv_query_ah(struct dpv_ah *ah, struct dpv_ah_attr *attr);
 
-/** The start of every UD receive buffer: the IPv6 header, or 20 zeros and the IPv4 header. */
+/** How a UD, SRD or raw IPv6 receive starts: the IPv6 header, or 20 zeros and the IPv4 header. */
 struct dpv_grh {
 	uint8_t raw[40];
 };
 
 /**
  * Fill in attr with the way back to a datagram's sender, from its completion and the start of its
- * buffer. EINVAL if wc is not a UD receive that succeeded, or grh holds no header for this device.
+ * buffer. EINVAL unless wc succeeded with DPV_WC_GRH, and grh holds a header for this device.
  */
 int dpv_init_ah_from_wc(struct dpv_device *device, const struct dpv_wc *wc,
 			const struct dpv_grh *grh, struct dpv_ah_attr *attr);
@@ -602,6 +618,27 @@ int dpv_init_ah_from_wc(struct dpv_device *device, const struct dpv_wc *wc,
 /** dpv_init_ah_from_wc() and then dpv_create_ah(), with the errors of both. */
 struct dpv_ah *dpv_create_ah_from_wc(struct dpv_pd *pd, const struct dpv_wc *wc,
 				     const struct dpv_grh *grh);
+
+/* XRC and RD domains */
+
+/**
+ * Open an XRC domain: its target QPs deliver to its SRQs, and to no others. With fd -1 it is new,
+ * and this device's alone. Otherwise it is the domain of the file that fd names, which all devices
+ * on one host link share; the caller may then close fd. A device gives the same handle for the same
+ * file, and counts the calls.
+ *
+ * EBADF, EMFILE, ENOMEM.
+ */
+struct dpv_xrcd *dpv_open_xrcd(struct dpv_device *device, int fd);
+
+/** Undo one dpv_open_xrcd(). The last gives EBUSY while a QP or SRQ of this device is in it. */
+int dpv_close_xrcd(struct dpv_xrcd *xrcd);
+
+/** Make an RD domain: its RD QPs send and receive by its EE contexts, and by no others. ENOMEM. */
+struct dpv_rdd *dpv_alloc_rdd(struct dpv_device *device);
+
+/** Destroy an RD domain. EBUSY while a QP or EE context is in it. */
+int dpv_dealloc_rdd(struct dpv_rdd *rdd);
 
 /* Shared receive queues */
 
@@ -621,16 +658,24 @@ struct dpv_srq_attr {
 struct dpv_srq_init_attr {
 	void *srq_context; /**< The caller's own. */
 	struct dpv_srq_attr attr;
-	uint32_t reserved[22];
+	struct dpv_xrcd *xrcd; /**< Makes it an XRC SRQ, which requests name by its number. */
+	struct dpv_cq *cq;     /**< Where an XRC SRQ's receives complete. Required with xrcd. */
+	uint32_t reserved[18];
 };
 
 /**
  * Make a receive queue that any QPs of the device may share. Its buffers are checked against its
- * own PD. attr may be NULL. EINVAL beyond the device's limits or for a limit above max_wr, ENOMEM.
+ * own PD, and on XRC so are the R_Keys of requests that name it. attr may be NULL.
+ *
+ * EINVAL beyond the device's limits, for a limit above max_wr, or unless xrcd and cq come together
+ * and are of the PD's device; ENOMEM; for an XRC SRQ, ENOSPC beyond max_qp.
  */
 struct dpv_srq *dpv_create_srq(struct dpv_pd *pd, const struct dpv_srq_init_attr *attr);
 
-/** Destroy an SRQ, and drop its receives without completions. EBUSY while a QP uses it. */
+/**
+ * Destroy an SRQ, and drop its receives without completions. EBUSY while it is a QP's srq. An XRC
+ * SRQ may go at any time, and a request that names it then ends its connection.
+ */
 int dpv_destroy_srq(struct dpv_srq *srq);
 
 /** Which fields of a struct dpv_srq_attr count. */
@@ -645,6 +690,9 @@ int dpv_modify_srq(struct dpv_srq *srq, const struct dpv_srq_attr *attr, unsigne
 /** Fill in attr. */
 int dpv_query_srq(struct dpv_srq *srq, struct dpv_srq_attr *attr);
 
+/** An XRC SRQ's 24-bit number, which no other on its host link has. 0 for any other, or NULL. */
+uint32_t dpv_srq_num(const struct dpv_srq *srq);
+
 /** An SRQ's srq_context, or NULL for a NULL SRQ. */
 void *dpv_srq_context(const struct dpv_srq *srq);
 
@@ -657,6 +705,20 @@ enum dpv_qp_type {
 	DPV_QPT_UC = 3,
 	/** Unreliable Datagram: SENDs of up to the port's active_mtu, each to its own peer. */
 	DPV_QPT_UD = 4,
+	/** IPv6 packets, each to an address handle, with raw_protocol as their next header. */
+	DPV_QPT_RAW_IPV6 = 5,
+	/** Whole Ethernet frames: it sends any, and receives those of the Ethertype raw_protocol.
+	 */
+	DPV_QPT_RAW_ETHERTYPE = 6,
+	/** Reliable Datagram: RC's operations, one at a time, to any QP behind an EE context. */
+	DPV_QPT_RD = 7,
+	/** XRC's initiator: RC's operations, each to an SRQ behind its peer. It only sends. */
+	DPV_QPT_XRC_SEND = 9,
+	/** XRC's target, the peer of one initiator. It has no PD, CQ or queues. */
+	DPV_QPT_XRC_RECV = 10,
+	/** Scalable Reliable Datagram: UD's SENDs, and WRITE and READ, at most once and unordered.
+	 */
+	DPV_QPT_SRD = 11,
 };
 
 /** The sizes of a QP's queues. */
@@ -677,21 +739,32 @@ enum dpv_qp_flags {
 
 /** How to make a queue pair. */
 struct dpv_qp_init_attr {
-	struct dpv_cq *send_cq; /**< Required. */
+	struct dpv_cq *send_cq; /**< Required, except by an XRC target. */
 	struct dpv_cq *recv_cq; /**< The default is send_cq. */
 	struct dpv_qp_cap cap;
 	enum dpv_qp_type qp_type;
 	int sq_sig_all; /**< Treat every send as DPV_SEND_SIGNALED. */
 	uint32_t flags;
-	struct dpv_srq
-		*srq;     /**< Takes the place of the QP's receive queue, whose sizes are then 0. */
-	void *qp_context; /**< The caller's own. */
-	uint32_t reserved[20];
+	/** Takes the place of the receive queue, whose sizes are then 0. Not on RD or XRC. */
+	struct dpv_srq *srq;
+	void *qp_context;      /**< The caller's own. */
+	struct dpv_xrcd *xrcd; /**< An XRC target needs it. Other types ignore it. */
+	struct dpv_rdd *rdd;   /**< Likewise for an RD QP. */
+	/**
+	 * A raw QP's Ethertype, from 0x0600 but not ARP's or VLAN's; or its next header, from 1 to
+	 * 255 but not ICMPv6's. It gets only frames that the device has no use for itself.
+	 */
+	uint32_t raw_protocol;
+	uint32_t reserved[15];
 };
 
 /**
- * Make a queue pair, in RESET. EINVAL for a size beyond the device's limits or a CQ or SRQ of
- * another device, EOPNOTSUPP for another type, ENOMEM, ENOSPC beyond max_qp.
+ * Make a queue pair, in RESET. An XRC target ignores pd, which may be NULL. On SRD, where no
+ * completion tells of any other, sq_sig_all is always on.
+ *
+ * EINVAL for a size beyond the device's limits, an object of another device or a bad raw_protocol,
+ * EOPNOTSUPP for another type, ENOMEM, ENOSPC beyond max_qp, EADDRINUSE if a QP of the device or
+ * its host link has that raw_protocol.
  */
 struct dpv_qp *dpv_create_qp(struct dpv_pd *pd, const struct dpv_qp_init_attr *attr);
 
@@ -708,8 +781,9 @@ int dpv_destroy_qp(struct dpv_qp *qp);
 uint32_t dpv_qp_num(const struct dpv_qp *qp);
 
 /**
- * The index of the worker that runs a QP, or 0 for a NULL QP. QPs that share a CQ or SRQ share a
- * worker, so a new QP may move older ones. Any other goes to the worker that has the fewest.
+ * The index of the worker that runs a QP, or 0 for a NULL QP. QPs that share a CQ, an SRQ or an
+ * XRC or RD domain share a worker, so a new QP may move older ones. Any other goes to the worker
+ * that has the fewest.
  */
 unsigned int dpv_qp_worker(const struct dpv_qp *qp);
 
@@ -726,8 +800,9 @@ enum dpv_qp_state {
 	DPV_QPS_RTR = 2,   /**< Ready to receive: the peer's requests are served. */
 	DPV_QPS_RTS = 3,   /**< Ready to send. */
 	DPV_QPS_SQD = 4,   /**< Sends that have started finish, and the rest wait. */
-	DPV_QPS_SQE = 5,   /**< A UC or UD send failed: sends are flushed, and receives go on. */
-	DPV_QPS_ERR = 6,   /**< All work completes with WR_FLUSH_ERR. */
+	DPV_QPS_SQE =
+		5, /**< A UC, UD, RD or raw send failed: sends are flushed, and receives go on. */
+	DPV_QPS_ERR = 6, /**< All work completes with WR_FLUSH_ERR. */
 };
 
 /** Which fields of a struct dpv_qp_attr count. */
@@ -797,6 +872,15 @@ struct dpv_qp_attr {
  *   SQE to RTS     (QKEY)                (ACCESS_FLAGS)                  never in SQE
  *   any to RESET, and any but RESET to ERR
  *
+ * The other types take those of these bits that they have:
+ *
+ *   XRC initiator  RC's, less MAX_DEST_RD_ATOMIC and MIN_RNR_TIMER, which it allows and ignores
+ *   XRC target     RC's, and it allows and ignores RETRY_CNT, RNR_RETRY and MAX_QP_RD_ATOMIC. It
+ *                  serves requests from RTR on
+ *   RD             QKEY and ACCESS_FLAGS. The rest are its EE contexts'
+ *   SRD            UD's, and from RTR to RTS (TIMEOUT RETRY_CNT RNR_RETRY): by default 14, 7 and 7
+ *   raw            PORT
+ *
  * Until SQD has drained, it can neither go to RTS nor change the path, timeout, retries or READ
  * depths: EBUSY.
  *
@@ -845,13 +929,49 @@ int dpv_query_endpoint(struct dpv_qp *qp, struct dpv_endpoint *endpoint);
  * MAX_DEST_RD_ATOMIC changes what dpv_query_endpoint() reports, and the peer must use the new
  * value.
  *
- * UC takes only the bits that dpv_modify_qp() lists for it. So does UD, whose peer must be NULL and
- * whose Q_Key is 0 (from INIT, the one already set) unless mask has QKEY.
+ * Other types take only the bits that dpv_modify_qp() lists for them. On UD, SRD, RD and raw QPs
+ * peer must be NULL, and the Q_Key is 0 (from INIT, the one already set) unless mask has QKEY.
  *
  * EADDRINUSE if the peer is another device with our own address, and the errors of dpv_modify_qp().
  */
 int dpv_connect_qp(struct dpv_qp *qp, const struct dpv_endpoint *peer,
 		   const struct dpv_qp_attr *attr, unsigned int mask);
+
+/* End-to-end contexts */
+
+/**
+ * Make an EE context, in RESET. It is one end of a reliable connection that all RD QPs of its
+ * domain share, a message at a time and in turn. ENOMEM, ENOSPC beyond max_qp.
+ */
+struct dpv_eec *dpv_create_eec(struct dpv_rdd *rdd);
+
+/**
+ * Destroy an EE context in any state. Then, as when it enters RESET or ERR, sends that use it end
+ * in INV_EEC_STATE_ERR or INV_EECN_ERR, and a receive that it has begun to fill in REM_ABORT_ERR.
+ */
+int dpv_destroy_eec(struct dpv_eec *eec);
+
+/** An EE context's 24-bit number, or 0 for NULL. */
+uint32_t dpv_eec_num(const struct dpv_eec *eec);
+
+/** One static sentence on why an EE context is in ERR, or NULL if it is not. */
+const char *dpv_eec_error(const struct dpv_eec *eec);
+
+/**
+ * dpv_modify_qp() for an EE context. Its states and attributes are an RC QP's, without ACCESS_FLAGS
+ * and the two READ depths. dest_qp_num is the number of the peer's context.
+ */
+int dpv_modify_eec(struct dpv_eec *eec, const struct dpv_qp_attr *attr, unsigned int mask);
+
+/** dpv_query_qp() for an EE context. */
+int dpv_query_eec(struct dpv_eec *eec, struct dpv_qp_attr *attr);
+
+/** dpv_query_endpoint() for an EE context, whose number stands in qp_num. */
+int dpv_query_eec_endpoint(struct dpv_eec *eec, struct dpv_endpoint *endpoint);
+
+/** dpv_connect_qp() for an EE context. */
+int dpv_connect_eec(struct dpv_eec *eec, const struct dpv_endpoint *peer,
+		    const struct dpv_qp_attr *attr, unsigned int mask);
 
 /* Multicast */
 
@@ -880,8 +1000,9 @@ struct dpv_sge {
 };
 
 /**
- * Send queue operations. UD has the two plain SENDs. UC adds the WRITEs, BIND_MW and LOCAL_INV. RC
- * has them all. A bind or LOCAL_INV runs once all earlier requests have completed.
+ * Send queue operations. RC and XRC initiators have them all, and RD all but SEND_WITH_INV. UC has
+ * the WRITEs, the two plain SENDs, BIND_MW and LOCAL_INV; SRD the WRITEs, those SENDs and READ; UD
+ * those SENDs; and raw QPs SEND. A bind or LOCAL_INV runs once all earlier requests have completed.
  */
 enum dpv_wr_opcode {
 	DPV_WR_RDMA_WRITE = 0,
@@ -903,7 +1024,7 @@ enum dpv_wr_opcode {
 
 /** Bits of dpv_send_wr.send_flags. */
 enum dpv_send_flags {
-	/** Start only when all earlier READs and atomics have completed. */
+	/** Start only when all earlier READs and atomics have completed. Not on SRD. */
 	DPV_SEND_FENCE = 1 << 0,
 	/** Give a completion on success. A failure always gives one. */
 	DPV_SEND_SIGNALED = 1 << 1,
@@ -968,12 +1089,24 @@ struct dpv_send_wr {
 				struct dpv_mw_bind_info bind_info;
 			} bind_mw;
 		};
-		/** Where a datagram goes. */
-		struct {
-			struct dpv_ah *ah;
-			uint32_t remote_qpn;
-			uint32_t remote_qkey; /**< With bit 31 set, the QP's own is sent instead. */
-		} ud;
+		union {
+			/** Where a UD or SRD request goes. Raw IPv6 needs only ah. */
+			struct {
+				struct dpv_ah *ah;
+				uint32_t remote_qpn;
+				/** With bit 31 set, the QP's own is sent instead. So too on RD. */
+				uint32_t remote_qkey;
+			} ud;
+			struct {
+				uint32_t eec_num; /**< Ours. */
+				uint32_t remote_qpn;
+				uint32_t remote_qkey;
+			} rd;
+			struct {
+				uint32_t
+					remote_srqn; /**< WRITEs, READs and atomics name one too. */
+			} xrc;
+		};
 	} wr;
 	uint64_t reserved[3];
 };
@@ -988,11 +1121,11 @@ struct dpv_recv_wr {
 };
 
 /**
- * Post a list of sends to a QP in RTS or SQD, or in ERR or SQE to have them flushed. They start
- * and complete in order, on UC and UD as soon as they leave,
- * and a list is much cheaper than single posts. The list is free on return; the data
- * buffers are the device's until this request or a later one completes. Keys and ranges are
- * checked when the request runs, and reported in its completion.
+ * Post a list of sends to a QP in RTS or SQD, or in ERR or SQE to have them flushed. A list is much
+ * cheaper than single posts. Except on SRD they start and complete in order, and unreliable ones as
+ * soon as they leave. The list is free on return; the data buffers are the device's until this
+ * request or, but for SRD, a later one completes. Keys and ranges are checked when the request
+ * runs, and reported in its completion.
  *
  * On failure the requests before *bad_wr are posted and the rest are not. bad_wr may be NULL.
  * ENOMEM if the queue is full: a request keeps its place until it is done and, if it gives a
@@ -1003,9 +1136,10 @@ int dpv_post_send(struct dpv_qp *qp, struct dpv_send_wr *wr, struct dpv_send_wr 
 
 /**
  * Post a list of receives to a QP that has no SRQ, in any state but RESET. Each inbound SEND or
- * WRITE with immediate takes the oldest. Buffers need DPV_ACCESS_LOCAL_WRITE, and on UD room for a
- * struct dpv_grh. UC and UD drop and count a message that finds no receive, or one too short.
- * Ownership and errors are as for dpv_post_send().
+ * WRITE with immediate takes the oldest. Buffers need DPV_ACCESS_LOCAL_WRITE, and on UD, SRD and
+ * raw IPv6 room for a struct dpv_grh. Unreliable services drop and count a message that finds no
+ * receive, or one too short. RD's receives complete in any order, as an SRQ's do. XRC QPs have
+ * none. Ownership and errors are as for dpv_post_send().
  */
 int dpv_post_recv(struct dpv_qp *qp, struct dpv_recv_wr *wr, struct dpv_recv_wr **bad_wr);
 
@@ -1024,13 +1158,16 @@ enum dpv_event_type {
 	DPV_EVENT_QP_FATAL = 1,      /**< qp went to ERR because a CQ of its overflowed. */
 	DPV_EVENT_QP_REQ_ERR = 2,    /**< qp went to ERR for a request that it could not take. */
 	DPV_EVENT_QP_ACCESS_ERR = 3, /**< qp went to ERR for a key, length or limit broken. */
-	DPV_EVENT_COMM_EST = 4,      /**< An RC or UC qp got its first request while in RTR. */
+	DPV_EVENT_COMM_EST = 4,      /**< A connected qp got its first request while in RTR. */
 	DPV_EVENT_SQ_DRAINED = 5,    /**< qp is in SQD, and no send is in progress. */
 	DPV_EVENT_PORT_ACTIVE = 9,
 	DPV_EVENT_PORT_ERR = 10, /**< The link went down. */
 	DPV_EVENT_SRQ_LIMIT_REACHED = 15,
 	DPV_EVENT_QP_LAST_WQE_REACHED = 16, /**< qp is in ERR, and takes no more from its SRQ. */
-	DPV_EVENT_GID_CHANGE = 18, /**< A shared port has brought new addresses or a new MTU. */
+	DPV_EVENT_GID_CHANGE = 18,   /**< A shared port has brought new addresses or a new MTU. */
+	DPV_EVENT_EEC_FATAL = 64,    /**< eec went to ERR by itself. */
+	DPV_EVENT_EEC_COMM_EST = 65, /**< eec got its first request while in RTR. */
+	DPV_EVENT_EEC_DRAINED = 66,  /**< eec is in SQD, and no message is in progress. */
 };
 
 /** An event's name, such as "CQ_ERR", or "UNKNOWN". The string is static. */
@@ -1042,6 +1179,7 @@ struct dpv_async_event {
 		struct dpv_cq *cq;
 		struct dpv_qp *qp;
 		struct dpv_srq *srq;
+		struct dpv_eec *eec;
 		int port_num;
 	} element;
 	enum dpv_event_type event_type;
