@@ -5,6 +5,7 @@
  */
 #include <netinet/icmp6.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include <rte_arp.h>
 
@@ -30,6 +31,7 @@ struct bridge {
 	struct fifo inward; /* From the port, behind one whose ring is full. */
 	struct backlog outward;
 	bool has_worked; /* Since it was last asked to doze. */
+	bool passes_raw; /* Its processes could open the port themselves. */
 };
 
 enum fate { KEPT, FORWARDED, HELD };
@@ -78,7 +80,7 @@ static bool read_addresses(const struct frame *frame, union dpv_gid *source, uni
 	const uint8_t *ip = frame->data + ether_header_len(frame->data);
 	const struct rte_ipv4_hdr *ipv4 = (const void *)ip;
 	const struct rte_ipv6_hdr *ipv6 = (const void *)ip;
-	uint16_t type = ip[-2] << 8 | ip[-1];
+	uint16_t type = ether_type(frame->data);
 
 	if (type == RTE_ETHER_TYPE_IPV6 && ip[0] >> 4 == IPV6_VERSION) {
 		memcpy(source, &ipv6->src_addr, sizeof(*source));
@@ -144,6 +146,17 @@ static bool asks_for_groups(enum frame_kind kind, const struct packet *packet)
 	       (kind == FRAME_ICMPV6 && packet->length && packet->payload[0] == MLD_LISTENER_QUERY);
 }
 
+static enum fate raw_inward(struct bridge *bridge, const struct frame *frame)
+{
+	unsigned int slot = frame->data[0] & 1 || wrapper_owns_mac(&bridge->wrapper, frame->data)
+				    ? steer_raw(&bridge->steering, &bridge->exchange, frame)
+				    : NO_SLOT;
+
+	if (slot == NO_SLOT || frame->len > FRAME_ROOM)
+		return KEPT;
+	return exchange_put(&bridge->exchange, slot, frame) ? FORWARDED : HELD;
+}
+
 static enum fate pass_inward(struct bridge *bridge, const struct frame *frame)
 {
 	struct exchange *exchange = &bridge->exchange;
@@ -154,6 +167,8 @@ static enum fate pass_inward(struct bridge *bridge, const struct frame *frame)
 	if (frame_bth(frame))
 		return roce_inward(bridge, frame);
 	kind = packet_parse(frame, &packet);
+	if (kind == FRAME_OTHER && bridge->passes_raw)
+		return raw_inward(bridge, frame);
 	if (tells_a_mac(bridge, kind, &packet))
 		slots = steer_to_known(exchange);
 	else if (asks_for_groups(kind, &packet))
@@ -210,6 +225,9 @@ static bool adopt(const struct bridge *bridge, struct frame *frame)
 		       is_on(bridge, vlan_of(frame), &packet.source_ip);
 	kind = packet_parse(frame, &packet);
 	message = (uint8_t *)packet.payload;
+	frame->is_raw = kind == FRAME_OTHER;
+	if (frame->is_raw)
+		return bridge->passes_raw;
 	if (kind == FRAME_ARP)
 		return adopt_arp(bridge, &packet, (void *)message);
 	if (kind == FRAME_ICMPV6)
@@ -237,6 +255,7 @@ static void pass_outward(struct bridge *bridge)
 	for (unsigned int i = 0; i < count; i++) {
 		if (i < buffers) {
 			frames[i].len = arrivals[i].len;
+			frames[i].is_raw = false;
 			memcpy(frames[i].data, arrivals[i].bytes, arrivals[i].len);
 			if (adopt(bridge, &frames[i]))
 				fifo_put(&bridge->outward.fifo, &frames[i], 1);
@@ -331,6 +350,7 @@ struct link *host_bridge(struct link *port, const char *host, const struct uplin
 		free(bridge);
 		return NULL;
 	}
+	bridge->passes_raw = realm.uid == geteuid();
 	bridge->address_count = RTE_MIN(count, (unsigned int)MAX_SHARED_ADDRESSES);
 	memcpy(bridge->addresses, addresses, bridge->address_count * sizeof(*addresses));
 	bridge->wrapper.link.info.side_fd = &bridge->exchange.epoll;

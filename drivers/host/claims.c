@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The names by which a device has requests for its ports, and multicast, steered to it. */
+/* The names by which a device has requests for its ports, raw frames and multicast steered to it.
+ */
 #include <errno.h>
 #include <stdlib.h>
 
@@ -27,6 +28,15 @@ static void free_claim(struct claim *claim)
 	free(claim);
 }
 
+/* After this, no sender goes by what it found before. */
+static void outwait_caches(void)
+{
+	struct timespec wait = clock_timespec(CACHED_FOR);
+
+	while (nanosleep(&wait, &wait))
+		;
+}
+
 static int claim_port(struct fabric *fabric, uint32_t service_id)
 {
 	struct host *host = host_of_fabric(fabric);
@@ -42,6 +52,8 @@ static int claim_port(struct fabric *fabric, uint32_t service_id)
 	claim->listener = claim->port < 0 ? claim->port : socket_bound(SOCK_DGRAM, &listener);
 	if (claim->listener >= 0) {
 		LIST_INSERT_HEAD(&host->claims, claim, entry);
+		if (service_id >= RAW_SERVICE_ID)
+			outwait_caches();
 		return 0;
 	}
 	error = -claim->listener;
@@ -66,7 +78,6 @@ static int want_groups(struct fabric *fabric, bool wanted)
 {
 	struct host *host = host_of_fabric(fabric);
 	const struct name name = groups_name(&host->exchange.realm, fabric->slot);
-	struct timespec wait = clock_timespec(GROUPS_CACHED_FOR);
 
 	if (!wanted) {
 		socket_close(host->groups);
@@ -78,9 +89,7 @@ static int want_groups(struct fabric *fabric, bool wanted)
 	if (host->groups < 0)
 		return fail(-host->groups, "cannot ask the host link for multicast: %s",
 			    strerror(-host->groups));
-	/* After this, no sender goes by what it found before. */
-	while (nanosleep(&wait, &wait))
-		;
+	outwait_caches();
 	return 0;
 }
 

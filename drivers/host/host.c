@@ -40,8 +40,12 @@ static void fill(const struct host *host, struct frame *frame, const struct arri
 		frame->shared = arrival->bytes;
 		*ring_of(frame) = arrival->from;
 	}
-	if (arrival->len && !(frame->data[0] & 1))
-		memcpy(frame->data, host->wrapper.link.info.mac, MAC_LEN);
+	if (!arrival->len || frame->data[0] & 1)
+		return;
+	memcpy(frame->data, host->wrapper.link.info.mac, MAC_LEN);
+	/* So that an answer to the sender's MAC stays on the host too. */
+	if (arrival->from->slot != SHARE_SLOT)
+		memcpy(frame->data + MAC_LEN, host->wrapper.link.info.mac, MAC_LEN);
 }
 
 static unsigned int host_receive(struct link *link, struct frame *frames, unsigned int max)
@@ -85,11 +89,35 @@ static bool send_to_group(struct host *host, const struct frame *frame)
 	return !has_uplink(host) || exchange_put(exchange, SHARE_SLOT, frame);
 }
 
+static bool send_raw(struct host *host, const struct frame *frame)
+{
+	struct exchange *exchange = &host->exchange;
+	bool stays = wrapper_owns_mac(&host->wrapper, frame->data);
+	bool leaves = !stays && has_uplink(host);
+	unsigned int slot =
+		stays || frame->data[0] & 1 ? steer_raw(&host->steering, exchange, frame) : NO_SLOT;
+
+	if (leaves && exchange_must_wait(exchange, SHARE_SLOT))
+		return false;
+	if (slot != NO_SLOT && !exchange_put(exchange, slot, frame))
+		return false;
+	return !leaves || exchange_put(exchange, SHARE_SLOT, frame);
+}
+
+/* Whether any device can answer it for a process that is not there. */
+static bool any_can_refuse(const struct frame *frame)
+{
+	return frame_dest_qp(frame) == GSI_QP ||
+	       opcode_table[frame_bth(frame)->opcode].properties & HAS_VENDOR_HEADER;
+}
+
 static bool send_one(struct host *host, const struct frame *frame)
 {
 	struct exchange *exchange = &host->exchange;
 	unsigned int slot;
 
+	if (unlikely(frame->is_raw))
+		return send_raw(host, frame);
 	if (unlikely(frame->data[0] & 1))
 		return send_to_group(host, frame);
 	if (!wrapper_owns_mac(&host->wrapper, frame->data))
@@ -97,9 +125,8 @@ static bool send_one(struct host *host, const struct frame *frame)
 	slot = steer(&host->steering, exchange, frame);
 	if (unlikely(slot == ANY_SLOT))
 		return put_to_each(exchange, steer_to_known(exchange), frame);
-	/* If nobody is there to answer a CM message, our own CM says so. */
 	if (unlikely(slot == NO_SLOT) ||
-	    (unlikely(!exchange->out[slot].ring) && frame_dest_qp(frame) == GSI_QP &&
+	    (unlikely(!exchange->out[slot].ring) && any_can_refuse(frame) &&
 	     !exchange_dial(exchange, slot) && errno == ECONNREFUSED))
 		slot = host->fabric.slot;
 	return exchange_put(exchange, slot, frame);

@@ -3,6 +3,7 @@
 
 #include "wire/mad.h"
 #include "wire/packet.h"
+#include "wire/raw.h"
 
 static unsigned int find_listener(struct steering *steering, const struct exchange *exchange,
 				  uint64_t service_id)
@@ -39,19 +40,39 @@ static unsigned int steer_mad(struct steering *steering, const struct exchange *
 unsigned int steer(struct steering *steering, const struct exchange *exchange,
 		   const struct frame *frame)
 {
-	const struct bth *bth = frame_bth(frame);
-	uint32_t qp_num = bth ? be32toh(bth->dest_qp) & MASK_24 : 0;
+	uint32_t qp_num = frame_dest_qp(frame);
 
 	if (qp_num == GSI_QP)
-		return steer_mad(steering, exchange, frame, bth);
+		return steer_mad(steering, exchange, frame, frame_bth(frame));
 	return qp_num ? qp_num >> QP_SLOT_SHIFT : NO_SLOT;
+}
+
+unsigned int steer_raw(struct steering *steering, const struct exchange *exchange,
+		       const struct frame *frame)
+{
+	uint32_t protocols[2];
+	unsigned int count = frame_protocols(frame, protocols), slot = NO_SLOT;
+	uint64_t now = clock_now();
+
+	for (unsigned int i = 0; i < count && slot == NO_SLOT; i++) {
+		struct raw_holder *holder =
+			&steering->raw_holders[protocols[i] % RTE_DIM(steering->raw_holders)];
+
+		if (holder->protocol != protocols[i] || now - holder->found_at >= CACHED_FOR)
+			*holder = (struct raw_holder){ protocols[i],
+						       find_listener(steering, exchange,
+								     RAW_SERVICE_ID + protocols[i]),
+						       now };
+		slot = holder->slot;
+	}
+	return slot;
 }
 
 uint64_t steer_group(struct steering *steering, const struct exchange *exchange)
 {
 	uint64_t now = clock_now();
 
-	if (now - steering->groups_found_at < GROUPS_CACHED_FOR)
+	if (now - steering->groups_found_at < CACHED_FOR)
 		return steering->with_groups;
 	steering->groups_found_at = now;
 	steering->with_groups = 0;

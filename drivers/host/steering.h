@@ -11,13 +11,20 @@
 
 enum { NO_SLOT = SHARE_SLOT + 1, ANY_SLOT };
 
-/* How long a sender goes by what it last found of groups. */
-#define GROUPS_CACHED_FOR (2 * MSEC)
+/* How long a sender goes by what it last found of groups and raw protocols. */
+#define CACHED_FOR (2 * MSEC)
+
+struct raw_holder {
+	uint32_t protocol;
+	unsigned int slot;
+	uint64_t found_at;
+};
 
 struct steering {
 	unsigned int last_listener; /* The first to try. */
 	uint64_t with_groups;
 	uint64_t groups_found_at;
+	struct raw_holder raw_holders[61];
 };
 
 /* Held by whoever has a port, so that no other can. */
@@ -44,6 +51,10 @@ static inline struct name groups_name(const struct realm *realm, unsigned int sl
  */
 unsigned int steer(struct steering *steering, const struct exchange *exchange,
 		   const struct frame *frame);
+
+/* The slot that has a raw QP for the frame, or NO_SLOT. */
+unsigned int steer_raw(struct steering *steering, const struct exchange *exchange,
+		       const struct frame *frame);
 
 /* A bit for each slot that has a QP in a group. */
 uint64_t steer_group(struct steering *steering, const struct exchange *exchange);

@@ -95,7 +95,9 @@ static void answer_again(const struct arrival *arrival, const struct dpv_cm_id *
 /* A QP has one connection at a time, so an older one with it is over, whether we knew or not. */
 static int adopt_peer_qp(struct dpv_cm_id *id, const struct arrival *arrival)
 {
-	const struct cm_key key = { *arrival->sender, arrival->message.qp_num, KEY_PEER_QP };
+	const struct cm_key key = { *arrival->sender,
+				    cm_connected_num(&id->request, &arrival->message),
+				    KEY_PEER_QP };
 	struct dpv_cm_id *stale = cm_id_by_key(id->cm, &key);
 
 	if (stale)
@@ -104,9 +106,11 @@ static int adopt_peer_qp(struct dpv_cm_id *id, const struct arrival *arrival)
 	return cm_id_add_key(id, &key);
 }
 
-static bool names_a_qp(const struct cm_message *message)
+static bool names_a_qp(const struct cm_message *request, const struct cm_message *message)
 {
-	return message->qp_num > GSI_QP && message->qp_num != DPV_MULTICAST_QPN;
+	uint32_t num = cm_connected_num(request, message);
+
+	return num > GSI_QP && num != DPV_MULTICAST_QPN;
 }
 
 /* Within a host the frames bear one address, and only the request says which was dialled. */
@@ -142,11 +146,12 @@ static int check_request(const struct arrival *arrival)
 		return REJ_UNSUPPORTED;
 	if (request->attribute == CM_SIDR_REQ)
 		return 0;
-	if (request->service_type > CM_SERVICE_UC)
+	if (request->service_type == CM_SERVICE_EXTENDED &&
+	    request->extended_service != CM_EXTENDED_XRC)
 		return REJ_INVALID_SERVICE_TYPE;
 	if (!request->path_mtu || request->path_mtu > ip_path_mtu(arrival->cm->ip, arrival->sender))
 		return REJ_INVALID_MTU;
-	return names_a_qp(request) ? 0 : REJ_UNSUPPORTED;
+	return names_a_qp(request, request) ? 0 : REJ_UNSUPPORTED;
 }
 
 static bool open_request(const struct arrival *arrival, struct dpv_cm_id *listener,
@@ -223,7 +228,7 @@ static void take_rep(const struct arrival *arrival, struct dpv_cm_id *id)
 	id->peer_id = arrival->message.local_id;
 	id->reply = arrival->message;
 	id->state = CM_REP_RCVD;
-	if (names_a_qp(&id->reply) && !adopt_peer_qp(id, arrival)) {
+	if (names_a_qp(&id->request, &id->reply) && !adopt_peer_qp(id, arrival)) {
 		cm_raise(id, DPV_CM_EVENT_CONNECT_RESPONSE);
 		return;
 	}

@@ -15,6 +15,9 @@ struct uplink {
 	char gateway[1024];
 };
 
+/* This plus a raw QP's protocol is claimed as a service ID is. No port space has it. */
+enum { RAW_SERVICE_ID = 0x02000000 };
+
 struct fabric;
 
 struct fabric_ops {

@@ -48,6 +48,7 @@ static void duplicate(struct injector *injector, const struct frame *frame)
 		return;
 	memcpy(copy.data, frame->data, frame->len);
 	copy.len = frame->len;
+	copy.is_raw = frame->is_raw;
 	pass_on(injector, &copy);
 }
 
@@ -63,13 +64,15 @@ static void harm(struct injector *injector, const struct frame *frame)
 	const struct faults *chances = &injector->chances;
 	struct prng *prng = &injector->prng;
 
-	if (prng_chance(prng, chances->drop)) {
+	/* Ethernet's own check is all that guards a raw frame, and no virtual port makes it. */
+	if (prng_chance(prng, chances->drop) ||
+	    (frame->is_raw && prng_chance(prng, chances->corrupt))) {
 		link_release(injector->wrapper.inner, frame, 1);
 		return;
 	}
 	if (prng_chance(prng, chances->dup))
 		duplicate(injector, frame);
-	if (prng_chance(prng, chances->corrupt))
+	if (!frame->is_raw && prng_chance(prng, chances->corrupt))
 		flip_a_bit(injector, frame);
 	if (prng_chance(prng, chances->reorder) && !injector->held.data) {
 		injector->held = *frame;

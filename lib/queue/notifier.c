@@ -47,6 +47,8 @@ void event_source_fini(struct event_source *source)
 
 void event_raise(struct event_source *source, enum dpv_event_type type)
 {
+	if (!source->notifier)
+		return;
 	if (!source->noted.count)
 		TAILQ_INSERT_TAIL(&source->notifier->sources, source, entry);
 	list_append(&source->noted, type);

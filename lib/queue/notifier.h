@@ -20,8 +20,8 @@ struct event_list {
 
 /* Part of an object that has asynchronous events. */
 struct event_source {
-	struct notifier *notifier;
-	void *object; /* Its public handle, or NULL for the port. */
+	struct notifier *notifier; /* NULL if nobody is to hear of them. */
+	void *object;              /* Its public handle, or NULL for the port. */
 
 	/* The role holder's. */
 	struct event_list noted;

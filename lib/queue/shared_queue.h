@@ -15,7 +15,4 @@ struct shared_queue {
 /* The oldest WQE has been taken. For the worker. */
 void srq_consume(struct shared_queue *srq);
 
-/* Move the oldest WQE to an empty queue of the same stride, which has no poster. For the worker. */
-void srq_move(struct shared_queue *srq, struct work_queue *to);
-
 #endif

@@ -92,6 +92,12 @@ static inline uint32_t wq_count(const struct work_queue *wq)
 	return atomic_load_explicit(&wq->head, memory_order_relaxed) - wq_tail(wq);
 }
 
+/* Publish the slot at the tail of an empty queue that has no poster. */
+static inline void wq_adopt(struct work_queue *wq)
+{
+	atomic_store_explicit(&wq->head, wq_tail(wq) + 1, memory_order_relaxed);
+}
+
 static inline void wq_free_oldest(struct work_queue *wq, uint64_t held_until)
 {
 	uint32_t tail = wq_tail(wq);

@@ -11,6 +11,12 @@ enum { MAX_QP_WR = 1 << 16, MAX_INLINE = 1024 };
 
 struct path;
 
+struct rd_address {
+	uint32_t eec_num;
+	uint32_t dest_qp;
+	uint32_t qkey;
+};
+
 struct send_wqe {
 	uint8_t opcode; /* enum dpv_wr_opcode */
 	uint8_t flags;  /* enum dpv_send_flags */
@@ -23,10 +29,18 @@ struct send_wqe {
 		uint32_t window_serial;
 	};
 
-	/* The requester sets these when it starts the WQE. */
-	uint32_t first_psn;
-	uint32_t end_psn;      /* One past its last. */
-	uint32_t credit_index; /* How many earlier messages took one of the peer's receives. */
+	union {
+		/* The requester sets these when it starts the WQE. */
+		struct {
+			uint32_t first_psn;
+			uint32_t end_psn; /* One past its last. */
+			uint32_t
+				credit_index; /* How many earlier messages took a peer's receive. */
+		};
+		/* Until then. */
+		struct rd_address rd;
+	};
+	uint32_t context; /* For the XRCETH or RDETH. */
 
 	union {
 		struct {
@@ -81,10 +95,11 @@ struct wr_info {
 	uint8_t properties;
 	uint8_t operation; /* Of its first packet, were there several. */
 	uint8_t wc_opcode;
-	uint8_t qp_types; /* Those that have it. */
+	uint16_t qp_types; /* Those that have it. */
 };
 
-enum { WR_OPCODES = DPV_WR_ATOMIC_WRITE + 1 };
+/* RESYNC is an EE context's own, and no QP has it. */
+enum { WR_RESYNC = DPV_WR_ATOMIC_WRITE + 1, WR_OPCODES };
 
 extern const struct wr_info wr_table[WR_OPCODES];
 

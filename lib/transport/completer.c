@@ -12,7 +12,10 @@ static void complete(struct qp *qp, const struct send_wqe *wqe)
 	requester->completed++;
 	requester->credits_completed += wqe_is(wqe, WR_TAKES_RECEIVE);
 	requester->rd_atomics -= wqe_is(wqe, WR_RD_ATOMIC);
-	sq_complete(qp, wqe, DPV_WC_SUCCESS);
+	if (unlikely(qp->kind == QP_EEC))
+		eec_finish(qp);
+	else
+		sq_complete(qp, wqe, DPV_WC_SUCCESS);
 }
 
 /* unacked has moved. */
@@ -167,6 +170,11 @@ static void take_fatal_nak(struct qp *qp, uint8_t syndrome)
 			qp, DPV_WC_REM_ACCESS_ERR,
 			"the peer refused access: the R_Key is wrong, the range lies outside its "
 			"region, or the region lacks that right");
+	else if (syndrome == NAK_INVALID_RD_REQUEST)
+		requester_fail(
+			qp, DPV_WC_REM_INV_RD_REQ_ERR,
+			"the peer has no such RD QP or XRC SRQ ready in the connection's domain, "
+			"or the Q_Key is wrong");
 	else
 		requester_fail(qp, DPV_WC_REM_OP_ERR,
 			       "the peer could not use its receive's buffer");
@@ -195,15 +203,17 @@ static bool is_nak(const struct packet *packet)
 	return packet->properties & HAS_AETH && (packet->syndrome & SYNDROME_TYPE) != SYNDROME_ACK;
 }
 
-static bool well_formed(const struct packet *packet)
+static bool well_formed(const struct qp *qp, const struct packet *packet)
 {
+	uint8_t last_nak = qp->kind == QP_RC ? NAK_REMOTE_OPERATION : NAK_INVALID_RD_REQUEST;
+
 	if (packet->length && !(packet->properties & HAS_PAYLOAD))
 		return false;
 	if (!is_nak(packet))
 		return true;
 	return !(packet->properties & MESSAGE_KIND) &&
 	       ((packet->syndrome & SYNDROME_TYPE) == SYNDROME_RNR ||
-		(packet->syndrome >= NAK_PSN_SEQUENCE && packet->syndrome <= NAK_REMOTE_OPERATION));
+		(packet->syndrome >= NAK_PSN_SEQUENCE && packet->syndrome <= last_nak));
 }
 
 /* Whether a response stands just after its PSN, and not just before it. */
@@ -221,7 +231,7 @@ void completer_receive(struct qp *qp, const struct packet *packet, uint64_t now)
 	bool may_cover_all =
 		covers_own_psn(packet) || (is_nak(packet) && packet->syndrome == NAK_PSN_SEQUENCE);
 
-	if (unlikely(!well_formed(packet))) {
+	if (unlikely(!well_formed(qp, packet))) {
 		qp_count(qp, COUNT_rx_malformed);
 	} else if (unlikely(executed >= outstanding + may_cover_all)) {
 		qp_count(qp, COUNT_rx_stale);

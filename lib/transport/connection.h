@@ -49,6 +49,14 @@ static inline uint32_t path_packets(const struct path *path, uint32_t length)
 	return length ? ((length - 1) >> path->mtu_shift) + 1 : 1;
 }
 
+/* What the headers of RD and relayed packets hold beyond their path's. */
+struct envelope {
+	uint32_t dest_qp;
+	uint32_t source_qp;
+	uint32_t qkey;
+	uint32_t context; /* Of a response. */
+};
+
 struct requester {
 	/* unacked <= psn <= high. Going back N is moving psn to unacked. */
 	uint32_t unacked;
@@ -75,10 +83,15 @@ struct requester {
 	uint8_t timeout;
 	uint8_t retry_cnt;
 	uint8_t rnr_retry;
+
+	struct envelope envelope;
 };
+
+struct qp;
 
 /* A request with a response of its own, which the responder keeps for answering and for replay. */
 struct resource {
+	const struct qp *receiver; /* Whose keys a READ uses. NULL once that has gone. */
 	uint64_t va;
 	uint64_t original; /* An atomic's result. */
 	uint32_t rkey;
@@ -130,6 +143,8 @@ struct responder {
 	uint32_t resources_kept;
 	uint32_t resource_head;
 	uint32_t resource_cursor; /* None before this one is pending. */
+
+	struct envelope envelope;
 };
 
 struct connection {

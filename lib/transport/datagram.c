@@ -2,11 +2,6 @@
 /* UD: a message is one packet, which names its own destination and owes nothing to any other. */
 #include "transport/internal.h"
 
-/* In a work request, it asks for the QP's own Q_Key. */
-#define QKEY_CONTROLLED (UINT32_C(1) << 31)
-
-enum { GRH_LEN = sizeof(struct dpv_grh) };
-
 static void fill_grh(uint8_t *grh, const struct packet *packet)
 {
 	if (gid_is_ipv4(&packet->dest_ip)) {
@@ -31,8 +26,8 @@ static enum key_verdict deliver_in_pieces(const struct qp *qp, const struct recv
 			   true);
 }
 
-static enum key_verdict deliver(const struct qp *qp, const struct recv_wqe *wqe,
-				const struct packet *packet)
+enum key_verdict datagram_deliver(const struct qp *qp, const struct recv_wqe *wqe,
+				  const struct packet *packet)
 {
 	const struct dpv_sge *sge = wqe->sgl;
 	enum key_verdict verdict;
@@ -49,28 +44,39 @@ static enum key_verdict deliver(const struct qp *qp, const struct recv_wqe *wqe,
 	return KEY_GRANTED;
 }
 
+const struct recv_wqe *datagram_find_receive(struct qp *qp, uint32_t length)
+{
+	const struct recv_wqe *wqe = rq_peek(qp);
+
+	if (likely(wqe && length <= wqe->length))
+		return wqe;
+	/* Anyone may send to this QP, so no sender may stop it. */
+	qp_count(qp, wqe ? COUNT_rx_refused : COUNT_rx_no_receive);
+	return NULL;
+}
+
+void datagram_finish(struct qp *qp, const struct packet *packet, uint32_t length,
+		     enum key_verdict verdict)
+{
+	if (unlikely(verdict))
+		responder_fail(qp, &lkey_faults[verdict], true);
+	else
+		rq_complete(qp, rq_peek(qp), packet, length);
+}
+
 void datagram_receive(struct qp *qp, const struct packet *packet)
 {
 	uint32_t length = GRH_LEN + packet->length;
-	const struct recv_wqe *wqe = rq_peek(qp);
-	enum key_verdict verdict;
+	const struct recv_wqe *wqe;
 
-	if (unlikely(!(packet->properties & HAS_DETH))) {
+	if (unlikely(!(packet->properties & HAS_DETH)))
 		qp_count(qp, COUNT_rx_malformed);
-	} else if (unlikely(packet->qkey != qp->qkey)) {
+	else if (unlikely(packet->qkey != qp->qkey))
 		qp_count(qp, COUNT_rx_bad_qkey);
-	} else if (unlikely(!wqe)) {
-		qp_count(qp, COUNT_rx_no_receive);
-	} else if (unlikely(length > wqe->length || packet->length > qp->conn.path.mtu)) {
-		/* Anyone may send to this QP, so no sender may stop it. */
+	else if (unlikely(packet->length > qp->conn.path.mtu))
 		qp_count(qp, COUNT_rx_refused);
-	} else {
-		verdict = deliver(qp, wqe, packet);
-		if (unlikely(verdict))
-			responder_fail(qp, &lkey_faults[verdict], true);
-		else
-			rq_complete(qp, wqe, packet, length);
-	}
+	else if ((wqe = datagram_find_receive(qp, length)))
+		datagram_finish(qp, packet, length, datagram_deliver(qp, wqe, packet));
 }
 
 struct path *qp_datagram_path(const struct qp *qp)
@@ -78,6 +84,18 @@ struct path *qp_datagram_path(const struct qp *qp)
 	const struct send_wqe *wqe = qp_state(qp) == DPV_QPS_RTS ? wq_oldest(&qp->sq) : NULL;
 
 	return wqe ? wqe->ud.path : NULL;
+}
+
+bool qp_uses_path(const struct qp *qp, const struct path *path)
+{
+	bool has_taken_some = qp->kind == QP_SRD && qp_is_requesting(qp);
+	uint32_t index = has_taken_some ? qp->conn.requester.unstarted : wq_tail(&qp->sq);
+	const struct send_wqe *wqe;
+
+	for (; (wqe = wq_peek(&qp->sq, index)); index++)
+		if (wqe->ud.path == path)
+			return true;
+	return has_taken_some && srd_uses_path(qp, path);
 }
 
 static bool send_datagram(struct qp *qp, struct send_wqe *wqe, struct frame_supply *supply)
@@ -89,7 +107,7 @@ static bool send_datagram(struct qp *qp, struct send_wqe *wqe, struct frame_supp
 		.psn = requester->high,
 		.length = wqe->length,
 		.imm = wqe->imm,
-		.qkey = wqe->ud.qkey & QKEY_CONTROLLED ? qp->qkey : wqe->ud.qkey,
+		.qkey = qkey_to_send(qp, wqe->ud.qkey),
 		.source_qp = qp->num,
 		.dest_qp = wqe->ud.dest_qp,
 		.pkey = qp->pkey,
@@ -101,8 +119,11 @@ static bool send_datagram(struct qp *qp, struct send_wqe *wqe, struct frame_supp
 		requester_fail_lkey(qp, -span_count);
 		return false;
 	}
-	packet_build(supply_take(supply), &wqe->ud.path->headers, &packet, spans,
-		     (unsigned int)span_count);
+	if (likely(qp->kind == QP_UD))
+		packet_build(supply_take(supply), &wqe->ud.path->headers, &packet, spans,
+			     (unsigned int)span_count);
+	else
+		raw_build(qp, supply_take(supply), wqe, spans, (unsigned int)span_count);
 	requester->high++;
 	sq_complete(qp, wqe, DPV_WC_SUCCESS);
 	return true;

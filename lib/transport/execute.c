@@ -92,23 +92,23 @@ static const struct fault *execute_send(struct qp *qp, const struct packet *pack
 		return &fault_length;
 	if (unlikely(packet->length > wqe->length - offset))
 		return &fault_too_long;
-	verdict = sgl_scatter(&qp->recv_domain, wqe->sgl, offset, packet->payload, packet->length,
-			      packet->properties & IS_LAST);
+	verdict = sgl_scatter(&qp->receiver->recv_domain, wqe->sgl, offset, packet->payload,
+			      packet->length, packet->properties & IS_LAST);
 	if (unlikely(verdict))
 		return &lkey_faults[verdict];
 	if (unlikely(packet->properties & HAS_IETH) &&
-	    window_invalidate(&qp->domain, packet->invalidate_rkey, true))
+	    window_invalidate(&qp->receiver->domain, packet->invalidate_rkey, true))
 		return &fault_invalidate;
 	accept_data(qp, packet, wqe);
 	return NULL;
 }
 
-/* An empty range needs no key, and leaves target as it is. */
-static const struct fault *resolve(const struct qp *qp, uint32_t rkey, uint32_t access, uint64_t va,
-				   uint32_t length, uint8_t **target)
+const struct fault *rkey_resolve(const struct qp *qp, uint32_t rkey, uint32_t access, uint64_t va,
+				 uint32_t length, uint8_t **target)
 {
 	enum key_verdict verdict =
-		length ? key_resolve(&qp->domain, rkey, access, va, length, target) : KEY_GRANTED;
+		length ? key_resolve(&qp->receiver->domain, rkey, access, va, length, target)
+		       : KEY_GRANTED;
 
 	return unlikely(verdict) ? &rkey_faults[verdict] : NULL;
 }
@@ -134,8 +134,8 @@ static const struct fault *execute_write(struct qp *qp, const struct packet *pac
 	}
 	/* All the rest of the message, for every packet: the key may be withdrawn at any time. */
 	left = responder->dma_length - responder->received;
-	fault = resolve(qp, responder->rkey, DPV_ACCESS_REMOTE_WRITE,
-			responder->va + responder->received, left, &target);
+	fault = rkey_resolve(qp, responder->rkey, DPV_ACCESS_REMOTE_WRITE,
+			     responder->va + responder->received, left, &target);
 	if (unlikely(fault))
 		return fault;
 	if (unlikely(!length_suits_opcode(qp, packet) || left > MAX_MESSAGE ||
@@ -148,11 +148,13 @@ static const struct fault *execute_write(struct qp *qp, const struct packet *pac
 }
 
 /* Its response acknowledges everything before it, so no ACK is owed any more. */
-static void accept_rd_atomic(struct responder *responder, const struct packet *packet,
-			     uint32_t psn_count, uint64_t original)
+static void accept_rd_atomic(struct qp *qp, const struct packet *packet, uint32_t psn_count,
+			     uint64_t original)
 {
+	struct responder *responder = &qp->conn.responder;
+
 	responder->msn++;
-	resource_add(responder, packet, original);
+	resource_add(qp, packet, original);
 	responder->expected_psn += psn_count;
 	if (responder->reply == REPLY_ACK)
 		responder->reply = REPLY_NONE;
@@ -165,14 +167,13 @@ static const struct fault *execute_read(struct qp *qp, const struct packet *pack
 
 	if (unlikely(resources_full(&qp->conn.responder)))
 		return &fault_too_many;
-	fault = resolve(qp, packet->rkey, DPV_ACCESS_REMOTE_READ, packet->va, packet->dma_length,
-			&source);
+	fault = rkey_resolve(qp, packet->rkey, DPV_ACCESS_REMOTE_READ, packet->va,
+			     packet->dma_length, &source);
 	if (unlikely(fault))
 		return fault;
 	if (unlikely(packet->length || packet->dma_length > MAX_MESSAGE))
 		return &fault_length;
-	accept_rd_atomic(&qp->conn.responder, packet,
-			 path_packets(&qp->conn.path, packet->dma_length), 0);
+	accept_rd_atomic(qp, packet, path_packets(&qp->conn.path, packet->dma_length), 0);
 	return NULL;
 }
 
@@ -187,7 +188,7 @@ static const struct fault *resolve_word(const struct qp *qp, const struct packet
 		return &fault_too_many;
 	if (unlikely(packet->va % sizeof(**word)))
 		return &fault_misaligned;
-	fault = resolve(qp, packet->rkey, access, packet->va, sizeof(**word), &target);
+	fault = rkey_resolve(qp, packet->rkey, access, packet->va, sizeof(**word), &target);
 	if (unlikely(fault))
 		return fault;
 	/* A base address of the owner's choosing need not be aligned as its memory is. */
@@ -210,7 +211,7 @@ static const struct fault *execute_atomic(struct qp *qp, const struct packet *pa
 	else
 		__atomic_compare_exchange_n(target, &original, packet->swap_add, false,
 					    __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
-	accept_rd_atomic(&qp->conn.responder, packet, 1, original);
+	accept_rd_atomic(qp, packet, 1, original);
 	return NULL;
 }
 
@@ -226,20 +227,21 @@ static const struct fault *execute_atomic_write(struct qp *qp, const struct pack
 		return &fault_length;
 	memcpy(&value, packet->payload, sizeof(value));
 	__atomic_store_n(target, value, __ATOMIC_RELEASE);
-	accept_rd_atomic(&qp->conn.responder, packet, 1, 0);
+	accept_rd_atomic(qp, packet, 1, 0);
 	return NULL;
 }
 
 static const struct fault *check_flush_key(const struct qp *qp, const struct packet *packet,
 					   uint32_t access)
 {
-	const struct region *region = key_occupant(&qp->domain, packet->rkey);
+	const struct region *region = key_occupant(&qp->receiver->domain, packet->rkey);
 	enum key_verdict verdict;
 	uint8_t *target;
 
 	if (packet->selectivity == DPV_FLUSH_RANGE)
-		return resolve(qp, packet->rkey, access, packet->va, packet->dma_length, &target);
-	verdict = key_check(&qp->domain, region, packet->rkey, access);
+		return rkey_resolve(qp, packet->rkey, access, packet->va, packet->dma_length,
+				    &target);
+	verdict = key_check(&qp->receiver->domain, region, packet->rkey, access);
 	return verdict ? &rkey_faults[verdict] : NULL;
 }
 
@@ -263,7 +265,7 @@ static const struct fault *execute_flush(struct qp *qp, const struct packet *pac
 		return &fault_length;
 	/* Earlier WRITEs are stores of this CPU, which need only leave its buffers. */
 	atomic_thread_fence(memory_order_seq_cst);
-	accept_rd_atomic(&qp->conn.responder, packet, 1, 0);
+	accept_rd_atomic(qp, packet, 1, 0);
 	return NULL;
 }
 
@@ -307,7 +309,8 @@ void responder_fail(struct qp *qp, const struct fault *fault, bool fails_receive
 
 bool fault_hits_receive(const struct qp *qp, const struct packet *packet, const struct fault *fault)
 {
-	bool got_past_rnr_check = fault != &fault_opcode && fault != &fault_disabled;
+	bool got_past_rnr_check = fault != &fault_opcode && fault != &fault_disabled &&
+				  fault->syndrome != NAK_INVALID_RD_REQUEST;
 
 	return qp->conn.responder.kind == IS_SEND ||
 	       (got_past_rnr_check && packet->properties & (IS_SEND | HAS_IMMDT));

@@ -13,7 +13,67 @@ static inline void qp_count(const struct qp *qp, enum counter counter)
 	qp->counters->value[counter]++;
 }
 
+struct fault;
+
+/* How a service departs from the plain ones. What it has no use for is NULL. */
+struct service_ops {
+	/* It makes its own checks, with qp_admit() or without. */
+	void (*receive)(struct qp *qp, const struct packet *packet, struct frame_supply *supply,
+			uint64_t now);
+	/* Choose the receiver of the request at the expected PSN, or find a fault. */
+	const struct fault *(*aim)(struct qp *qp, const struct packet *packet);
+	bool (*has_work)(const struct qp *qp);
+	void (*transmit)(struct qp *qp, struct frame_supply *supply, uint64_t now);
+	enum expiry (*expire)(struct qp *qp, uint64_t now);
+	/* Let go of all work in progress: before a flush, or in RESET without completions. */
+	void (*stop)(struct qp *qp);
+};
+
+extern const struct service_ops rd_ops, eec_ops, xrc_target_ops, xrc_srq_ops, stand_in_ops, srd_ops;
+
+/* In a work request, it asks for the QP's own Q_Key. */
+#define QKEY_CONTROLLED (UINT32_C(1) << 31)
+
+static inline uint32_t qkey_to_send(const struct qp *qp, uint32_t qkey)
+{
+	return qkey & QKEY_CONTROLLED ? qp->qkey : qkey;
+}
+
+static inline bool qp_is_receiving(const struct qp *qp)
+{
+	enum dpv_qp_state state = qp_state(qp);
+
+	return state >= DPV_QPS_RTR && state <= DPV_QPS_SQE;
+}
+
+static inline bool qp_is_requesting(const struct qp *qp)
+{
+	enum dpv_qp_state state = qp_state(qp);
+
+	return state == DPV_QPS_RTS || state == DPV_QPS_SQD;
+}
+
+static inline void qp_wake(struct qp *qp)
+{
+	qp->site->wake(qp);
+}
+
+/* kinds.c */
+
+/* For a queue that a QP lacks. Nothing is ever added to it. */
+extern struct completion_queue no_cq;
+
 /* qp.c */
+
+/* The checks whose failure draws no answer. It counts what it drops. */
+bool qp_admit(struct qp *qp, const struct packet *packet);
+
+/* Draw the consequences of the latest completions. */
+void qp_settle(struct qp *qp);
+
+/* qp_has_work() and qp_transmit(), for RC's or UC's requester and responder. */
+bool connection_has_work(const struct qp *qp);
+void connection_transmit(struct qp *qp, struct frame_supply *supply, uint64_t now);
 
 /* Enter ERR without flushing, so that the WQE at fault can complete first, with ERR in view. */
 void qp_fail(struct qp *qp, const char *why) __attribute__((cold));
@@ -29,12 +89,22 @@ void sq_complete(struct qp *qp, const struct send_wqe *wqe, enum dpv_wc_status s
 
 /* receives.c: the receive queue, be it the QP's own or shared. */
 
+/* The queue that it draws on, if that is not its own. */
+static inline struct work_queue *rq_source(const struct qp *qp)
+{
+	struct qp *receiver = qp->receiver;
+
+	if (receiver->srq)
+		return &receiver->srq->wq;
+	return receiver != qp ? &receiver->rq : NULL;
+}
+
 /* The WQE for the message in progress or the next one, or NULL. Looking does not take it. */
 static inline const struct recv_wqe *rq_peek(const struct qp *qp)
 {
 	const struct recv_wqe *wqe = wq_oldest(&qp->rq);
 
-	return wqe || !qp->srq ? wqe : wq_oldest(&qp->srq->wq);
+	return wqe || !rq_source(qp) ? wqe : wq_oldest(rq_source(qp));
 }
 
 /* Keep that WQE from other QPs, beyond the current packet. */
@@ -46,6 +116,26 @@ void rq_complete(struct qp *qp, const struct recv_wqe *wqe, const struct packet 
 
 /* Retire that WQE in error. */
 void rq_fail(struct qp *qp, enum dpv_wc_status status) __attribute__((cold));
+
+/* Forget the message in progress. A receive that it holds ends with status. */
+void rq_abort(struct qp *qp, enum dpv_wc_status status);
+
+/* group.c: borrowing another QP's receives and keys. */
+
+void qp_borrow_from(struct qp *qp, struct qp *receiver);
+
+/* An EE context or stand-in does not go to ERR for a fault. It keeps it, and repeats its NAK. */
+static inline bool qp_outlives_faults(const struct qp *qp)
+{
+	return qp_is_one_of(qp, KIND(EEC) | KIND(STAND_IN));
+}
+
+/* responder_receive() for one that has no fault yet. Returns any new one that draws a fatal NAK. */
+const struct fault *borrower_receive(struct qp *qp, const struct packet *packet);
+
+/* Have all who borrow from a QP stop. The receives that they hold are flushed, or dropped in RESET.
+ */
+void qp_recall(struct qp *receiver);
 
 /* requester.c: sends requests. */
 
@@ -67,6 +157,9 @@ static inline int wqe_gather(const struct qp *qp, struct send_wqe *wqe, uint32_t
 
 /* retry.c: timers, and going back. */
 
+enum { TIMEOUT_UNIT_NS = 4096 };
+
+enum expiry requester_expire(struct qp *qp, uint64_t now);
 void requester_restart_timer(struct requester *requester, uint64_t now);
 
 /* The oldest WQE ends with status, and the QP, or its send queue, with it. */
@@ -97,6 +190,10 @@ struct fault {
 
 extern const struct fault rkey_faults[KEY_VERDICTS], lkey_faults[KEY_VERDICTS];
 
+/* Find a range in the receiver's memory. An empty one needs no key, and leaves target as it is. */
+const struct fault *rkey_resolve(const struct qp *qp, uint32_t rkey, uint32_t access, uint64_t va,
+				 uint32_t length, uint8_t **target);
+
 /* No receive is posted, which ends no connection. */
 extern const struct fault not_ready;
 
@@ -121,14 +218,62 @@ void unreliable_receive(struct qp *qp, const struct packet *packet);
 
 /* datagram.c: UD, which has none. */
 
+enum { GRH_LEN = sizeof(struct dpv_grh) };
+
+/* Fill a receive that is long enough with a packet's IP header and payload. */
+enum key_verdict datagram_deliver(const struct qp *qp, const struct recv_wqe *wqe,
+				  const struct packet *packet);
+
+/* The receive for a message, or NULL if it is to be dropped. */
+const struct recv_wqe *datagram_find_receive(struct qp *qp, uint32_t length);
+
+/* Complete that receive, or fail for the verdict on its L_Key. */
+void datagram_finish(struct qp *qp, const struct packet *packet, uint32_t length,
+		     enum key_verdict verdict);
+
 void datagram_receive(struct qp *qp, const struct packet *packet);
 void datagram_transmit(struct qp *qp, struct frame_supply *supply);
+
+/* raw.c */
+
+void raw_build(const struct qp *qp, struct frame *frame, const struct send_wqe *wqe,
+	       const struct span *spans, unsigned int span_count);
+
+/* eec.c: what becomes of the one message that an EE context's requester has. */
+
+void eec_finish(struct qp *eec) __attribute__((noinline));
+void eec_fail(struct qp *eec, enum dpv_wc_status status, const char *why);
+void eec_suspend(struct qp *eec, uint8_t timer_code, uint64_t now) __attribute__((noinline));
+
+/* An RD QP with a send that has started joins the context's queue, or leaves it. */
+void eec_enlist(struct qp *eec, struct qp *sender);
+void eec_withdraw(struct qp *sender);
+
+/* eec_responder.c */
+
+void eec_take_request(struct qp *eec, const struct packet *packet);
+const struct fault *eec_aim(struct qp *eec, const struct packet *packet);
+
+/* srd/ */
+
+int srd_init(struct qp *qp);
+void srd_fini(struct qp *qp);
+void srd_start_life(struct qp *qp, uint64_t now, uint64_t random);
+bool srd_uses_path(const struct qp *qp, const struct path *path);
+void srd_turn_away(const struct packet *packet, struct frame_supply *supply);
 
 /* response.c: answers them, in PSN order. */
 
 /* Keep a new READ or atomic, and owe its response. */
-void resource_add(struct responder *responder, const struct packet *request, uint64_t original);
+void resource_add(struct qp *qp, const struct packet *request, uint64_t original);
 bool resources_full(const struct responder *responder);
+
+/* Neither answer nor replay any of them. */
+static inline void resources_forget(struct responder *responder)
+{
+	responder->resource_cursor = responder->resource_head;
+	responder->resources_kept = 0;
+}
 
 /* Owe a duplicate's response again. False if it matches nothing that is kept. */
 bool resource_replay(struct qp *qp, const struct packet *request);

@@ -5,6 +5,7 @@
 #include <rte_common.h>
 
 #include "transport/internal.h"
+#include "transport/xrc/xrc.h"
 
 void sq_complete(struct qp *qp, const struct send_wqe *wqe, enum dpv_wc_status status)
 {
@@ -24,10 +25,17 @@ void sq_complete(struct qp *qp, const struct send_wqe *wqe, enum dpv_wc_status s
 	wq_complete(&qp->sq, &wc, false);
 }
 
+static void stop_service(struct qp *qp)
+{
+	if (qp->ops && qp->ops->stop)
+		qp->ops->stop(qp);
+}
+
 void qp_flush(struct qp *qp)
 {
 	const struct send_wqe *send;
 
+	stop_service(qp);
 	while ((send = wq_oldest(&qp->sq)))
 		sq_complete(qp, send, DPV_WC_WR_FLUSH_ERR);
 	while (qp_state(qp) == DPV_QPS_ERR && wq_oldest(&qp->rq))
@@ -73,6 +81,7 @@ void qp_reset(struct qp *qp)
 {
 	qp->state = DPV_QPS_RESET;
 	qp->error = NULL;
+	stop_service(qp);
 	while (wq_oldest(&qp->sq))
 		wq_drop(&qp->sq);
 	while (wq_oldest(&qp->rq))
@@ -84,13 +93,13 @@ void qp_reset(struct qp *qp)
 	qp->owes_drained = false;
 }
 
-void qp_start_responder(struct qp *qp, enum dpv_mtu mtu, uint32_t psn)
+void qp_start_responder(struct qp *qp, uint32_t mtu, uint32_t psn)
 {
 	struct connection *conn = &qp->conn;
 
 	conn->responder.expected_psn = psn;
 	conn->responder.ack_psn = psn - 1;
-	conn->path.mtu = DPV_MTU_BYTES(mtu);
+	conn->path.mtu = mtu;
 	conn->path.mtu_shift = (uint8_t)rte_bsf32(conn->path.mtu);
 }
 
@@ -109,31 +118,18 @@ void qp_restart_requester(struct qp *qp)
 	qp->error = NULL;
 }
 
-static bool is_receiving(const struct qp *qp)
+void qp_settle(struct qp *qp)
 {
-	enum dpv_qp_state state = qp_state(qp);
-
-	return state >= DPV_QPS_RTR && state <= DPV_QPS_SQE;
-}
-
-static bool is_requesting(const struct qp *qp)
-{
-	enum dpv_qp_state state = qp_state(qp);
-
-	return state == DPV_QPS_RTS || state == DPV_QPS_SQD;
-}
-
-/* Draw the consequences of the latest completions. */
-static void settle(struct qp *qp)
-{
-	if (unlikely(cq_overflowed(qp->sq.cq) || cq_overflowed(qp->rq.cq)) && is_receiving(qp)) {
+	if (unlikely(cq_overflowed(qp->sq.cq) || cq_overflowed(qp->rq.cq)) && qp_is_receiving(qp) &&
+	    !qp_outlives_faults(qp)) {
 		qp_fail(qp, "a completion queue of this QP overflowed");
 		event_raise(&qp->events, DPV_EVENT_QP_FATAL);
 		qp_flush(qp);
 	}
 	if (unlikely(qp->owes_drained) && qp_state(qp) == DPV_QPS_SQD && !qp_is_sending(qp)) {
 		qp->owes_drained = false;
-		event_raise(&qp->events, DPV_EVENT_SQ_DRAINED);
+		event_raise(&qp->events,
+			    qp->kind == QP_EEC ? DPV_EVENT_EEC_DRAINED : DPV_EVENT_SQ_DRAINED);
 	}
 }
 
@@ -141,7 +137,7 @@ void qp_drain(struct qp *qp, bool wants_event)
 {
 	qp->state = DPV_QPS_SQD;
 	qp->owes_drained = wants_event;
-	settle(qp);
+	qp_settle(qp);
 }
 
 static bool drop(const struct qp *qp, enum counter reason)
@@ -156,48 +152,74 @@ static bool is_on_path(const struct path *path, const struct packet *packet)
 	       gid_equal(&packet->dest_ip, &path->local_ip);
 }
 
-/* The checks whose failure draws no answer. */
-static bool admit(const struct qp *qp, const struct packet *packet)
-{
-	if (unlikely(packet->properties & IS_RESPONSE ? !is_requesting(qp) : !is_receiving(qp)))
-		return drop(qp, COUNT_rx_wrong_state);
-	if (unlikely((packet->opcode & SERVICE_MASK) != qp->service))
-		return drop(qp, COUNT_rx_wrong_service);
-	if (!qp_is_datagram(qp) && unlikely(!is_on_path(&qp->conn.path, packet)))
-		return drop(qp, COUNT_rx_wrong_source);
-	if (unlikely(!pkeys_match(packet->pkey, qp->pkey)))
-		return drop(qp, COUNT_rx_bad_pkey);
-	return true;
-}
-
 static void note_first_packet(struct qp *qp)
 {
-	if (qp_state(qp) == DPV_QPS_RTR && !qp_is_datagram(qp))
-		event_raise(&qp->events, DPV_EVENT_COMM_EST);
+	if (qp_state(qp) == DPV_QPS_RTR && qp_is_connected(qp))
+		event_raise(&qp->events,
+			    qp->kind == QP_EEC ? DPV_EVENT_EEC_COMM_EST : DPV_EVENT_COMM_EST);
 	qp->has_heard = true;
 }
 
-void qp_receive(struct qp *qp, const struct packet *packet, uint64_t now)
+bool qp_admit(struct qp *qp, const struct packet *packet)
 {
-	if (!admit(qp, packet))
-		return;
+	if (unlikely(packet->properties & IS_RESPONSE ? !qp_is_requesting(qp)
+						      : !qp_is_receiving(qp)))
+		return drop(qp, COUNT_rx_wrong_state);
+	if (unlikely((packet->opcode & SERVICE_MASK) != qp->service))
+		return drop(qp, COUNT_rx_wrong_service);
+	if (qp_is_connected(qp) && unlikely(!is_on_path(&qp->conn.path, packet)))
+		return drop(qp, COUNT_rx_wrong_source);
+	if (unlikely(!pkeys_match(packet->pkey, qp->pkey)))
+		return drop(qp, COUNT_rx_bad_pkey);
 	if (unlikely(!atomic_load_explicit(&qp->has_heard, memory_order_relaxed)))
 		note_first_packet(qp);
+	return true;
+}
+
+static void receive_plain(struct qp *qp, const struct packet *packet, uint64_t now)
+{
 	if (packet->properties & IS_RESPONSE)
 		completer_receive(qp, packet, now);
-	else if (qp_is_reliable(qp))
+	else if (qp->kind == QP_RC)
 		responder_receive(qp, packet);
-	else if (qp_is_datagram(qp))
+	else if (qp->kind == QP_UD)
 		datagram_receive(qp, packet);
-	else
+	else if (qp->kind == QP_UC)
 		unreliable_receive(qp, packet);
+	else
+		qp_count(qp, COUNT_rx_wrong_service);
+}
+
+void qp_receive(struct qp *qp, const struct packet *packet, struct frame_supply *supply,
+		uint64_t now)
+{
+	if (unlikely(qp->ops))
+		qp->ops->receive(qp, packet, supply, now);
+	else if (qp_admit(qp, packet))
+		receive_plain(qp, packet, now);
 	/* Before any ACK leaves, or a message that lost its completion would seem delivered. */
-	settle(qp);
+	qp_settle(qp);
+}
+
+void qp_turn_away(const struct packet *packet, struct frame_supply *supply)
+{
+	if (!supply_left(supply))
+		return;
+	if (packet->properties & HAS_SRDETH)
+		srd_turn_away(packet, supply);
+	else
+		relay_turn_away(packet, supply);
 }
 
 static bool responder_has_work(const struct responder *responder)
 {
 	return responder->reply != REPLY_NONE || responder_has_responses(responder);
+}
+
+bool connection_has_work(const struct qp *qp)
+{
+	return responder_has_work(&qp->conn.responder) ||
+	       (qp_is_requesting(qp) && requester_has_work(qp));
 }
 
 bool qp_has_work(const struct qp *qp)
@@ -206,44 +228,58 @@ bool qp_has_work(const struct qp *qp)
 		return wq_oldest(&qp->sq) || (qp_state(qp) == DPV_QPS_ERR && wq_oldest(&qp->rq));
 	if (qp_is_datagram(qp))
 		return qp_state(qp) == DPV_QPS_RTS && wq_oldest(&qp->sq);
-	return responder_has_work(&qp->conn.responder) ||
-	       (is_requesting(qp) && requester_has_work(qp));
+	if (unlikely(qp->ops))
+		return qp->ops->has_work && qp->ops->has_work(qp);
+	return connection_has_work(qp);
 }
 
-static void transmit_connected(struct qp *qp, struct frame_supply *supply, uint64_t now)
+void connection_transmit(struct qp *qp, struct frame_supply *supply, uint64_t now)
 {
 	bool responds = responder_has_work(&qp->conn.responder);
 
-	if (responds && likely(is_receiving(qp))) {
+	if (responds && likely(qp_is_receiving(qp))) {
 		/* Half at first, so that a long READ response does not starve our own requests. */
 		struct frame_supply half = { supply->next, supply->end - supply_left(supply) / 2 };
 
 		responder_transmit(qp, &half);
 		supply->next = half.next;
 	}
-	if (likely(is_requesting(qp)))
+	if (likely(qp_is_requesting(qp)))
 		requester_transmit(qp, supply, now);
-	if (responds && likely(is_receiving(qp)))
+	if (responds && likely(qp_is_receiving(qp)))
 		responder_transmit(qp, supply);
 }
 
 void qp_transmit(struct qp *qp, struct frame_supply *supply, uint64_t now)
 {
-	if (!qp_is_datagram(qp))
-		transmit_connected(qp, supply, now);
-	else if (likely(qp_state(qp) == DPV_QPS_RTS))
+	if (unlikely(qp->ops)) {
+		if (qp->ops->transmit && qp_is_receiving(qp))
+			qp->ops->transmit(qp, supply, now);
+	} else if (!qp_is_datagram(qp)) {
+		connection_transmit(qp, supply, now);
+	} else if (likely(qp_state(qp) == DPV_QPS_RTS)) {
 		datagram_transmit(qp, supply);
+	}
 	if (unlikely(qp_has_failed(qp)))
 		qp_flush(qp);
-	settle(qp);
+	qp_settle(qp);
 }
 
 void qp_await_path(struct qp *qp, uint64_t now)
 {
-	if (qp_is_datagram(qp) || !is_requesting(qp))
+	if (qp_is_datagram(qp) || !qp_is_requesting(qp))
 		return;
 	requester_run_locals(qp);
-	settle(qp);
-	if (qp_deadline(qp) == NEVER && is_requesting(qp) && requester_has_work(qp))
+	qp_settle(qp);
+	if (qp_deadline(qp) == NEVER && qp_is_requesting(qp) && requester_has_work(qp))
 		requester_restart_timer(&qp->conn.requester, now);
+}
+
+enum expiry qp_expire(struct qp *qp, uint64_t now)
+{
+	enum expiry expiry =
+		qp->ops && qp->ops->expire ? qp->ops->expire(qp, now) : requester_expire(qp, now);
+
+	qp_settle(qp);
+	return expiry;
 }

@@ -10,8 +10,7 @@
 
 #include "memory/keys.h"
 #include "queue/shared_queue.h"
-#include "queue/wqe.h"
-#include "transport/connection.h"
+#include "transport/service.h"
 #include "util/counters.h"
 
 /* A loop over packets: all that it calls is inlined, across files too. */
@@ -23,7 +22,8 @@ struct qp {
 	_Atomic(const char *) error;
 
 	uint32_t num;
-	uint8_t service;       /* SERVICE_RC, SERVICE_UC or SERVICE_UD. */
+	uint8_t kind;          /* enum qp_kind */
+	uint8_t service;       /* The base of its opcodes. */
 	atomic_bool has_heard; /* A packet has been admitted since RESET. */
 	bool owes_drained;     /* SQD was entered with a wish for its event. */
 	uint32_t access;       /* The remote operations that the peer may use. */
@@ -32,11 +32,26 @@ struct qp {
 	struct domain domain;
 	struct domain recv_domain; /* An SRQ has a PD of its own. */
 	struct shared_queue *srq;
+	/* Whose receives and keys serve the message that comes in: itself, unless it borrows. */
+	struct qp *receiver;
+	const struct service_ops *ops; /* NULL on the plain services, whose code is inlined. */
 	struct counters *counters;
 	struct connection conn;
 	struct work_queue sq;
-	struct work_queue rq; /* With an SRQ, it holds only the WQE of a message in progress. */
+	struct work_queue rq; /* If it draws on another, only the WQE of a message in progress. */
 	struct event_source events;
+
+	struct site *site;
+	struct qp_group *group;
+	LIST_ENTRY(qp) in_group;
+	union {
+		struct rd_sender rd;
+		struct eec eec;
+		struct relay relay;
+		struct stand_in stand_in;
+		struct srd *srd;
+		uint8_t next_header; /* Of raw IPv6. */
+	};
 };
 
 static inline enum dpv_qp_state qp_state(const struct qp *qp)
@@ -44,14 +59,30 @@ static inline enum dpv_qp_state qp_state(const struct qp *qp)
 	return atomic_load_explicit(&qp->state, memory_order_acquire);
 }
 
-static inline bool qp_is_reliable(const struct qp *qp)
+#define KIND(name) (1U << QP_##name)
+
+static inline bool qp_is_one_of(const struct qp *qp, uint32_t kinds)
 {
-	return qp->service == SERVICE_RC;
+	return kinds >> qp->kind & 1;
 }
 
+/* Whether it has one path, to one peer. */
+static inline bool qp_is_connected(const struct qp *qp)
+{
+	return qp_is_one_of(qp, KIND(RC) | KIND(UC) | KIND(EEC) | KIND(XRC_INITIATOR) |
+					KIND(XRC_TARGET));
+}
+
+/* Whether it runs RC's protocol. */
+static inline bool qp_is_reliable(const struct qp *qp)
+{
+	return qp_is_one_of(qp, KIND(RC) | KIND(EEC) | KIND(XRC_INITIATOR) | KIND(XRC_TARGET));
+}
+
+/* Whether a message is one packet, which is done with once it has left. */
 static inline bool qp_is_datagram(const struct qp *qp)
 {
-	return qp->service == SERVICE_UD;
+	return qp_is_one_of(qp, KIND(UD) | KIND(RAW_IPV6) | KIND(RAW_ETHERTYPE));
 }
 
 /* Whether sends are flushed, for which qp_transmit() needs no path. */
@@ -66,7 +97,23 @@ static inline bool qp_is_sending(const struct qp *qp)
 	return !qp_is_datagram(qp) && wq_tail(&qp->sq) != qp->conn.requester.unstarted;
 }
 
-/* Enter RESET, from any state or from all zeros. Posted work is dropped. */
+/* The send queue's depth and the size of a WQE in it, and the same of the receive queue. */
+struct qp_shape {
+	struct completion_queue *send_cq, *recv_cq; /* NULL for a queue that it lacks. */
+	uint32_t send_depth, recv_depth;
+	size_t send_size, recv_size;
+	bool one_poster;
+};
+
+/* Give a zeroed QP its kind and queues. Returns 0 or -ENOMEM. Either way qp_fini() may follow. */
+int qp_init(struct qp *qp, enum qp_kind kind, const struct qp_shape *shape);
+void qp_fini(struct qp *qp);
+
+/* A QP in RESET enters or leaves an XRC or RD domain. */
+void qp_join_group(struct qp *qp, struct qp_group *group);
+void qp_leave_group(struct qp *qp);
+
+/* Enter RESET. Posted work is dropped. */
 void qp_reset(struct qp *qp);
 
 /* Enter ERR and flush both queues. why must be static. */
@@ -75,8 +122,11 @@ void qp_enter_error(struct qp *qp, const char *why);
 /* Make room for the peer's READs and atomics. Returns 0, or -ENOMEM with nothing changed. */
 int qp_reserve_resources(struct qp *qp, uint8_t max_rd_atomic);
 
-/* Get ready for RTR. */
-void qp_start_responder(struct qp *qp, enum dpv_mtu mtu, uint32_t psn);
+/* Get ready for RTR. mtu is in bytes. */
+void qp_start_responder(struct qp *qp, uint32_t mtu, uint32_t psn);
+
+/* And then, for what must differ from any earlier life of a QP with this number. */
+void qp_start_life(struct qp *qp, uint64_t now, uint64_t random);
 
 /* Get ready for RTS. */
 void qp_start_requester(struct qp *qp, uint32_t psn);
@@ -87,10 +137,24 @@ void qp_restart_requester(struct qp *qp);
 /* Enter SQD. */
 void qp_drain(struct qp *qp, bool wants_event);
 
-void qp_receive(struct qp *qp, const struct packet *packet, uint64_t now);
+/* The supply is for answers that cannot wait, of which UD has none. */
+void qp_receive(struct qp *qp, const struct packet *packet, struct frame_supply *supply,
+		uint64_t now);
+
+/* Tell the sender of an SRD or relayed packet that no QP is there for it. */
+void qp_turn_away(const struct packet *packet, struct frame_supply *supply);
+
+/* Give a raw QP a frame of its protocol, which packet_parse() has found to be FRAME_OTHER. */
+void qp_receive_raw(struct qp *qp, const struct frame *frame, const struct packet *packet);
+
+/* Whether an unfinished send names an address handle's path. */
+bool qp_uses_path(const struct qp *qp, const struct path *path);
 
 /* Build the ACK or NAK that is owed, unless READ data must go first. The path must be resolved. */
 void qp_acknowledge(struct qp *qp, struct frame_supply *supply);
+
+/* The same for SRD, which needs no path. */
+void srd_acknowledge(struct qp *qp, struct frame_supply *supply);
 
 /* If a plain ACK is owed, put it off until qp_renew_ack() and return true. */
 static inline bool qp_hold_ack(struct qp *qp)
@@ -126,7 +190,15 @@ static inline uint64_t qp_deadline(const struct qp *qp)
 	return qp->conn.requester.deadline;
 }
 
-/* Returns true if the peer has been silent, and false if this was only the end of an RNR wait. */
-bool qp_expire(struct qp *qp, uint64_t now);
+enum expiry {
+	EXPIRY_ROUTINE,
+	EXPIRY_SILENCE, /* Of a connection's peer. */
+	EXPIRY_SPENT,   /* A stand-in is no longer needed. */
+};
+
+enum expiry qp_expire(struct qp *qp, uint64_t now);
+
+/* Undo all that a stand-in is part of, so that its memory may be freed. */
+void stand_in_fini(struct qp *qp);
 
 #endif

@@ -118,12 +118,25 @@ static void advance(struct qp *qp, const struct send_wqe *wqe, uint32_t next_psn
 		requester->high = next_psn;
 	requester->psn = next_psn;
 	requester->current += next_psn == wqe->end_psn;
-	if (qp_is_reliable(qp))
+	if (qp->kind != QP_UC)
 		return;
 	/* No ACK will come: what has left is done. */
 	requester->unacked = next_psn;
 	if (next_psn == wqe->end_psn)
 		sq_complete(qp, wqe, DPV_WC_SUCCESS);
+}
+
+static void request(const struct qp *qp, const struct send_wqe *wqe, struct packet *packet,
+		    const struct span *spans, unsigned int span_count, struct frame_supply *supply)
+{
+	const struct envelope *envelope = &qp->conn.requester.envelope;
+
+	packet->pkey = qp->pkey;
+	packet->dest_qp = envelope->dest_qp;
+	packet->source_qp = envelope->source_qp;
+	packet->qkey = envelope->qkey;
+	packet->context = wqe->context;
+	packet_build(supply_take(supply), &qp->conn.path.headers, packet, spans, span_count);
 }
 
 /* A READ that is sent again asks only for what is still missing. */
@@ -133,7 +146,7 @@ static bool send_rd_atomic(struct qp *qp, struct send_wqe *wqe, struct frame_sup
 	uint32_t offset = (psn - wqe->first_psn) << qp->conn.path.mtu_shift;
 	const struct span value = { (uint8_t *)&wqe->atomic.swap_add, sizeof(uint64_t) };
 	struct packet packet = {
-		.opcode = SERVICE_RC + wr_table[wqe->opcode].operation,
+		.opcode = qp->service + wr_table[wqe->opcode].operation,
 		.ack_req = true,
 		.psn = psn,
 		.va = wqe->remote_addr + offset,
@@ -151,8 +164,7 @@ static bool send_rd_atomic(struct qp *qp, struct send_wqe *wqe, struct frame_sup
 		packet.placement = wqe->flush.placement;
 		packet.selectivity = wqe->flush.selectivity;
 	}
-	packet_build(supply_take(supply), &qp->conn.path.headers, &packet, &value,
-		     packet.length != 0);
+	request(qp, wqe, &packet, &value, packet.length != 0, supply);
 	advance(qp, wqe, wqe->end_psn);
 	return true;
 }
@@ -161,6 +173,8 @@ static uint8_t operation_of(const struct send_wqe *wqe, bool first, bool last)
 {
 	if (unlikely(wqe->opcode == DPV_WR_SEND_WITH_INV) && last)
 		return first ? SEND_ONLY_INV : SEND_LAST_INV;
+	if (unlikely(wqe->opcode == WR_RESYNC))
+		return RESYNC;
 	return data_operation(wr_table[wqe->opcode].operation, first, last,
 			      wqe_is(wqe, WR_HAS_IMM));
 }
@@ -180,12 +194,12 @@ static bool send_data(struct qp *qp, struct send_wqe *wqe, struct frame_supply *
 	uint32_t psn = requester->psn;
 	uint32_t offset = (psn - wqe->first_psn) << path->mtu_shift;
 	bool last = psn + 1 == wqe->end_psn;
-	bool probe = qp_is_reliable(qp) && lacks_credit(requester, wqe);
-	const struct packet packet = {
+	bool probe = qp->kind == QP_RC && lacks_credit(requester, wqe);
+	struct packet packet = {
 		.opcode = qp->service + operation_of(wqe, !offset, last),
 		.solicited = last && wqe->flags & DPV_SEND_SOLICITED,
 		.ack_req =
-			qp_is_reliable(qp) && (last || probe || may_pause(requester, wqe, supply)),
+			qp->kind != QP_UC && (last || probe || may_pause(requester, wqe, supply)),
 		.psn = psn,
 		.length = last ? wqe->length - offset : path->mtu,
 		.imm = wqe->imm,
@@ -203,7 +217,7 @@ static bool send_data(struct qp *qp, struct send_wqe *wqe, struct frame_supply *
 	span_count = wqe_gather(qp, wqe, offset, packet.length, spans);
 	if (unlikely(span_count < 0))
 		return reject(qp, -span_count);
-	packet_build(supply_take(supply), &path->headers, &packet, spans, (unsigned int)span_count);
+	request(qp, wqe, &packet, spans, (unsigned int)span_count, supply);
 	advance(qp, wqe, psn + 1);
 	return true;
 }

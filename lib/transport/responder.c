@@ -12,7 +12,9 @@ static void take_new(struct qp *qp, const struct packet *packet)
 	/* A second copy came before we refused the first. What that NAK covered is still owed. */
 	if (unlikely(responder->reply == REPLY_RNR_NAK))
 		responder->reply = REPLY_ACK;
-	fault = responder_execute(qp, packet);
+	fault = unlikely(qp->ops) ? qp->ops->aim(qp, packet) : NULL;
+	if (likely(!fault))
+		fault = responder_execute(qp, packet);
 	if (likely(!fault)) {
 		/* The gap closed before its NAK left. After a READ, ack_psn may be ancient. */
 		if (unlikely(responder->reply == REPLY_SEQUENCE_NAK) &&

@@ -44,12 +44,14 @@ bool resources_full(const struct responder *responder)
 		!resource_at(responder, responder->resource_head)->answered);
 }
 
-void resource_add(struct responder *responder, const struct packet *request, uint64_t original)
+void resource_add(struct qp *qp, const struct packet *request, uint64_t original)
 {
+	struct responder *responder = &qp->conn.responder;
 	uint32_t kind = request->properties & MESSAGE_KIND;
 	uint32_t length = kind == IS_READ ? request->dma_length : 0;
 
 	*resource_at(responder, responder->resource_head++) = (struct resource){
+		.receiver = qp->receiver,
 		.va = request->va,
 		.original = original,
 		.rkey = request->rkey,
@@ -116,20 +118,33 @@ void responder_owe_fatal_nak(struct responder *responder, const struct fault *fa
 
 static uint8_t ack_syndrome(const struct qp *qp)
 {
-	return SYNDROME_ACK | (qp->srq ? CREDITS_UNLIMITED : credits_encode(wq_count(&qp->rq)));
+	if (likely(qp->kind == QP_RC && !qp->srq))
+		return SYNDROME_ACK | credits_encode(wq_count(&qp->rq));
+	return SYNDROME_ACK | (qp->kind == QP_EEC ? 0 : CREDITS_UNLIMITED);
+}
+
+static void respond(const struct qp *qp, struct packet *packet, const struct span *data,
+		    struct frame_supply *supply)
+{
+	packet->pkey = qp->pkey;
+	packet->dest_qp = qp->conn.responder.envelope.dest_qp;
+	packet->context = qp->conn.responder.envelope.context;
+	packet->vendor = &qp->stand_in.header;
+	packet_build(supply_take(supply), &qp->conn.path.headers, packet, data,
+		     packet->length != 0);
 }
 
 static void send_atomic_result(struct qp *qp, struct resource *atomic, struct frame_supply *supply)
 {
-	const struct packet packet = {
-		.opcode = SERVICE_RC + ATOMIC_ACKNOWLEDGE,
+	struct packet packet = {
+		.opcode = qp->service + ATOMIC_ACKNOWLEDGE,
 		.psn = atomic->psn,
 		.syndrome = ack_syndrome(qp),
 		.msn = atomic->msn,
 		.original = atomic->original,
 	};
 
-	packet_build(supply_take(supply), &qp->conn.path.headers, &packet, NULL, 0);
+	respond(qp, &packet, NULL, supply);
 	atomic->pending = false;
 	atomic->answered = true;
 }
@@ -154,8 +169,8 @@ static void send_read_data(struct qp *qp, struct resource *read, struct frame_su
 	const struct path *path = &qp->conn.path;
 	struct span data = { .len = RTE_MIN(read->end - read->offset, path->mtu) };
 	bool last = read->offset + data.len == read->end;
-	const struct packet packet = {
-		.opcode = SERVICE_RC + read_response_operation(read->offset == read->start, last),
+	struct packet packet = {
+		.opcode = qp->service + read_response_operation(read->offset == read->start, last),
 		.psn = read->psn + (read->offset >> path->mtu_shift),
 		.length = data.len,
 		.syndrome = ack_syndrome(qp),
@@ -164,15 +179,18 @@ static void send_read_data(struct qp *qp, struct resource *read, struct frame_su
 
 	if (likely(data.len)) {
 		enum key_verdict verdict =
-			key_resolve(&qp->domain, read->rkey, DPV_ACCESS_REMOTE_READ,
-				    read->va + read->offset, data.len, &data.data);
+			likely(read->receiver)
+				? key_resolve(&read->receiver->domain, read->rkey,
+					      DPV_ACCESS_REMOTE_READ, read->va + read->offset,
+					      data.len, &data.data)
+				: KEY_UNKNOWN;
 
 		if (unlikely(verdict)) {
 			abandon_read(qp, read, packet.psn, verdict);
 			return;
 		}
 	}
-	packet_build(supply_take(supply), &path->headers, &packet, &data, data.len != 0);
+	respond(qp, &packet, &data, supply);
 	read->offset += data.len;
 	read->pending = !last;
 	read->answered |= read->offset == read->length;
@@ -182,7 +200,7 @@ static void send_reply(struct qp *qp, struct frame_supply *supply)
 {
 	struct responder *responder = &qp->conn.responder;
 	struct packet packet = {
-		.opcode = SERVICE_RC + ACKNOWLEDGE,
+		.opcode = qp->service + ACKNOWLEDGE,
 		.psn = responder->expected_psn,
 		.msn = responder->msn,
 	};
@@ -203,10 +221,11 @@ static void send_reply(struct qp *qp, struct frame_supply *supply)
 	} else {
 		packet.syndrome = responder->fault->syndrome;
 		packet.psn = responder->fault_psn;
-		responder_fail(qp, responder->fault, responder->fault_fails_receive);
+		if (!qp_outlives_faults(qp))
+			responder_fail(qp, responder->fault, responder->fault_fails_receive);
 	}
 	responder->reply = REPLY_NONE;
-	packet_build(supply_take(supply), &qp->conn.path.headers, &packet, NULL, 0);
+	respond(qp, &packet, NULL, supply);
 }
 
 void qp_acknowledge(struct qp *qp, struct frame_supply *supply)

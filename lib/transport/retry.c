@@ -4,7 +4,7 @@
 
 #include "transport/internal.h"
 
-enum { TIMEOUT_UNIT_NS = 4096, MAX_BACKOFF_SHIFT = 2 };
+enum { MAX_BACKOFF_SHIFT = 2 };
 
 /* The timer may fire from T to 4T. Repeats use that range, to outlast a peer that is stalled. */
 void requester_restart_timer(struct requester *requester, uint64_t now)
@@ -17,6 +17,10 @@ void requester_restart_timer(struct requester *requester, uint64_t now)
 
 void requester_fail(struct qp *qp, enum dpv_wc_status status, const char *why)
 {
+	if (qp->kind == QP_EEC) {
+		eec_fail(qp, status, why);
+		return;
+	}
 	qp_fail_send(qp, why);
 	sq_complete(qp, wq_oldest(&qp->sq), status);
 	qp_flush(qp);
@@ -72,13 +76,18 @@ void requester_recover(struct qp *qp, uint64_t now)
 void requester_await_receive(struct qp *qp, uint8_t timer_code, uint64_t now)
 {
 	struct requester *requester = &qp->conn.requester;
+	struct qp *waiter = qp->kind == QP_EEC ? qp->eec.sender : qp;
 
-	if (requester->rnr_wait)
+	if (requester->rnr_wait || !waiter)
 		return;
 	if (requester->rnr_retry != RNR_RETRY_FOREVER &&
-	    requester->rnr_retries++ == requester->rnr_retry) {
+	    waiter->conn.requester.rnr_retries++ == requester->rnr_retry) {
 		requester_fail(qp, DPV_WC_RNR_RETRY_EXC_ERR,
 			       "the peer posted no receive within rnr_retry resends");
+		return;
+	}
+	if (waiter != qp) {
+		eec_suspend(qp, timer_code, now);
 		return;
 	}
 	go_back(qp);
@@ -89,25 +98,25 @@ void requester_await_receive(struct qp *qp, uint8_t timer_code, uint64_t now)
 	requester->refused = true;
 }
 
-bool qp_expire(struct qp *qp, uint64_t now)
+enum expiry requester_expire(struct qp *qp, uint64_t now)
 {
 	struct requester *requester = &qp->conn.requester;
 
 	if (requester->rnr_wait) {
 		requester->rnr_wait = false;
 		requester_restart_timer(requester, now);
-		return false;
+		return EXPIRY_ROUTINE;
 	}
 	/* The timer was for a MAC, and the wait for it is over or no longer matters. */
 	if (requester->unacked == requester->high &&
 	    (qp->conn.path.resolved || !requester_has_work(qp))) {
 		requester->deadline = NEVER;
 		requester->retries = 0;
-		return false;
+		return EXPIRY_ROUTINE;
 	}
 	qp_count(qp, COUNT_timeouts);
 	requester->recovering = false;
 	requester->refused = false;
 	retry(qp, now);
-	return true;
+	return EXPIRY_SILENCE;
 }

@@ -82,14 +82,9 @@ struct dpv_ah *dpv_create_ah(struct dpv_pd *pd, const struct dpv_ah_attr *attr)
 static const struct dpv_qp *find_user(const struct dpv_ah *ah)
 {
 	for (const struct dpv_qp *qp = LIST_FIRST(&ah->pd->datagram_qps); qp;
-	     qp = LIST_NEXT(qp, in_pd)) {
-		const struct work_queue *sq = &qp->wqp.qp.sq;
-		const struct send_wqe *wqe;
-
-		for (uint32_t index = wq_tail(sq); (wqe = wq_peek(sq, index)); index++)
-			if (wqe->ud.path == &ah->wah.path)
-				return qp;
-	}
+	     qp = LIST_NEXT(qp, in_pd))
+		if (qp_uses_path(&qp->wqp.qp, &ah->wah.path))
+			return qp;
 	return NULL;
 }
 

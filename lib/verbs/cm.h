@@ -54,6 +54,12 @@ int id_failure(const struct dpv_cm_id *id);
 
 enum dpv_qp_type id_qp_type(const struct dpv_cm_id *id);
 
+/* Whether the id can use a QP of that type. Returns 0 or fail(). */
+int id_check_type(const struct dpv_cm_id *id, enum dpv_qp_type type);
+
+/* The service type of a request from such a QP, or -1 if it cannot connect. */
+int cm_service_of(enum dpv_qp_type type);
+
 /* The index of an address among the device's GIDs, or 0 for one that only the machine has. */
 uint8_t gid_index(const struct dpv_device *device, const union dpv_gid *gid);
 

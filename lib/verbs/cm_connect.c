@@ -101,10 +101,13 @@ static int check_param(const struct dpv_cm_id *id, const struct dpv_cm_param *pa
 		return -EINVAL;
 	if (param->flags & ~DPV_CM_LITERAL)
 		return fail(EINVAL, "the flags %#x are unknown", param->flags & ~DPV_CM_LITERAL);
-	if (param->qp_type && (param->qp_type < DPV_QPT_RC || param->qp_type > DPV_QPT_UD ||
-			       (param->qp_type == DPV_QPT_UD) != cm_is_datagram(id)))
-		return fail(EINVAL, "qp_type is %d, which does not suit the id's port space",
-			    param->qp_type);
+	if (!id->qp && (param->qp_type == DPV_QPT_RD || param->qp_type == QPT_EEC ||
+			(attribute == CM_REP && id_qp_type(id) == QPT_EEC)))
+		return fail(EINVAL, "on RD an id needs an EE context from dpv_cm_create_eec()");
+	if (!id->qp && param->qp_type && id_check_type(id, param->qp_type))
+		return -EINVAL;
+	if (id->qp && id->qp->type == QPT_EEC)
+		return check_range("qp_num", param->qp_num, 0, DPV_MULTICAST_QPN - 1);
 	if (id->qp || attribute == CM_SIDR_REQ)
 		return 0;
 	if (!param->qp_num)
@@ -122,9 +125,18 @@ static uint8_t term(const struct dpv_cm_param *param, uint8_t value, uint8_t fal
 static void fill_terms(struct dpv_cm_id *id, struct cm_message *terms,
 		       const struct dpv_cm_param *param)
 {
-	terms->qp_num = id->our_qp_num = id->qp ? dpv_qp_num(id->qp) : param->qp_num;
+	bool is_rd = id->request.service_type == CM_SERVICE_RD;
+
+	id->our_qp_num = id->qp ? dpv_qp_num(id->qp) : param->qp_num;
+	if (cm_connects_by_eec(&id->request, terms)) {
+		terms->eec_num = id->our_qp_num;
+		terms->qp_num = is_rd ? param->qp_num : 0;
+		terms->qkey = is_rd ? param->qkey : 0;
+	} else {
+		terms->qp_num = id->our_qp_num;
+	}
 	terms->srq = id->qp ? id->qp->srq != NULL : param->srq != 0;
-	terms->flow_control = !terms->srq;
+	terms->flow_control = !terms->srq && id->request.service_type <= CM_SERVICE_UC;
 	terms->ca_guid = cm_guid(id);
 	terms->responder_resources =
 		term(param, param->responder_resources, terms->responder_resources);
@@ -138,12 +150,14 @@ static void fill_terms(struct dpv_cm_id *id, struct cm_message *terms,
 static void fill_request(struct dpv_cm_id *id, const struct dpv_cm_param *param)
 {
 	enum dpv_mtu mtu = ip_path_mtu(id->cm->ip, &id->route.dest_ip);
-	enum dpv_qp_type type = id->qp ? id->qp->type : param->qp_type;
+	int service =
+		RTE_MAX(cm_service_of(id->qp ? id->qp->type : param->qp_type), (int)CM_SERVICE_RC);
 
 	id->request = (struct cm_message){
 		.attribute = cm_is_datagram(id) ? CM_SIDR_REQ : CM_REQ,
 		.service_id = service_id_of(id->port_space, id->peer.port),
-		.service_type = type == DPV_QPT_UC ? CM_SERVICE_UC : CM_SERVICE_RC,
+		.service_type = service,
+		.extended_service = service == CM_SERVICE_EXTENDED ? CM_EXTENDED_XRC : 0,
 		.starting_psn = entropy_take(&id->cm->entropy, 3),
 		.pkey = id->cm->pkeys.values[id->qp ? id->qp->attr.pkey_index : 0],
 		.responder_resources = DEFAULT_RD_ATOMIC,
@@ -210,8 +224,6 @@ static int accept_id(struct dpv_cm_id *id, const struct dpv_cm_param *param)
 		return fail(EINVAL, "the id holds no request to accept");
 	if (check_param(id, param, cm_is_datagram(id) ? CM_SIDR_REP : CM_REP))
 		return -EINVAL;
-	if (!id->qp && param->qp_type && param->qp_type != id_qp_type(id))
-		return fail(EINVAL, "the request needs %s", qp_type_name(id_qp_type(id)));
 	id_default_reply(id);
 	fill_terms(id, reply, param);
 	reply->initiator_depth = RTE_MIN(reply->initiator_depth, id->request.responder_resources);

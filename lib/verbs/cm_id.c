@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Making, binding and destroying connection ids. */
 #include "verbs/cm.h"
+#include "verbs/qp_rules.h"
 
 enum { DEFAULT_BACKLOG = 4096 };
 
@@ -126,16 +127,18 @@ int dpv_cm_query_id(struct dpv_cm_id *id, struct dpv_cm_id_info *info)
 	*info = (struct dpv_cm_id_info){
 		.local = id->local,
 		.peer = id->peer,
-		.qp = id->qp,
+		.qp = id_qp_type(id) == QPT_EEC ? NULL : id->qp,
 		.ah_attr = id_ah_attr(id),
 		.port_space = id->port_space,
-		.qp_type = id_qp_type(id),
+		.qp_type = id_qp_type(id) == QPT_EEC ? DPV_QPT_RD : id_qp_type(id),
 		.path_mtu = id->request.path_mtu,
 	};
 	if (id->reply.reason && !id->owes_reply)
 		describe_peer(&id->reply, info);
 	else if (!id->is_active || !id->owes_reply)
 		describe_peer(cm_peer_terms(id), info);
+	if (info->qp_type == DPV_QPT_XRC_SEND && id->reply.attribute == CM_REP)
+		info->qp_num = id->reply.eec_num;
 	device_unlock(device_of_id(id));
 	return 0;
 }

@@ -3,13 +3,48 @@
 #include "verbs/cm.h"
 #include "verbs/qp_rules.h"
 
+static const struct {
+	enum dpv_qp_type active;
+	enum dpv_qp_type passive;
+} types_by_service[] = {
+	[CM_SERVICE_RC] = { DPV_QPT_RC, DPV_QPT_RC },
+	[CM_SERVICE_UC] = { DPV_QPT_UC, DPV_QPT_UC },
+	[CM_SERVICE_RD] = { QPT_EEC, QPT_EEC },
+	[CM_SERVICE_EXTENDED] = { DPV_QPT_XRC_SEND, DPV_QPT_XRC_RECV },
+};
+
+int cm_service_of(enum dpv_qp_type type)
+{
+	for (size_t service = 0; service < RTE_DIM(types_by_service); service++)
+		if (types_by_service[service].active == type)
+			return (int)service;
+	return -1;
+}
+
 enum dpv_qp_type id_qp_type(const struct dpv_cm_id *id)
 {
-	if (cm_is_datagram(id))
-		return DPV_QPT_UD;
 	if (id->qp)
 		return id->qp->type;
-	return id->request.service_type == CM_SERVICE_UC ? DPV_QPT_UC : DPV_QPT_RC;
+	if (cm_is_datagram(id))
+		return DPV_QPT_UD;
+	return id->is_active ? types_by_service[id->request.service_type].active
+			     : types_by_service[id->request.service_type].passive;
+}
+
+int id_check_type(const struct dpv_cm_id *id, enum dpv_qp_type type)
+{
+	if (cm_is_datagram(id) && type != DPV_QPT_UD && type != DPV_QPT_SRD)
+		return fail(EINVAL, "the id needs a UD QP or an SRD QP, to suit its port space");
+	if (cm_is_datagram(id))
+		return 0;
+	if (id->request.attribute == CM_REQ && !id->is_active)
+		return type == id_qp_type(id) ? 0
+					      : fail(EINVAL, "the id needs %s, to suit the request",
+						     qp_type_name(id_qp_type(id)));
+	if (cm_service_of(type) < 0)
+		return fail(EINVAL, "the id needs an RC QP, a UC QP, an XRC initiator or an EE "
+				    "context, to suit its port space");
+	return 0;
 }
 
 uint8_t gid_index(const struct dpv_device *device, const union dpv_gid *gid)
@@ -46,7 +81,7 @@ static struct dpv_qp_attr qp_attr_of(const struct dpv_cm_id *id)
 		.path_mtu = id->request.path_mtu,
 		.rq_psn = ours->starting_psn,
 		.sq_psn = theirs->starting_psn,
-		.dest_qp_num = theirs->qp_num,
+		.dest_qp_num = cm_connected_num(&id->request, theirs),
 		.qp_access_flags = REMOTE_ACCESS | DPV_ACCESS_FLUSH_GLOBAL,
 		.ah_attr = id_ah_attr(id),
 		.pkey_index = RTE_MAX(cm_find_pkey(id->cm, id->request.pkey), 0),
@@ -103,23 +138,21 @@ int dpv_cm_init_qp_attr(struct dpv_cm_id *id, struct dpv_qp_attr *attr, unsigned
 	return cm_unlock(device_of_id(id), init_qp_attr(id, attr, mask));
 }
 
-static int check_new_qp(const struct dpv_cm_id *id, const struct dpv_pd *pd, enum dpv_qp_type type)
+static int check_new_qp(const struct dpv_cm_id *id, const struct dpv_device *device,
+			enum dpv_qp_type type)
 {
-	bool may_choose = id->state != CM_REQ_RCVD && !cm_is_datagram(id);
-
-	if (pd->device != device_of_id(id))
-		return fail(EINVAL, "the PD belongs to another device");
+	if (device != device_of_id(id))
+		return fail(EINVAL, "the %s belongs to another device",
+			    type == QPT_EEC || type == DPV_QPT_XRC_RECV ? "domain" : "PD");
 	if (id->qp || id->was_established ||
 	    (id->state != CM_IDLE && id->state != CM_REQ_RCVD && id->state != CM_CLOSED))
 		return fail(EINVAL, "the id has a QP already, listens or has connected");
-	if (type != id_qp_type(id) && !(may_choose && type != DPV_QPT_UD))
-		return fail(EINVAL, "the id needs %s", qp_type_name(id_qp_type(id)));
-	return 0;
+	return id_check_type(id, type);
 }
 
 static int give_qp(struct dpv_cm_id *id, struct dpv_qp *qp)
 {
-	if (check_new_qp(id, qp->pd, qp->type))
+	if (check_new_qp(id, qp->device, qp->type))
 		return -EINVAL;
 	id->qp = qp;
 	qp->cm_id = id;
@@ -128,10 +161,29 @@ static int give_qp(struct dpv_cm_id *id, struct dpv_qp *qp)
 
 static int start_qp(struct dpv_qp *qp, struct dpv_qp_attr attr)
 {
-	if (qp->type == DPV_QPT_UD)
+	if (qp_type_has(qp->type, USES_AH))
 		return dpv_connect_qp(qp, NULL, &attr, DPV_QP_QKEY | DPV_QP_PKEY_INDEX);
 	attr.qp_state = DPV_QPS_INIT;
 	return dpv_modify_qp(qp, &attr, DPV_QP_STATE | (INIT_ATTRS & qp_type_attrs(qp->type)));
+}
+
+/* Takes NULL too. The QP is destroyed if the id cannot have it. */
+static struct dpv_qp *adopt_qp(struct dpv_cm_id *id, struct dpv_qp *qp, struct dpv_qp_attr first)
+{
+	int error;
+
+	if (!qp)
+		return NULL;
+	error = start_qp(qp, first);
+	if (!error) {
+		device_lock(device_of_id(id));
+		error = cm_unlock(device_of_id(id), give_qp(id, qp));
+	}
+	if (!error)
+		return qp;
+	dpv_destroy_qp(qp);
+	errno = -error;
+	return NULL;
 }
 
 struct dpv_qp *dpv_cm_create_qp(struct dpv_cm_id *id, struct dpv_pd *pd,
@@ -139,29 +191,36 @@ struct dpv_qp *dpv_cm_create_qp(struct dpv_cm_id *id, struct dpv_pd *pd,
 {
 	struct dpv_qp_init_attr init;
 	struct dpv_qp_attr first;
-	struct dpv_qp *qp;
 	int error;
 
-	if (MISSING(pd) || MISSING(attr) || !LOCK_ID(id))
+	if (MISSING(attr) || !LOCK_ID(id))
 		return NULL;
 	init = *attr;
 	init.qp_type = attr->qp_type ? attr->qp_type : id_qp_type(id);
 	first = qp_attr_of(id);
-	if (cm_unlock(device_of_id(id), check_new_qp(id, pd, init.qp_type)))
+	if (init.qp_type == QPT_EEC || init.qp_type == DPV_QPT_RD)
+		error = fail(EINVAL, "on RD an id connects an EE context: see dpv_cm_create_eec()");
+	else if (init.qp_type == DPV_QPT_XRC_RECV)
+		error = MISSING(attr->xrcd)
+				? -EINVAL
+				: check_new_qp(id, attr->xrcd->domain.device, init.qp_type);
+	else
+		error = MISSING(pd) ? -EINVAL : check_new_qp(id, pd->device, init.qp_type);
+	if (cm_unlock(device_of_id(id), error))
 		return NULL;
-	qp = dpv_create_qp(pd, &init);
-	if (!qp)
+	return adopt_qp(id, dpv_create_qp(pd, &init), first);
+}
+
+struct dpv_eec *dpv_cm_create_eec(struct dpv_cm_id *id, struct dpv_rdd *rdd)
+{
+	struct dpv_qp_attr first;
+
+	if (MISSING(rdd) || !LOCK_ID(id))
 		return NULL;
-	error = start_qp(qp, first);
-	if (!error) {
-		device_lock(qp->device);
-		error = cm_unlock(qp->device, give_qp(id, qp));
-	}
-	if (!error)
-		return qp;
-	dpv_destroy_qp(qp);
-	errno = -error;
-	return NULL;
+	first = qp_attr_of(id);
+	if (cm_unlock(device_of_id(id), check_new_qp(id, rdd->domain.device, QPT_EEC)))
+		return NULL;
+	return (struct dpv_eec *)adopt_qp(id, (struct dpv_qp *)dpv_create_eec(rdd), first);
 }
 
 int dpv_cm_join_multicast(struct dpv_cm_id *id, const union dpv_gid *group,

@@ -179,7 +179,8 @@ int dpv_close_device(struct dpv_device *device)
 	pthread_mutex_unlock(&device->lock);
 	if (users)
 		return fail(EBUSY,
-			    "the device still has %u protection domains, completion queues, "
+			    "the device still has %u protection domains, XRC and RD domains, "
+			    "completion queues, "
 			    "channels and connection ids",
 			    users);
 	links = device->links;

@@ -22,8 +22,9 @@ struct dpv_device {
 
 	/* Guards what follows, the key table and all counts of users. Taken before the roles. */
 	pthread_mutex_t lock;
-	uint32_t users; /* PDs, CQs, channels and connection ids. */
+	uint32_t users; /* Domains, CQs, channels and connection ids. */
 	LIST_HEAD(, dpv_qp) qps;
+	LIST_HEAD(, dpv_xrcd) shared_xrcds;
 	struct id_pool qp_nums;
 	void *allocations; /* A tree of the regions that own their memory. */
 	struct entropy entropy;

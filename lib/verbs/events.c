@@ -109,6 +109,9 @@ const char *dpv_event_type_str(enum dpv_event_type type)
 		NAME(SRQ_LIMIT_REACHED),
 		NAME(QP_LAST_WQE_REACHED),
 		NAME(GID_CHANGE),
+		NAME(EEC_FATAL),
+		NAME(EEC_COMM_EST),
+		NAME(EEC_DRAINED),
 	};
 #undef NAME
 

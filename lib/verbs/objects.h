@@ -37,10 +37,30 @@ struct dpv_ah {
 	struct dpv_ah_attr attr;
 };
 
+/* What XRC and RD domains have in common. */
+struct qp_domain {
+	struct qp_group group;
+	struct dpv_device *device;
+	struct worker *worker; /* That of its QPs. */
+	uint32_t users;
+};
+
+struct dpv_xrcd {
+	struct qp_domain domain;
+	int fd; /* Keeps the file's inode from being reused. -1 if it has none. */
+	uint32_t opens;
+	LIST_ENTRY(dpv_xrcd) entry;
+};
+
+struct dpv_rdd {
+	struct qp_domain domain;
+};
+
 struct dpv_srq {
 	struct shared_queue queue;
 	struct worker *worker; /* That of its QPs. */
 	struct dpv_pd *pd;
+	struct dpv_qp *xrc; /* Of an XRC SRQ: its one user, which has its number. */
 	void *context;
 	uint32_t max_sge;
 	uint32_t users;
@@ -49,11 +69,14 @@ struct dpv_srq {
 struct dpv_qp {
 	struct worker_qp wqp;
 	struct dpv_device *device;
+	/* Each is NULL if the QP's type has no use for it. */
 	struct dpv_pd *pd;
 	struct dpv_cq *send_cq;
 	struct dpv_cq *recv_cq;
 	struct dpv_srq *srq;
+	struct qp_domain *domain;
 	enum dpv_qp_type type;
+	uint32_t raw_protocol;
 	struct dpv_qp_cap cap;
 	unsigned int forced_flags; /* DPV_SEND_SIGNALED, under sq_sig_all. */
 	struct dpv_qp_attr attr;   /* As last set. The role guards it. */
@@ -62,6 +85,11 @@ struct dpv_qp {
 	struct dpv_cm_id *cm_id; /* The one that connects it, if any. */
 	LIST_ENTRY(dpv_qp) in_pd;
 	LIST_ENTRY(dpv_qp) in_device;
+};
+
+/* Its handle is its QP's, so that events and the connection manager need not tell them apart. */
+struct dpv_eec {
+	struct dpv_qp qp;
 };
 
 /* Take a device's lock, and then its workers' roles. */
@@ -90,6 +118,10 @@ struct neighbour *av_resolve(struct dpv_device *device, const struct dpv_ah_attr
 
 /* Choose a new QP's worker, and bring all that shares its queues there. Needs device_lock(). */
 struct worker *qp_place(const struct dpv_qp *qp);
+
+/* dpv_create_qp() for any type, once its arguments have passed. */
+struct dpv_qp *qp_create(struct dpv_device *device, struct dpv_pd *pd,
+			 const struct dpv_qp_init_attr *attr);
 
 /* dpv_connect_qp() with every attribute given. Needs device_lock(). */
 int qp_connect(struct dpv_qp *qp, const struct dpv_qp_attr *attr);

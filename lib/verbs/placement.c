@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Which worker has a QP. Only one may fill a CQ or draw on an SRQ, so those tie QPs together. */
+/*
+ * Which worker has a QP. Only one may fill a CQ or draw on an SRQ, so those tie QPs together,
+ * as do XRC and RD domains.
+ */
 #include "verbs/objects.h"
 
 static struct worker *srq_worker(const struct dpv_qp *qp)
@@ -9,7 +12,12 @@ static struct worker *srq_worker(const struct dpv_qp *qp)
 
 static struct worker *cq_worker(const struct dpv_cq *cq)
 {
-	return cq->users ? cq->worker : NULL;
+	return cq && cq->users ? cq->worker : NULL;
+}
+
+static struct worker *domain_worker(const struct dpv_qp *qp)
+{
+	return qp->domain && qp->domain->users ? qp->domain->worker : NULL;
 }
 
 static bool is_elsewhere(const struct worker *tie, const struct worker *worker)
@@ -20,11 +28,14 @@ static bool is_elsewhere(const struct worker *tie, const struct worker *worker)
 static bool has_tie_elsewhere(const struct dpv_qp *qp, const struct worker *worker)
 {
 	return is_elsewhere(cq_worker(qp->send_cq), worker) ||
-	       is_elsewhere(cq_worker(qp->recv_cq), worker) || is_elsewhere(srq_worker(qp), worker);
+	       is_elsewhere(cq_worker(qp->recv_cq), worker) ||
+	       is_elsewhere(srq_worker(qp), worker) || is_elsewhere(domain_worker(qp), worker);
 }
 
 static void move_cq(struct dpv_cq *cq, struct worker *worker)
 {
+	if (!cq)
+		return;
 	cq->worker = worker;
 	cq->queue.trigger.notes = &worker->notifier.triggers;
 	cq->queue.events.notifier = &worker->notifier;
@@ -37,6 +48,10 @@ static void move_queues(const struct dpv_qp *qp, struct worker *worker)
 	if (qp->srq) {
 		qp->srq->worker = worker;
 		qp->srq->queue.events.notifier = &worker->notifier;
+	}
+	if (qp->domain && qp->domain->worker != worker) {
+		qp->domain->worker = worker;
+		worker_adopt_stand_ins(worker, &qp->domain->group);
 	}
 }
 
@@ -64,6 +79,8 @@ struct worker *qp_place(const struct dpv_qp *qp)
 	struct worker *worker = srq_worker(qp);
 	bool joins_workers;
 
+	if (!worker)
+		worker = domain_worker(qp);
 	if (!worker)
 		worker = cq_worker(qp->recv_cq);
 	if (!worker)

@@ -39,24 +39,6 @@ static int check_flush(const struct dpv_send_wr *wr)
 	return check_range("a FLUSH's level", wr->wr.flush.level, DPV_FLUSH_RANGE, DPV_FLUSH_MR);
 }
 
-static int check_datagram(const struct dpv_qp *qp, const struct dpv_send_wr *wr, uint64_t length)
-{
-	uint32_t qp_num = wr->wr.ud.remote_qpn;
-
-	if (unlikely(!wr->wr.ud.ah))
-		return fail(EINVAL, "a UD send's address handle is NULL");
-	if (unlikely(wr->wr.ud.ah->wah.next_hop->is_group)) {
-		if (qp_num != DPV_MULTICAST_QPN)
-			return fail(EINVAL, "remote_qpn must be DPV_MULTICAST_QPN for a group");
-	} else if (unlikely(!qp_num || qp_num >= DPV_MULTICAST_QPN)) {
-		return check_range("remote_qpn", qp_num, 1, DPV_MULTICAST_QPN - 1);
-	}
-	if (unlikely(length > qp->wqp.qp.conn.path.mtu) && !qp_has_failed(&qp->wqp.qp))
-		return fail(EINVAL, "the datagram has %" PRIu64 " bytes, and the port's MTU is %u",
-			    length, qp->wqp.qp.conn.path.mtu);
-	return 0;
-}
-
 static int check_rd_atomic(const struct dpv_qp *qp, const struct dpv_send_wr *wr, uint64_t length)
 {
 	if (unlikely(wr_table[wr->opcode].properties & WR_ATOMIC && length != sizeof(uint64_t)))
@@ -103,6 +85,8 @@ static int check_send(const struct dpv_qp *qp, const struct dpv_send_wr *wr, uin
 {
 	enum dpv_qp_state state = qp_state(&qp->wqp.qp);
 
+	if (unlikely(!qp->send_cq))
+		return fail(EINVAL, "%s has no send queue", qp_type_name(qp->type));
 	if (unlikely(state < DPV_QPS_RTS))
 		return fail(EINVAL, "the QP is in %s, and sends need RTS", qp_state_name(state));
 	if (unlikely((unsigned int)wr->opcode >= WR_OPCODES ||
@@ -117,10 +101,11 @@ static int check_send(const struct dpv_qp *qp, const struct dpv_send_wr *wr, uin
 	if (unlikely(*length > MAX_MESSAGE))
 		return fail(EINVAL, "the message has %" PRIu64 " bytes, and the limit is 2^31",
 			    *length);
+	if (sends_have_address(qp) && !(wr_table[wr->opcode].properties & WR_LOCAL) &&
+	    check_address(qp, wr, *length))
+		return -EINVAL;
 	if (wr_table[wr->opcode].properties & (WR_RD_ATOMIC | WR_LOCAL))
 		return check_special(qp, wr, *length, mw_type);
-	if (qp->type == DPV_QPT_UD && check_datagram(qp, wr, *length))
-		return -EINVAL;
 	return wr->send_flags & DPV_SEND_INLINE ? check_inline(qp, wr, *length) : 0;
 }
 
@@ -164,15 +149,9 @@ static void fill_flush(struct send_wqe *wqe, const struct dpv_send_wr *wr)
 	wqe->flush.selectivity = wr->wr.flush.level;
 }
 
-static void fill_target(const struct dpv_qp *qp, struct send_wqe *wqe, const struct dpv_send_wr *wr)
+static void fill_target(struct send_wqe *wqe, const struct dpv_send_wr *wr)
 {
-	if (qp->type == DPV_QPT_UD) {
-		struct dpv_ah *ah = wr->wr.ud.ah;
-
-		wqe->ud.path = likely(ah->pd == qp->pd) ? &ah->wah.path : NULL;
-		wqe->ud.dest_qp = wr->wr.ud.remote_qpn;
-		wqe->ud.qkey = wr->wr.ud.remote_qkey;
-	} else if (likely(!wqe_is(wqe, WR_ATOMIC | WR_NO_BUFFER))) {
+	if (likely(!wqe_is(wqe, WR_ATOMIC | WR_NO_BUFFER))) {
 		wqe->remote_addr = wr->wr.rdma.remote_addr;
 		wqe->rkey = wr->wr.rdma.rkey;
 	} else if (wr->opcode == DPV_WR_BIND_MW) {
@@ -184,7 +163,7 @@ static void fill_target(const struct dpv_qp *qp, struct send_wqe *wqe, const str
 	}
 }
 
-static void fill_send(const struct dpv_qp *qp, struct send_wqe *wqe, const struct dpv_send_wr *wr)
+static void fill_send(struct dpv_qp *qp, struct send_wqe *wqe, const struct dpv_send_wr *wr)
 {
 	uint8_t properties = wr_table[wr->opcode].properties;
 	unsigned int ignored = properties & WR_TAKES_RECEIVE ? 0 : DPV_SEND_SOLICITED;
@@ -193,7 +172,9 @@ static void fill_send(const struct dpv_qp *qp, struct send_wqe *wqe, const struc
 	wqe->flags = (wr->send_flags & ~ignored) | qp->forced_flags;
 	wqe->imm = wr->imm_data;
 	wqe->wr_id = wr->wr_id;
-	fill_target(qp, wqe, wr);
+	fill_target(wqe, wr);
+	if (sends_have_address(qp))
+		fill_address(qp, wqe, wr);
 	if (wr->send_flags & DPV_SEND_INLINE)
 		copy_inline((uint8_t *)wqe->sgl, wr->sg_list, wr->num_sge);
 	else
@@ -204,13 +185,14 @@ static int add_send(struct dpv_qp *qp, const struct dpv_send_wr *wr, uint32_t in
 		    enum dpv_mw_type mw_type)
 {
 	struct work_queue *sq = &qp->wqp.qp.sq;
-	struct send_wqe *wqe = wq_slot(sq, index);
+	struct send_wqe *wqe;
 	uint64_t length;
 
 	if (check_send(qp, wr, &length, mw_type))
 		return -EINVAL;
 	if (unlikely(!wq_has_room(sq, index)))
 		return queue_is_full(sq, "send");
+	wqe = wq_slot(sq, index);
 	wqe->length = (uint32_t)length;
 	fill_send(qp, wqe, wr);
 	return 0;

@@ -44,6 +44,19 @@ static inline int queue_is_full(const struct work_queue *wq, const char *name)
 		    name, wq->depth);
 }
 
+/* post_address.c: where a send goes, on a QP that has no one receiver. */
+
+static inline bool sends_have_address(const struct dpv_qp *qp)
+{
+	return qp->type > DPV_QPT_UC;
+}
+
+/* For a request that is not local. Returns 0 or fail(). */
+int check_address(const struct dpv_qp *qp, const struct dpv_send_wr *wr, uint64_t length);
+void fill_address(struct dpv_qp *qp, struct send_wqe *wqe, const struct dpv_send_wr *wr);
+
+/* post.c */
+
 /*
  * Post from *list on, and leave it at the first request that was not posted. A bind must be of a
  * window of that type.

@@ -4,6 +4,7 @@
 
 #include "verbs/args.h"
 #include "verbs/post.h"
+#include "verbs/qp_rules.h"
 
 /* A QP's own receive queue, or an SRQ. */
 struct target {
@@ -51,6 +52,9 @@ static int post_to_qp(struct dpv_qp *qp, struct dpv_recv_wr **list)
 
 	if (unlikely(qp->srq))
 		return fail(EINVAL, "the QP has an SRQ, so its receives must be posted there");
+	if (unlikely(!qp->recv_cq))
+		return fail(EINVAL, "%s has no receive queue: receives go to an XRC SRQ",
+			    qp_type_name(qp->type));
 	head = wq_open(to.wq);
 	if (unlikely(qp_state(&qp->wqp.qp) == DPV_QPS_RESET)) {
 		wq_close(to.wq, head);

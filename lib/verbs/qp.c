@@ -4,100 +4,73 @@
 
 #include <rte_common.h>
 
-#include "memory/sgl.h"
 #include "verbs/args.h"
 #include "verbs/objects.h"
-
-enum { DEFAULT_INLINE = 64 };
-
-static const uint8_t services[] = {
-	[DPV_QPT_RC] = SERVICE_RC,
-	[DPV_QPT_UC] = SERVICE_UC,
-	[DPV_QPT_UD] = SERVICE_UD,
-};
-
-static bool settle_cap(struct dpv_qp_cap *cap, bool has_srq)
-{
-	if (has_srq)
-		cap->max_recv_wr = cap->max_recv_sge = 0;
-	else if (!settle_size(&cap->max_recv_wr, "max_recv_wr", DEFAULT_WR, MAX_QP_WR) ||
-		 !settle_size(&cap->max_recv_sge, "max_recv_sge", DEFAULT_SGE, MAX_SGE))
-		return false;
-	return settle_size(&cap->max_send_wr, "max_send_wr", DEFAULT_WR, MAX_QP_WR) &&
-	       settle_size(&cap->max_send_sge, "max_send_sge", DEFAULT_SGE, MAX_SGE) &&
-	       settle_size(&cap->max_inline_data, "max_inline_data", DEFAULT_INLINE, MAX_INLINE);
-}
-
-static int check_init_attr(const struct dpv_pd *pd, const struct dpv_qp_init_attr *attr)
-{
-	if (pd->device->is_shared)
-		return fail(EOPNOTSUPP, "a device that shares its port has no QPs of its own");
-	if (attr->qp_type && (attr->qp_type < DPV_QPT_RC || attr->qp_type > DPV_QPT_UD))
-		return fail(EOPNOTSUPP, "qp_type is %d, and only RC, UC and UD are supported",
-			    attr->qp_type);
-	if (attr->srq && attr->srq->pd->device != pd->device)
-		return fail(EINVAL, "a QP's SRQ must be of the same device as its PD");
-	if (attr->flags & ~DPV_QP_SINGLE_THREADED)
-		return fail(EINVAL, "the QP flags %#x are unknown",
-			    attr->flags & ~DPV_QP_SINGLE_THREADED);
-	if (attr->send_cq->device != pd->device ||
-	    (attr->recv_cq && attr->recv_cq->device != pd->device))
-		return fail(EINVAL,
-			    "a QP's completion queues must be of the same device as its PD");
-	return 0;
-}
+#include "verbs/qp_rules.h"
+#include "wire/raw.h"
 
 static void free_qp(struct dpv_qp *qp)
 {
-	wq_fini(&qp->wqp.qp.sq);
-	wq_fini(&qp->wqp.qp.rq);
+	qp_fini(&qp->wqp.qp);
 	free(qp);
 }
 
-static int make_queues(struct dpv_qp *qp, bool one_poster)
+static struct qp_shape shape_of(const struct dpv_qp *qp)
 {
 	const struct dpv_qp_cap *cap = &qp->cap;
-	size_t send_size =
-		sizeof(struct send_wqe) +
-		RTE_MAX(cap->max_send_sge * sizeof(struct dpv_sge), (size_t)cap->max_inline_data);
-	size_t recv_size = recv_wqe_size(qp->srq ? qp->srq->max_sge : cap->max_recv_sge);
 
-	if (wq_init(&qp->wqp.qp.sq, &qp->send_cq->queue, cap->max_send_wr, send_size, one_poster))
-		return -ENOMEM;
-	return wq_init(&qp->wqp.qp.rq, &qp->recv_cq->queue, qp->srq ? 1 : cap->max_recv_wr,
-		       recv_size, one_poster);
+	return (struct qp_shape){
+		.send_cq = qp->send_cq ? &qp->send_cq->queue : NULL,
+		.recv_cq = qp->recv_cq ? &qp->recv_cq->queue : NULL,
+		.send_depth = cap->max_send_wr,
+		.recv_depth = qp->srq && qp->type != QPT_XRC_SRQ ? 1 : cap->max_recv_wr,
+		.send_size = sizeof(struct send_wqe) +
+			     RTE_MAX(cap->max_send_sge * sizeof(struct dpv_sge),
+				     (size_t)cap->max_inline_data),
+		.recv_size = recv_wqe_size(qp->srq ? qp->srq->max_sge : cap->max_recv_sge),
+		.one_poster = qp->device->single_threaded || qp->flags & DPV_QP_SINGLE_THREADED,
+	};
 }
 
-static struct dpv_qp *new_qp(struct dpv_pd *pd, const struct dpv_qp_init_attr *attr,
-			     const struct dpv_qp_cap *cap)
+static struct qp_domain *domain_of(const struct dpv_qp_init_attr *attr)
+{
+	if (qp_type_has(attr->qp_type, IN_XRCD))
+		return &attr->xrcd->domain;
+	return qp_type_has(attr->qp_type, IN_RDD) ? &attr->rdd->domain : NULL;
+}
+
+static struct dpv_qp *new_qp(struct dpv_device *device, struct dpv_pd *pd,
+			     const struct dpv_qp_init_attr *attr)
 {
 	static _Atomic uint64_t qps_ever;
 	struct dpv_qp *qp = aligned_alloc(alignof(struct dpv_qp), sizeof(*qp));
-	enum dpv_qp_type type = attr->qp_type ? attr->qp_type : DPV_QPT_RC;
-	const struct key_table *keys = &pd->device->keys;
+	struct qp_shape shape;
 
 	if (!qp)
 		return NULL;
 	*qp = (struct dpv_qp){
 		.wqp.qp = {
-			.service = services[type],
-			.domain = { .keys = keys, .pd = pd, .qp = ++qps_ever },
-			.recv_domain = { .keys = keys, .pd = attr->srq ? attr->srq->pd : pd },
+			.domain = { .keys = &device->keys, .pd = pd, .qp = ++qps_ever },
+			.recv_domain = { .keys = &device->keys, .pd = attr->srq ? attr->srq->pd : pd },
 			.srq = attr->srq ? &attr->srq->queue : NULL,
 		},
-		.type = type,
+		.type = attr->qp_type,
 		.flags = attr->flags,
 		.context = attr->qp_context,
 		.srq = attr->srq,
-		.device = pd->device,
+		.device = device,
 		.pd = pd,
 		.send_cq = attr->send_cq,
-		.recv_cq = attr->recv_cq ? attr->recv_cq : attr->send_cq,
-		.cap = *cap,
+		.recv_cq = attr->recv_cq,
+		.domain = domain_of(attr),
+		.raw_protocol = attr->raw_protocol,
+		.cap = attr->cap,
 		.forced_flags = attr->sq_sig_all ? DPV_SEND_SIGNALED : 0,
 	};
-	if (make_queues(qp, pd->device->single_threaded || attr->flags & DPV_QP_SINGLE_THREADED) ==
-	    0)
+	if (qp->type == DPV_QPT_RAW_IPV6)
+		qp->wqp.qp.next_header = attr->raw_protocol;
+	shape = shape_of(qp);
+	if (!qp_init(&qp->wqp.qp, qp_types[qp->type].kind, &shape))
 		return qp;
 	free_qp(qp);
 	return NULL;
@@ -105,52 +78,66 @@ static struct dpv_qp *new_qp(struct dpv_pd *pd, const struct dpv_qp_init_attr *a
 
 static void count_as_user(const struct dpv_qp *qp, int change)
 {
-	qp->pd->users += change;
-	qp->send_cq->users += change;
-	qp->recv_cq->users += change;
+	/* An XRC SRQ is counted as itself. */
+	if (qp->pd && qp->type != QPT_XRC_SRQ)
+		qp->pd->users += change;
+	if (qp->send_cq)
+		qp->send_cq->users += change;
+	if (qp->recv_cq)
+		qp->recv_cq->users += change;
 	if (qp->srq)
 		qp->srq->users += change;
+	if (qp->domain)
+		qp->domain->users += change;
 }
 
-/* False if no number is free. */
-static bool attach(struct dpv_device *device, struct dpv_qp *qp)
+static uint32_t protocol_of(const struct dpv_qp *qp)
 {
-	uint32_t num;
+	return qp->raw_protocol + (qp->type == DPV_QPT_RAW_IPV6 ? RAW_NEXT_HEADER : 0);
+}
 
-	device_lock(device);
-	num = id_pool_take(&device->qp_nums);
-	qp->wqp.qp.num = device->crew.qp_base | num;
-	if (num) {
-		worker_attach(qp_place(qp), &qp->wqp, qp);
-		qp_reset_attr(qp);
-		count_as_user(qp, 1);
-		LIST_INSERT_HEAD(&device->qps, qp, in_device);
-		if (qp->type == DPV_QPT_UD)
-			LIST_INSERT_HEAD(&qp->pd->datagram_qps, qp, in_pd);
+static int attach(struct dpv_device *device, struct dpv_qp *qp)
+{
+	uint32_t num = id_pool_take(&device->qp_nums);
+
+	if (!num)
+		return fail(ENOSPC, "the device already has %d QPs, which is its limit",
+			    END_QP_NUM - FIRST_QP_NUM);
+	if (qp->raw_protocol && worker_claim_protocol(&device->crew, protocol_of(qp), &qp->wqp)) {
+		id_pool_return(&device->qp_nums, num);
+		return -errno;
 	}
-	device_unlock(device);
-	return num;
+	qp->wqp.qp.num = device->crew.qp_base | num;
+	if (qp->domain)
+		qp_join_group(&qp->wqp.qp, &qp->domain->group);
+	worker_attach(qp_place(qp), &qp->wqp, qp);
+	qp_reset_attr(qp);
+	count_as_user(qp, 1);
+	LIST_INSERT_HEAD(&device->qps, qp, in_device);
+	if (qp_type_has(qp->type, USES_AH))
+		LIST_INSERT_HEAD(&qp->pd->datagram_qps, qp, in_pd);
+	return 0;
 }
 
-struct dpv_qp *dpv_create_qp(struct dpv_pd *pd, const struct dpv_qp_init_attr *attr)
+struct dpv_qp *qp_create(struct dpv_device *device, struct dpv_pd *pd,
+			 const struct dpv_qp_init_attr *attr)
 {
-	struct dpv_qp_cap cap;
 	struct dpv_qp *qp;
+	int error;
 
-	if (MISSING(pd) || MISSING(attr) || MISSING(attr->send_cq) || DIRTY(attr->reserved) ||
-	    DIRTY(attr->cap.reserved) || is_inherited(pd->device))
-		return NULL;
-	cap = attr->cap;
-	if (check_init_attr(pd, attr) || !settle_cap(&cap, attr->srq))
-		return NULL;
-	qp = new_qp(pd, attr, &cap);
+	if (device->is_shared)
+		return fail_null(EOPNOTSUPP, "a device that shares its port has no QPs of its own");
+	qp = new_qp(device, pd, attr);
 	if (!qp)
 		return fail_null(ENOMEM, "there is no memory for a QP with queues of that size");
-	if (attach(pd->device, qp))
+	device_lock(device);
+	error = attach(device, qp);
+	device_unlock(device);
+	if (!error)
 		return qp;
 	free_qp(qp);
-	return fail_null(ENOSPC, "the device already has %d QPs, which is its limit",
-			 END_QP_NUM - FIRST_QP_NUM);
+	errno = -error;
+	return NULL;
 }
 
 int dpv_destroy_qp(struct dpv_qp *qp)
@@ -172,8 +159,12 @@ int dpv_destroy_qp(struct dpv_qp *qp)
 	if (qp->cm_id)
 		qp->cm_id->qp = NULL;
 	count_as_user(qp, -1);
-	if (qp->type == DPV_QPT_UD)
+	if (qp_type_has(qp->type, USES_AH))
 		LIST_REMOVE(qp, in_pd);
+	if (qp->domain)
+		qp_leave_group(&qp->wqp.qp);
+	if (qp->raw_protocol)
+		worker_release_protocol(&device->crew, protocol_of(qp));
 	device_unlock(device);
 	free_qp(qp);
 	return 0;
@@ -192,6 +183,9 @@ int dpv_query_qp_init_attr(struct dpv_qp *qp, struct dpv_qp_init_attr *attr)
 		.flags = qp->flags,
 		.srq = qp->srq,
 		.qp_context = qp->context,
+		.xrcd = qp->type == DPV_QPT_XRC_RECV ? (struct dpv_xrcd *)qp->domain : NULL,
+		.rdd = qp->type == DPV_QPT_RD ? (struct dpv_rdd *)qp->domain : NULL,
+		.raw_protocol = qp->raw_protocol,
 	};
 	return 0;
 }

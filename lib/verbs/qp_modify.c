@@ -27,17 +27,32 @@ static void unlock_with_queues(struct dpv_qp *qp)
 	device_unlock(qp->device);
 }
 
+static void set_default_retries(struct dpv_qp_attr *attr)
+{
+	attr->timeout = DEFAULT_TIMEOUT;
+	attr->retry_cnt = DEFAULT_RETRY_CNT;
+	attr->rnr_retry = RNR_RETRY_FOREVER;
+}
+
 /* A random PSN keeps the packets of an earlier connection out of this one. */
 void qp_reset_attr(struct dpv_qp *qp)
 {
 	qp->attr = (struct dpv_qp_attr){ .sq_psn = entropy_take(&qp->device->entropy, 3),
 					 .port_num = 1 };
+	/* What these types cannot set, or need not. */
+	if (qp_type_has(qp->type, IN_RDD) || qp->type == DPV_QPT_SRD)
+		qp->attr.max_rd_atomic = 1;
+	if (qp->type == QPT_EEC)
+		qp->attr.max_dest_rd_atomic = 1;
+	if (qp->type == DPV_QPT_SRD)
+		set_default_retries(&qp->attr);
 	qp_start_requester(&qp->wqp.qp, qp->attr.sq_psn);
 }
 
 static int reserve_resources(struct dpv_qp *qp, const struct dpv_qp_attr *attr)
 {
-	if (qp_reserve_resources(&qp->wqp.qp, attr->max_dest_rd_atomic))
+	if (qp->type != DPV_QPT_XRC_SEND &&
+	    qp_reserve_resources(&qp->wqp.qp, attr->max_dest_rd_atomic))
 		return fail(ENOMEM, "there is no memory for the QP's READ and atomic state");
 	return 0;
 }
@@ -73,6 +88,29 @@ static void copy_to_transport(struct qp *transport, const struct dpv_qp_attr *at
 	transport->conn.responder.min_rnr_timer = attr->min_rnr_timer;
 	transport->access = attr->qp_access_flags;
 	transport->qkey = attr->qkey;
+	if (transport->kind == QP_EEC)
+		transport->conn.responder.envelope.context = attr->dest_qp_num;
+}
+
+/* The most that one packet of the QP's carries. */
+static uint32_t mtu_of(const struct dpv_qp *qp, const struct dpv_qp_attr *attr)
+{
+	uint32_t link_mtu = device_addresses(qp->device)->mtu;
+
+	if (qp_type_has(qp->type, IS_RAW))
+		return qp->type == DPV_QPT_RAW_IPV6 ? link_mtu - IPV6_LEN : link_mtu + ETHER_LEN;
+	return DPV_MTU_BYTES(qp_is_connected(&qp->wqp.qp) ? attr->path_mtu
+							  : device_mtu(qp->device));
+}
+
+static void start_responder(struct dpv_qp *qp, const struct dpv_qp_attr *attr)
+{
+	struct entropy *entropy = &qp->device->entropy;
+	uint64_t high = entropy_take(entropy, sizeof(uint32_t));
+
+	qp_start_responder(&qp->wqp.qp, mtu_of(qp, attr), attr->rq_psn);
+	qp_start_life(&qp->wqp.qp, crew_now(&qp->device->crew),
+		      high << 32 | entropy_take(entropy, sizeof(uint32_t)));
 }
 
 /*
@@ -90,10 +128,7 @@ static int advance(struct dpv_qp *qp, const struct dpv_qp_attr *attr, unsigned i
 	if (error)
 		return error;
 	if (from < DPV_QPS_RTR && to >= DPV_QPS_RTR)
-		qp_start_responder(transport,
-				   qp_is_datagram(transport) ? device_mtu(qp->device)
-							     : attr->path_mtu,
-				   attr->rq_psn);
+		start_responder(qp, attr);
 	if (mask & DPV_QP_SQ_PSN)
 		qp_start_requester(transport, attr->sq_psn);
 	if (from == DPV_QPS_SQE)
@@ -162,8 +197,6 @@ static struct dpv_qp_attr connect_defaults(const struct dpv_qp *qp, const struct
 	uint32_t room = peer->max_dest_rd_atomic ? peer->max_dest_rd_atomic : DEFAULT_RD_ATOMIC;
 	struct dpv_qp_attr attr = qp->attr;
 
-	if (qp_state(&qp->wqp.qp) == DPV_QPS_RESET)
-		attr.qp_access_flags = REMOTE_ACCESS | DPV_ACCESS_FLUSH_GLOBAL;
 	attr.ah_attr.grh.dgid = peer->gid;
 	attr.dest_qp_num = peer->qp_num;
 	attr.rq_psn = peer->psn;
@@ -171,9 +204,7 @@ static struct dpv_qp_attr connect_defaults(const struct dpv_qp *qp, const struct
 	attr.max_rd_atomic = RTE_MIN(room, (uint32_t)DEFAULT_RD_ATOMIC);
 	attr.max_dest_rd_atomic = DEFAULT_RD_ATOMIC;
 	attr.min_rnr_timer = DEFAULT_MIN_RNR_TIMER;
-	attr.timeout = DEFAULT_TIMEOUT;
-	attr.retry_cnt = DEFAULT_RETRY_CNT;
-	attr.rnr_retry = RNR_RETRY_FOREVER;
+	set_default_retries(&attr);
 	return attr;
 }
 
@@ -187,10 +218,12 @@ static int connect_to(struct dpv_qp *qp, const struct dpv_endpoint *peer,
 
 	if (error)
 		return error;
+	if (qp_state(&qp->wqp.qp) == DPV_QPS_RESET && all & DPV_QP_ACCESS_FLAGS)
+		merged.qp_access_flags = REMOTE_ACCESS | DPV_ACCESS_FLUSH_GLOBAL;
 	if (peer) {
 		struct dpv_qp_attr defaults = connect_defaults(qp, peer);
 
-		qp_attr_merge(&merged, &defaults, all);
+		qp_attr_merge(&merged, &defaults, all & ~DPV_QP_ACCESS_FLAGS);
 	}
 	qp_attr_merge(&merged, attr, mask);
 	if (peer && gid_is_zero(dgid))
@@ -213,8 +246,10 @@ static bool is_a_twin(const struct dpv_device *device, const struct dpv_endpoint
 
 static int check_peer(const struct dpv_qp *qp, const struct dpv_endpoint *peer)
 {
-	if (qp->type == DPV_QPT_UD)
-		return peer ? fail(EINVAL, "a UD QP has no one peer, so peer must be NULL") : 0;
+	if (!qp_is_connected(&qp->wqp.qp))
+		return peer ? fail(EINVAL, "%s has no one peer, so peer must be NULL",
+				   qp_type_name(qp->type))
+			    : 0;
 	if (!peer)
 		return fail(EINVAL, "dpv_connect_qp: peer is NULL");
 	if (is_a_twin(qp->device, peer))

@@ -47,23 +47,41 @@ static const struct attribute attributes[] = {
 	ATTRIBUTE(DEST_QPN, dest_qp_num, 2, MASK_24 - 1),
 };
 
-struct service {
-	const char *name;
-	unsigned int attrs; /* Those that it has at all. */
-};
-
 enum {
-	COMMON_ATTRS = STATE_ATTRS | DPV_QP_EN_SQD_ASYNC_NOTIFY | DPV_QP_PKEY_INDEX | DPV_QP_PORT |
-		       DPV_QP_SQ_PSN,
-	CONNECTED_ATTRS = COMMON_ATTRS | DPV_QP_ACCESS_FLAGS | DPV_QP_AV | DPV_QP_PATH_MTU |
-			  DPV_QP_DEST_QPN | DPV_QP_RQ_PSN,
-	RELIABLE_ATTRS = RETRY_ATTRS | DPV_QP_MAX_DEST_RD_ATOMIC | DPV_QP_MIN_RNR_TIMER,
+	LEAST_ATTRS = STATE_ATTRS | DPV_QP_EN_SQD_ASYNC_NOTIFY,
+	COMMON_ATTRS = LEAST_ATTRS | DPV_QP_PKEY_INDEX | DPV_QP_PORT | DPV_QP_SQ_PSN,
+	UD_ATTRS = COMMON_ATTRS | DPV_QP_QKEY,
+	UC_ATTRS = COMMON_ATTRS | DPV_QP_ACCESS_FLAGS | DPV_QP_AV | DPV_QP_PATH_MTU |
+		   DPV_QP_DEST_QPN | DPV_QP_RQ_PSN,
+	RESPONDER_ATTRS = DPV_QP_MAX_DEST_RD_ATOMIC | DPV_QP_MIN_RNR_TIMER,
+	RELIABLE_ATTRS = RETRY_ATTRS | RESPONDER_ATTRS,
+	RC_ATTRS = UC_ATTRS | RELIABLE_ATTRS,
+	EEC_ATTRS = RC_ATTRS &
+		    ~(DPV_QP_ACCESS_FLAGS | DPV_QP_MAX_QP_RD_ATOMIC | DPV_QP_MAX_DEST_RD_ATOMIC),
+	SRD_OPTIONS = RETRY_ATTRS & ~DPV_QP_MAX_QP_RD_ATOMIC,
+
+	QUEUES = HAS_SEND_QUEUE | HAS_RECEIVE_QUEUE,
+	PLAIN = QUEUES | MAY_HAVE_SRQ,
 };
 
-static const struct service services[] = {
-	[DPV_QPT_RC] = { "an RC QP", CONNECTED_ATTRS | RELIABLE_ATTRS },
-	[DPV_QPT_UC] = { "a UC QP", CONNECTED_ATTRS },
-	[DPV_QPT_UD] = { "a UD QP", COMMON_ATTRS | DPV_QP_QKEY },
+const struct qp_type qp_types[] = {
+	[DPV_QPT_RC] = { "an RC QP", QP_RC, PLAIN, RC_ATTRS, 0 },
+	[DPV_QPT_UC] = { "a UC QP", QP_UC, PLAIN, UC_ATTRS, 0 },
+	[DPV_QPT_UD] = { "a UD QP", QP_UD, PLAIN | USES_AH, UD_ATTRS, 0 },
+	[DPV_QPT_RAW_IPV6] = { "a raw IPv6 QP", QP_RAW_IPV6, PLAIN | USES_AH | IS_RAW,
+			       LEAST_ATTRS | DPV_QP_PORT, 0 },
+	[DPV_QPT_RAW_ETHERTYPE] = { "a raw Ethertype QP", QP_RAW_ETHERTYPE, PLAIN | IS_RAW,
+				    LEAST_ATTRS | DPV_QP_PORT, 0 },
+	[DPV_QPT_RD] = { "an RD QP", QP_RD, QUEUES | IN_RDD,
+			 LEAST_ATTRS | DPV_QP_QKEY | DPV_QP_ACCESS_FLAGS, 0 },
+	[DPV_QPT_XRC_SEND] = { "an XRC initiator", QP_XRC_INITIATOR, HAS_SEND_QUEUE, RC_ATTRS,
+			       RESPONDER_ATTRS },
+	[DPV_QPT_XRC_RECV] = { "an XRC target", QP_XRC_TARGET, IN_XRCD, RC_ATTRS,
+			       RETRY_ATTRS & ~DPV_QP_TIMEOUT },
+	[DPV_QPT_SRD] = { "an SRD QP", QP_SRD, PLAIN | USES_AH, UD_ATTRS | SRD_OPTIONS,
+			  SRD_OPTIONS },
+	[QPT_EEC] = { "an EE context", QP_EEC, IN_RDD, EEC_ATTRS, 0 },
+	[QPT_XRC_SRQ] = { "an XRC SRQ", QP_XRC_SRQ, IN_XRCD, 0, 0 },
 };
 
 /* For all services: each ignores the attributes that it lacks. */
@@ -92,16 +110,6 @@ static const struct transition transitions[] = {
 	{ DPV_QPS_SQD, DPV_QPS_RTS, 0, RTS_OPTIONS, 0 },
 	{ DPV_QPS_SQE, DPV_QPS_RTS, 0, RTS_OPTIONS, 0 },
 };
-
-const char *qp_type_name(enum dpv_qp_type type)
-{
-	return services[type].name;
-}
-
-unsigned int qp_type_attrs(enum dpv_qp_type type)
-{
-	return services[type].attrs;
-}
 
 const char *qp_state_name(enum dpv_qp_state state)
 {
@@ -171,9 +179,11 @@ static int refuse(enum dpv_qp_type type, const struct transition *transition, co
 
 static int check_mask(enum dpv_qp_type type, const struct transition *transition, unsigned int mask)
 {
-	unsigned int allowed = DPV_QP_STATE | transition->required | transition->optional |
-			       (type == DPV_QPT_RC ? transition->optional_on_rc : 0);
-	unsigned int missing = transition->required & qp_type_attrs(type) & ~mask;
+	unsigned int allowed =
+		DPV_QP_STATE | transition->required | transition->optional |
+		(qp_type_attrs(type) & RESPONDER_ATTRS ? transition->optional_on_rc : 0);
+	unsigned int missing =
+		transition->required & qp_type_attrs(type) & ~(mask | qp_types[type].spared);
 	unsigned int extra = mask & ~(allowed & qp_type_attrs(type));
 
 	if (missing)

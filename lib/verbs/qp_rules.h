@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Which attributes each QP state transition takes, and which values they may have. */
+/* What each type of QP has, which attributes each transition takes, and their values. */
 #ifndef DPV_VERBS_QP_RULES_H
 #define DPV_VERBS_QP_RULES_H
+
+#include <stdbool.h>
 
 #include <dpverbs/verbs.h>
 
@@ -24,13 +26,52 @@ enum {
 	DEFAULT_MIN_RNR_TIMER = 6
 };
 
+/* Types that only the library makes. */
+#define QPT_EEC     ((enum dpv_qp_type)(DPV_QPT_SRD + 1))
+#define QPT_XRC_SRQ ((enum dpv_qp_type)(DPV_QPT_SRD + 2))
+
+enum qp_part {
+	HAS_SEND_QUEUE = 1 << 0,
+	HAS_RECEIVE_QUEUE = 1 << 1,
+	MAY_HAVE_SRQ = 1 << 2,
+	IN_XRCD = 1 << 3,
+	IN_RDD = 1 << 4,
+	USES_AH = 1 << 5,
+	IS_RAW = 1 << 6,
+};
+
+struct qp_type {
+	const char *name; /* Such as "an RC QP". */
+	uint8_t kind;
+	uint8_t parts;
+	unsigned int attrs;  /* The mask bits that mean anything to it. */
+	unsigned int spared; /* Those of them that it never needs. */
+};
+
+extern const struct qp_type qp_types[QPT_XRC_SRQ + 1];
+
+/* Whether the application may ask for it. */
+static inline bool qp_type_is_public(enum dpv_qp_type type)
+{
+	return (unsigned int)type <= DPV_QPT_SRD && qp_types[type].name;
+}
+
+static inline bool qp_type_has(enum dpv_qp_type type, enum qp_part part)
+{
+	return qp_types[type].parts & part;
+}
+
 const char *qp_state_name(enum dpv_qp_state state);
 
-/* Such as "an RC QP". */
-const char *qp_type_name(enum dpv_qp_type type);
+static inline const char *qp_type_name(enum dpv_qp_type type)
+{
+	return qp_types[type].name;
+}
 
-/* The mask bits that mean anything to a service. */
-unsigned int qp_type_attrs(enum dpv_qp_type type);
+static inline unsigned int qp_type_attrs(enum dpv_qp_type type)
+{
+	return qp_types[type].attrs;
+}
 
 /* Each returns 0 or fail(). */
 int qp_check_values(const struct dpv_qp_attr *attr, unsigned int mask,

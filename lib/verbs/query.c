@@ -32,6 +32,7 @@ int dpv_query_device(struct dpv_device *device, struct dpv_device_attr *attr)
 		.max_neighbours = MAX_NEIGHBOURS,
 		.max_mcast_grp = MAX_GROUPS,
 		.max_cm_id = CM_ID_INDEXES - 1,
+		.max_srd_peers = MAX_SRD_PEERS,
 		.max_msg_sz = MAX_MESSAGE,
 		.progress = device->crew.workers->mode,
 		.workers = device->crew.size,

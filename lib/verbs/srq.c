@@ -5,6 +5,7 @@
 #include "memory/sgl.h"
 #include "verbs/args.h"
 #include "verbs/objects.h"
+#include "verbs/qp_rules.h"
 
 static struct dpv_srq *new_srq(struct dpv_pd *pd, const struct dpv_srq_attr *attr, void *context)
 {
@@ -25,6 +26,32 @@ static struct dpv_srq *new_srq(struct dpv_pd *pd, const struct dpv_srq_attr *att
 	return NULL;
 }
 
+static int check_xrc(const struct dpv_pd *pd, const struct dpv_srq_init_attr *attr)
+{
+	if (!attr->xrcd != !attr->cq)
+		return fail(EINVAL, "an XRC SRQ needs both xrcd and cq, and any other neither");
+	if (attr->xrcd &&
+	    (attr->xrcd->domain.device != pd->device || attr->cq->device != pd->device))
+		return fail(EINVAL, "an SRQ's xrcd and cq must be of the same device as its PD");
+	return 0;
+}
+
+static struct dpv_srq *join_xrcd(struct dpv_srq *srq, const struct dpv_srq_init_attr *attr)
+{
+	const struct dpv_qp_init_attr init = {
+		.qp_type = QPT_XRC_SRQ, .recv_cq = attr->cq, .srq = srq, .xrcd = attr->xrcd
+	};
+	int error;
+
+	srq->xrc = qp_create(srq->pd->device, srq->pd, &init);
+	if (srq->xrc)
+		return srq;
+	error = errno;
+	dpv_destroy_srq(srq);
+	errno = error;
+	return NULL;
+}
+
 struct dpv_srq *dpv_create_srq(struct dpv_pd *pd, const struct dpv_srq_init_attr *attr)
 {
 	static const struct dpv_srq_init_attr defaults;
@@ -34,7 +61,7 @@ struct dpv_srq *dpv_create_srq(struct dpv_pd *pd, const struct dpv_srq_init_attr
 	if (!attr)
 		attr = &defaults;
 	if (MISSING(pd) || DIRTY(attr->reserved) || DIRTY(attr->attr.reserved) ||
-	    is_inherited(pd->device))
+	    is_inherited(pd->device) || check_xrc(pd, attr))
 		return NULL;
 	sizes = attr->attr;
 	if (!settle_size(&sizes.max_wr, "max_wr", DEFAULT_WR, MAX_QP_WR) ||
@@ -48,7 +75,7 @@ struct dpv_srq *dpv_create_srq(struct dpv_pd *pd, const struct dpv_srq_init_attr
 	event_source_init(&srq->queue.events, &pd->device->crew.workers->notifier, srq);
 	pd->users++;
 	device_unlock(pd->device);
-	return srq;
+	return attr->xrcd ? join_xrcd(srq, attr) : srq;
 }
 
 int dpv_destroy_srq(struct dpv_srq *srq)
@@ -61,6 +88,8 @@ int dpv_destroy_srq(struct dpv_srq *srq)
 	device = srq->pd->device;
 	if (is_inherited(device))
 		return 0;
+	if (srq->xrc)
+		dpv_destroy_qp(srq->xrc);
 	device_lock(device);
 	users = srq->users;
 	if (!users) {
@@ -107,6 +136,11 @@ int dpv_query_srq(struct dpv_srq *srq, struct dpv_srq_attr *attr)
 	};
 	device_unlock(srq->pd->device);
 	return 0;
+}
+
+uint32_t dpv_srq_num(const struct dpv_srq *srq)
+{
+	return srq ? dpv_qp_num(srq->xrc) : 0;
 }
 
 void *dpv_srq_context(const struct dpv_srq *srq)

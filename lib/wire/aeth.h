@@ -17,6 +17,7 @@ enum {
 	NAK_INVALID_REQUEST = 0x61,
 	NAK_REMOTE_ACCESS = 0x62,
 	NAK_REMOTE_OPERATION = 0x63,
+	NAK_INVALID_RD_REQUEST = 0x64,
 
 	/* The responder does not count its receives. */
 	CREDITS_UNLIMITED = 31,

@@ -74,6 +74,17 @@ void template_set_mac(struct header_template *headers, packed_mac dest_mac)
 	mac_unpack(headers->bytes, dest_mac);
 }
 
+void template_init_reply(struct header_template *headers, const struct packet *packet)
+{
+	struct route route = { .tci = packet->vlan,
+			       .source_ip = packet->dest_ip,
+			       .dest_ip = packet->source_ip };
+
+	memcpy(route.source_mac, packet->ether_header, MAC_LEN);
+	template_init(headers, &route);
+	template_set_mac(headers, mac_pack(packet->ether_header + MAC_LEN));
+}
+
 /* Where a frame's headers lie. */
 struct layout {
 	uint32_t ip_offset;
@@ -108,13 +119,32 @@ static void build_base_headers(uint8_t *data, const struct header_template *head
 	bth->psn = htobe32((packet->ack_req ? BTH_ACK_REQ : 0) | (packet->psn & MASK_24));
 }
 
+static uint8_t *build_service_header(struct bth *bth, const struct packet *packet,
+				     uint32_t properties)
+{
+	void *header = bth + 1;
+
+	if (properties & (HAS_RDETH | HAS_XRCETH)) {
+		((struct rdeth *)header)->number = htobe32(packet->context);
+		return (uint8_t *)header + sizeof(struct rdeth);
+	}
+	if (properties & HAS_RELAYETH)
+		return mempcpy(header, packet->vendor, sizeof(struct relayeth));
+	((struct rte_udp_hdr *)bth - 1)->src_port = htobe16(packet->source_port);
+	return mempcpy(header, packet->vendor, sizeof(struct srdeth));
+}
+
 static void build_extensions(uint8_t *next, const struct packet *packet, uint32_t properties)
 {
-	if (properties & HAS_DETH) {
-		struct bth *bth = (struct bth *)next - 1;
+	struct bth *bth = (struct bth *)next - 1;
 
+	if (properties & (HAS_DETH | HAS_RDETH | HAS_RELAYETH)) {
 		bth->pkey = htobe16(packet->pkey);
 		bth->dest_qp = htobe32(packet->dest_qp);
+	}
+	if (unlikely(properties & HAS_SERVICE_HEADER))
+		next = build_service_header(bth, packet, properties);
+	if (properties & HAS_DETH) {
 		*(struct deth *)next =
 			(struct deth){ htobe32(packet->qkey), htobe32(packet->source_qp) };
 		next += sizeof(struct deth);

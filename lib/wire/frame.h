@@ -47,6 +47,7 @@ struct frame {
 	const uint8_t *shared;
 	uint32_t len;
 	bool unsealed; /* Built but for its ICRC. No link ever sees such a frame. */
+	bool is_raw;   /* Of a frame to send: a raw QP made it. */
 };
 
 static inline const uint8_t *frame_bytes(const struct frame *frame)
@@ -69,6 +70,7 @@ static inline uint32_t supply_left(const struct frame_supply *supply)
 static inline struct frame *supply_take(struct frame_supply *supply)
 {
 	supply->next->unsealed = false;
+	supply->next->is_raw = false;
 	return supply->next++;
 }
 

@@ -18,6 +18,11 @@ static inline union dpv_gid gid_from_ipv4(uint32_t addr)
 					htobe64(UINT64_C(0xffff) << 32 | be32toh(addr)) };
 }
 
+static inline union dpv_gid gid_localhost(void)
+{
+	return gid_from_ipv4(htobe32(0x7f000001));
+}
+
 static inline uint32_t gid_ipv4(const union dpv_gid *gid)
 {
 	uint32_t addr;

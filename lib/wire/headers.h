@@ -44,6 +44,39 @@ enum { BTH_SOLICITED = 0x80, BTH_MIG_REQ = 0x40, BTH_PAD_SHIFT = 4, BTH_VERSION_
 
 #define BTH_ACK_REQ (UINT32_C(1) << 31)
 
+/* The Reliable Datagram and XRC Extended Transport Headers, which are alike. */
+struct rdeth {
+	uint32_t number; /* Of an EE context, or of an SRQ. */
+} __attribute__((packed, may_alias));
+
+/* Our own, for SRD: see doc/protocol-srd.md. */
+struct srdeth {
+	uint32_t session;
+	uint8_t offset;
+	uint8_t attempt;
+	uint16_t age;
+} __attribute__((packed, may_alias));
+
+/* Our own, between an XRC target and its stand-in. It stays on the host, and so is in host order.
+ */
+struct relayeth {
+	uint64_t domain;
+	uint64_t
+		turn; /* Rises each time that the target turns to a process. 0 asks for a replay. */
+	uint32_t target_qp;
+	uint32_t connection; /* Random, and new after each RESET of the target. */
+	union {
+		uint32_t psn; /* In a request: the first that is unanswered, and the MSN before it.
+			       */
+		uint32_t srq_num; /* In a response: an SRQ by which its sender can be reached. */
+	};
+	uint32_t msn;
+	uint32_t access;
+	uint8_t mtu; /* An enum dpv_mtu. */
+	uint8_t min_rnr_timer;
+	uint16_t max_dest_rd_atomic;
+} __attribute__((packed, may_alias));
+
 /* Datagram Extended Transport Header. */
 struct deth {
 	uint32_t qkey;

@@ -28,6 +28,14 @@ static inline uint32_t ether_header_len(uint8_t *frame)
 		       : ETHER_LEN;
 }
 
+/* In host order, from behind any tag. The frame holds that whole header. */
+static inline uint16_t ether_type(uint8_t *frame)
+{
+	const uint8_t *end = frame + ether_header_len(frame);
+
+	return end[-2] << 8 | end[-1];
+}
+
 /* A tci whose VLAN is 0 gives no tag. Returns what follows the header. */
 static inline uint8_t *ether_fill(uint8_t *frame, const uint8_t *dest, const uint8_t *source,
 				  uint16_t tci, uint16_t type)

@@ -26,7 +26,8 @@ enum cm_attribute {
 /* Which message an MRA or REJ is about. */
 enum { ABOUT_REQ, ABOUT_REP, ABOUT_OTHER };
 
-enum { CM_SERVICE_RC, CM_SERVICE_UC };
+enum { CM_SERVICE_RC, CM_SERVICE_UC, CM_SERVICE_RD, CM_SERVICE_EXTENDED };
+enum { CM_EXTENDED_XRC = 1 };
 
 enum reject_reason {
 	REJ_NO_QP = 1,
@@ -56,6 +57,7 @@ struct cm_message {
 	uint32_t remote_id;
 	uint32_t qkey;
 	uint32_t qp_num;
+	uint32_t eec_num;
 	uint32_t starting_psn; /* That the sender expects to receive. */
 	uint32_t flow_label;
 	uint16_t pkey;
@@ -65,6 +67,7 @@ struct cm_message {
 	uint8_t responder_resources;
 	uint8_t initiator_depth;
 	uint8_t service_type;
+	uint8_t extended_service;
 	uint8_t flow_control;
 	uint8_t remote_cm_timeout;
 	uint8_t local_cm_timeout;
@@ -98,6 +101,21 @@ struct cm_message {
 static inline bool cm_is_request(uint32_t attribute)
 {
 	return attribute == CM_REQ || attribute == CM_SIDR_REQ;
+}
+
+/* Whether a request, or the reply to it, names what it connects in its EE context field. */
+static inline bool cm_connects_by_eec(const struct cm_message *request,
+				      const struct cm_message *message)
+{
+	return request->service_type == CM_SERVICE_RD ||
+	       (request->service_type == CM_SERVICE_EXTENDED && message->attribute != CM_REQ);
+}
+
+/* The number of that QP or EE context. */
+static inline uint32_t cm_connected_num(const struct cm_message *request,
+					const struct cm_message *message)
+{
+	return cm_connects_by_eec(request, message) ? message->eec_num : message->qp_num;
 }
 
 static inline uint64_t service_id_of(uint32_t port_space, uint16_t port)

@@ -7,7 +7,18 @@
 #include <stdint.h>
 
 /* An opcode is a service plus an operation. */
-enum { SERVICE_MASK = 0xe0, SERVICE_RC = 0x00, SERVICE_UC = 0x20, SERVICE_UD = 0x60 };
+enum {
+	SERVICE_MASK = 0xe0,
+	SERVICE_RC = 0x00,
+	SERVICE_UC = 0x20,
+	SERVICE_RD = 0x40,
+	SERVICE_UD = 0x60,
+	SERVICE_XRC = 0xa0,
+	/* The vendors' opcodes. */
+	SERVICE_SRD = 0xc0,
+	SERVICE_RELAY = 0xe0,
+	SERVICE_NONE = 0xff,
+};
 
 enum operation {
 	SEND_FIRST = 0x00,
@@ -31,7 +42,8 @@ enum operation {
 	ATOMIC_ACKNOWLEDGE,
 	COMPARE_SWAP,
 	FETCH_ADD,
-	SEND_LAST_INV = 0x16,
+	RESYNC,
+	SEND_LAST_INV,
 	SEND_ONLY_INV,
 	FLUSH = 0x1c,
 	ATOMIC_WRITE,
@@ -62,6 +74,15 @@ enum opcode_property {
 	IS_FLUSH = 1 << 16,
 	IS_ATOMIC_WRITE = 1 << 17,
 	MESSAGE_KIND = IS_SEND | IS_WRITE | IS_READ | IS_ATOMIC | IS_FLUSH | IS_ATOMIC_WRITE,
+	IS_RESYNC = 1 << 18,
+
+	/* One of these may stand before the other extension headers. */
+	HAS_RDETH = 1 << 19,
+	HAS_XRCETH = 1 << 20,
+	HAS_SRDETH = 1 << 21,
+	HAS_RELAYETH = 1 << 22,
+	HAS_VENDOR_HEADER = HAS_SRDETH | HAS_RELAYETH,
+	HAS_SERVICE_HEADER = HAS_RDETH | HAS_XRCETH | HAS_VENDOR_HEADER,
 };
 
 /* All zero for an opcode that is reserved, or that we lack. */

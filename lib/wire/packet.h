@@ -31,11 +31,14 @@ struct packet {
 	uint32_t invalidate_rkey;
 	uint32_t qkey;
 	uint32_t source_qp;
-	/* The builder takes these two from its template, unless there is a DETH. */
+	/* The builder takes these two from its template, but for a DETH, RDETH or relay header. */
 	uint32_t dest_qp;
 	uint16_t pkey;
 	uint8_t placement;
 	uint8_t selectivity;
+	uint32_t context;     /* The RDETH's EE context, or the XRCETH's SRQ. */
+	uint16_t source_port; /* UDP's, with an SRDETH. */
+	const void *vendor;   /* The SRDETH or relay header, as it lies in the frame. */
 
 	/* Set by the parser only: the builder has them from its template and the opcode. */
 	uint32_t properties;
@@ -43,6 +46,7 @@ struct packet {
 	union dpv_gid dest_ip;
 	uint16_t vlan; /* 0 without a tag. */
 	uint8_t pad;
+	const uint8_t *ether_header;
 	const uint8_t *ip_header;
 	const uint8_t *shared_ip; /* Where that lies in the frame's shared bytes, if it has any. */
 	const uint8_t *payload;
@@ -69,12 +73,13 @@ enum frame_kind packet_parse(const struct frame *frame, struct packet *packet);
 /* The BTH of what looks like a RoCE frame, or NULL. For steering: it checks next to nothing. */
 const struct bth *frame_bth(const struct frame *frame);
 
-/* Its QP number, or 0. */
-static inline uint32_t frame_dest_qp(const struct frame *frame)
-{
-	const struct bth *bth = frame_bth(frame);
+/* The number of the QP that it is for, or on RD of the EE context; or 0. */
+uint32_t frame_dest_qp(const struct frame *frame);
 
-	return bth ? be32toh(bth->dest_qp) & MASK_24 : 0;
+/* The same, once it is parsed. */
+static inline uint32_t packet_recipient(const struct packet *packet)
+{
+	return packet->properties & HAS_RDETH ? packet->context : packet->dest_qp;
 }
 
 /* What the headers of one connection's packets have in common. */
@@ -102,6 +107,9 @@ struct header_template {
 void template_init(struct header_template *headers, const struct route *route);
 void template_set_mac(struct header_template *headers, packed_mac dest_mac);
 void template_set_pkey(struct header_template *headers, uint16_t pkey);
+
+/* Headers for answering a packet, to the MAC that it came from. */
+void template_init_reply(struct header_template *headers, const struct packet *packet);
 
 /* Fill a frame. The spans add up to packet->length, and none is empty. */
 void packet_build(struct frame *frame, const struct header_template *headers,

@@ -5,8 +5,24 @@
 
 enum { FRAGMENT_BITS = RTE_IPV4_HDR_MF_FLAG | RTE_IPV4_HDR_OFFSET_MASK };
 
+static const uint8_t *parse_service_header(const uint8_t *header, struct packet *packet)
+{
+	const struct rte_udp_hdr *udp = (const void *)(header - sizeof(struct bth) - UDP_LEN);
+
+	if (packet->properties & (HAS_RDETH | HAS_XRCETH)) {
+		packet->context = be32toh(((const struct rdeth *)header)->number) & MASK_24;
+		return header + sizeof(struct rdeth);
+	}
+	packet->vendor = header;
+	packet->source_port = be16toh(udp->src_port);
+	return header +
+	       (packet->properties & HAS_SRDETH ? sizeof(struct srdeth) : sizeof(struct relayeth));
+}
+
 static void parse_extensions(const uint8_t *next, struct packet *packet)
 {
+	if (unlikely(packet->properties & HAS_SERVICE_HEADER))
+		next = parse_service_header(next, packet);
 	if (packet->properties & HAS_DETH) {
 		const struct deth *deth = (const void *)next;
 
@@ -217,6 +233,7 @@ enum frame_kind packet_parse(const struct frame *frame, struct packet *packet)
 		next += VLAN_LEN;
 		room -= VLAN_LEN;
 	}
+	packet->ether_header = frame->data;
 	packet->ip_header = next;
 	packet->shared_ip = frame->shared ? frame->shared + (next - frame->data) : NULL;
 	if (likely(type == htobe16(RTE_ETHER_TYPE_IPV4)))
@@ -238,7 +255,9 @@ const struct bth *frame_bth(const struct frame *frame)
 		return NULL;
 	ip_offset = ether_header_len(frame->data);
 	ip = frame->data + ip_offset;
-	is_ipv6 = ip[0] >> 4 == IPV6_VERSION;
+	is_ipv6 = ether_type(frame->data) == RTE_ETHER_TYPE_IPV6;
+	if (!is_ipv6 && ether_type(frame->data) != RTE_ETHER_TYPE_IPV4)
+		return NULL;
 	udp_offset = ip_offset + (is_ipv6 ? IPV6_LEN : IPV4_LEN);
 	if (frame->len < udp_offset + UDP_LEN + sizeof(struct bth) ||
 	    (is_ipv6 ? ((const struct rte_ipv6_hdr *)ip)->proto
@@ -246,4 +265,18 @@ const struct bth *frame_bth(const struct frame *frame)
 		return NULL;
 	udp = (const void *)(frame->data + udp_offset);
 	return udp->dst_port == htobe16(ROCE_UDP_PORT) ? (const void *)(udp + 1) : NULL;
+}
+
+uint32_t frame_dest_qp(const struct frame *frame)
+{
+	const struct bth *bth = frame_bth(frame);
+	const struct rdeth *rdeth;
+
+	if (!bth)
+		return 0;
+	rdeth = (const void *)(bth + 1);
+	if (unlikely(opcode_table[bth->opcode].properties & HAS_RDETH) &&
+	    (const uint8_t *)(rdeth + 1) <= frame->data + frame->len)
+		return be32toh(rdeth->number) & MASK_24;
+	return be32toh(bth->dest_qp) & MASK_24;
 }

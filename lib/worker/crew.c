@@ -17,6 +17,7 @@ static void free_state(struct crew *crew)
 	FOR_EACH_WORKER(worker, crew)
 		worker_fini(worker);
 	cm_fini(&crew->cm);
+	map_destroy(crew->raw_qps);
 	ip_host_fini(&crew->ip);
 	mailbox_fini(&crew->events);
 	free(crew->workers);

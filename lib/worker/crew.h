@@ -29,6 +29,8 @@ struct crew {
 	struct mailbox events;
 	struct ip_host ip;
 	struct cm cm;
+	struct map *raw_qps; /* By protocol. NULL until there is one. */
+	atomic_uint stand_ins;
 	alignas(RTE_CACHE_LINE_SIZE) atomic_bool commons_taken;
 	atomic_bool link_is_up; /* As the first worker last saw it. */
 };

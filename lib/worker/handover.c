@@ -138,6 +138,8 @@ void handover_copy(struct worker *worker, struct worker *to, const struct frame 
 		return;
 	}
 	memcpy(copy.data, frame_bytes(frame), frame->len);
+	/* The link may have changed the MACs in its own copy of the head. */
+	memcpy(copy.data, frame->data, ETHER_LEN);
 	copy.len = frame->len;
 	lend(worker, to, &copy, 1);
 }

@@ -92,6 +92,16 @@ void worker_run_cm(struct worker *worker);
 /* Act on what the worker's fabric has to tell. */
 void worker_take_news(struct worker *worker);
 
+/* site.c */
+
+extern const struct site worker_site;
+
+/* qp.c: these need the role. */
+
+/* Make a QP use a worker's counters, lock and site. */
+void worker_equip(struct worker *worker, struct worker_qp *wqp);
+void worker_drop_stand_in(struct worker_qp *wqp);
+
 /* role.c */
 
 /* Wait for the end of any step in progress, and hold the role for a control operation. */

@@ -1,15 +1,25 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Giving a worker its QPs, and taking them away. */
+#include <stdlib.h>
+
 #include "worker/internal.h"
+
+void worker_equip(struct worker *worker, struct worker_qp *wqp)
+{
+	struct qp *qp = &wqp->qp;
+
+	qp->counters = &worker->counters;
+	qp->site = &worker->site;
+	qp->domain.window_lock = qp->recv_domain.window_lock = &worker->commons;
+	wqp->worker = worker;
+}
 
 static void enrol(struct worker *worker, struct worker_qp *wqp)
 {
 	struct qp *qp = &wqp->qp;
 
-	qp->counters = &worker->counters;
+	worker_equip(worker, wqp);
 	qp->events.notifier = &worker->notifier;
-	qp->domain.window_lock = qp->recv_domain.window_lock = &worker->commons;
-	wqp->worker = worker;
 	worker->qps[qp->num % QP_NUMS] = wqp;
 	worker->qp_count++;
 	worker->crew->owners[qp->num % QP_NUMS] = worker->index;
@@ -34,8 +44,8 @@ void worker_attach(struct worker *worker, struct worker_qp *wqp, void *handle)
 {
 	event_source_init(&wqp->qp.events, &worker->notifier, handle);
 	wqp->timer.when = NEVER;
-	qp_reset(&wqp->qp);
 	enrol(worker, wqp);
+	qp_reset(&wqp->qp);
 }
 
 /* Its first turn with the new worker sets its timer again. */
@@ -45,6 +55,32 @@ void worker_adopt(struct worker *worker, struct worker_qp *wqp)
 	strike_off(wqp);
 	enrol(worker, wqp);
 	worker_make_ready(worker, wqp);
+}
+
+void worker_drop_stand_in(struct worker_qp *wqp)
+{
+	unschedule(wqp);
+	stand_in_fini(&wqp->qp);
+	worker_of(wqp)->crew->stand_ins--;
+	free(wqp);
+}
+
+void worker_adopt_stand_ins(struct worker *worker, struct qp_group *group)
+{
+	for (struct qp *qp = LIST_FIRST(&group->borrowers), *next; qp; qp = next) {
+		struct worker_qp *wqp = worker_qp_of(qp);
+
+		next = LIST_NEXT(qp, in_group);
+		if (qp->kind != QP_STAND_IN)
+			continue;
+		if (!worker) {
+			worker_drop_stand_in(wqp);
+			continue;
+		}
+		unschedule(wqp);
+		worker_equip(worker, wqp);
+		worker_make_ready(worker, wqp);
+	}
 }
 
 static void set_next_hop(struct worker_qp *wqp, struct neighbour *neighbour)

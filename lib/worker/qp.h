@@ -10,6 +10,7 @@
 #include "util/timers.h"
 
 struct worker;
+struct crew;
 
 /* The numbers of one slot. The last of the last slot would be the multicast number. */
 enum { QP_NUMS = 1 << QP_SLOT_SHIFT, FIRST_QP_NUM = 2, END_QP_NUM = QP_NUMS - 1 };
@@ -43,6 +44,11 @@ struct worker_qp {
 	struct worker_qp *next_rung;
 };
 
+static inline struct worker_qp *worker_qp_of(struct qp *qp)
+{
+	return (struct worker_qp *)qp;
+}
+
 /* It changes only under crew_lock(), so the holder of any role can rely on it. */
 static inline struct worker *worker_of(const struct worker_qp *wqp)
 {
@@ -62,9 +68,15 @@ void worker_connect(struct worker_qp *wqp, struct neighbour *neighbour);
 /* Have a step look at a QP whose state has changed. */
 void worker_resume(struct worker_qp *wqp);
 void worker_reset(struct worker_qp *wqp);
+/* Move the stand-ins of an XRC domain to a worker, or with NULL end them. */
+void worker_adopt_stand_ins(struct worker *worker, struct qp_group *group);
 
 /* So do these, in multicast.c. Each returns 0 or fail(). */
 int worker_join(struct worker_qp *wqp, const union dpv_gid *gid);
 int worker_leave(struct worker_qp *wqp, const union dpv_gid *gid);
+
+/* And these, in raw.c. The first returns 0 or fail(). */
+int worker_claim_protocol(struct crew *crew, uint32_t protocol, struct worker_qp *wqp);
+void worker_release_protocol(struct crew *crew, uint32_t protocol);
 
 #endif

@@ -35,21 +35,58 @@ static bool receive_multicast(struct worker *worker, const struct frame *frame,
 	return worker_deliver_to_group(worker, frame, packet, origin);
 }
 
+/* A share keeps frames from the loopback address off the host link, so these are a sibling's. */
+static bool is_from_sibling(const struct worker *worker, const struct packet *packet)
+{
+	const union dpv_gid localhost = gid_localhost();
+
+	return worker->site.has_siblings && gid_equal(&packet->source_ip, &localhost) &&
+	       gid_equal(&packet->dest_ip, &localhost);
+}
+
+static bool is_for_us(const struct worker *worker, const struct frame *frame,
+		      const struct packet *packet)
+{
+	const struct ip_host *ip = &worker->crew->ip;
+
+	if (memcmp(frame->data, ip->link->mac, MAC_LEN) != 0)
+		return false;
+	if (unlikely(packet->properties & HAS_RELAYETH))
+		return is_from_sibling(worker, packet);
+	return ip_find_on(ip_config(ip), &packet->dest_ip, packet->vlan);
+}
+
+/* SRD and relayed packets are answered even if no QP is there to take them. */
+static __attribute__((noinline)) struct worker_qp *
+receive_vendors(struct worker *worker, struct worker_qp *wqp, const struct packet *packet)
+{
+	uint32_t kinds =
+		packet->properties & HAS_SRDETH ? KIND(SRD) : KIND(XRC_TARGET) | KIND(XRC_SRQ);
+
+	if (likely(wqp && qp_is_one_of(&wqp->qp, kinds))) {
+		qp_receive(&wqp->qp, packet, &worker->outbox.supply, worker->now);
+		return wqp;
+	}
+	count(worker, wqp ? COUNT_rx_wrong_service : COUNT_rx_unknown_qp);
+	qp_turn_away(packet, &worker->outbox.supply);
+	return NULL;
+}
+
 static struct worker_qp *receive_roce(struct worker *worker, const struct frame *frame,
 				      const struct packet *packet, enum origin origin)
 {
-	const struct ip_host *ip = &worker->crew->ip;
-	uint32_t index = qp_index(worker->crew, packet->dest_qp);
+	uint32_t index = qp_index(worker->crew, packet_recipient(packet));
 	struct worker_qp *wqp = index < QP_NUMS ? worker->qps[index] : NULL;
 
-	if (unlikely(!ip_find_on(ip_config(ip), &packet->dest_ip, packet->vlan) ||
-		     memcmp(frame->data, ip->link->mac, MAC_LEN) != 0)) {
+	if (unlikely(!is_for_us(worker, frame, packet))) {
 		if (!receive_multicast(worker, frame, packet, origin))
 			count(worker, COUNT_rx_not_for_us);
 		return NULL;
 	}
+	if (unlikely(packet->properties & HAS_VENDOR_HEADER))
+		return receive_vendors(worker, wqp, packet);
 	if (likely(wqp))
-		qp_receive(&wqp->qp, packet, worker->now);
+		qp_receive(&wqp->qp, packet, &worker->outbox.supply, worker->now);
 	else if (packet->dest_qp == GSI_QP)
 		worker_receive_mad(worker, frame, packet);
 	else
@@ -79,8 +116,12 @@ static __attribute__((noinline)) void receive_other(struct worker *worker, enum 
 	case FRAME_BAD_ICRC:
 		count(worker, COUNT_rx_bad_icrc);
 		break;
+	case FRAME_OTHER:
+		if (!worker_receive_raw(worker, frame, packet))
+			count(worker, COUNT_rx_not_for_us);
+		break;
 	default:
-		count(worker, kind == FRAME_MALFORMED ? COUNT_rx_malformed : COUNT_rx_not_for_us);
+		count(worker, COUNT_rx_malformed);
 	}
 }
 

@@ -34,6 +34,8 @@ static void answer(struct worker *worker, struct worker_qp *wqp)
 {
 	if (likely(refresh_path(wqp)))
 		qp_acknowledge(&wqp->qp, &worker->outbox.supply);
+	else if (wqp->qp.kind == QP_SRD)
+		srd_acknowledge(&wqp->qp, &worker->outbox.supply);
 	if (qp_has_work(&wqp->qp))
 		worker_make_ready(worker, wqp);
 	follow_deadline(worker, wqp);
@@ -199,12 +201,12 @@ static void run_qp(struct worker *worker, struct worker_qp *wqp, struct frame_su
 	qp_move(wqp, NULL);
 	if (unlikely(atomic_load_explicit(&wqp->must_end, memory_order_relaxed)))
 		worker_end(wqp);
-	if (unlikely(qp_has_failed(qp)))
-		qp_transmit(qp, supply, worker->now);
-	else if (qp_is_datagram(qp))
-		run_datagram_qp(worker, wqp, supply);
-	else if (likely(wqp->next_hop))
+	if (likely(wqp->next_hop && !qp_has_failed(qp)))
 		run_connected_qp(worker, wqp, supply);
+	else if (qp_is_one_of(qp, KIND(UD) | KIND(RAW_IPV6)) && !qp_has_failed(qp))
+		run_datagram_qp(worker, wqp, supply);
+	else
+		qp_transmit(qp, supply, worker->now);
 	if (!wqp->list && !supply_left(supply) && qp_has_work(qp))
 		qp_move(wqp, &worker->ready);
 	follow_deadline(worker, wqp);
@@ -229,23 +231,34 @@ void worker_run_one(struct worker *worker, struct worker_qp *wqp)
 	struct frame_supply budget = one_burst(&worker->outbox.supply);
 
 	run_qp(worker, wqp, &budget);
+	/* An RD QP has only woken its EE context. */
+	if (unlikely(!TAILQ_EMPTY(&worker->ready)) && supply_left(&budget))
+		run_qp(worker, TAILQ_FIRST(&worker->ready), &budget);
 	worker->outbox.supply.next = budget.next;
+}
+
+static void fire(struct worker *worker, struct worker_qp *wqp, uint64_t until)
+{
+	while (qp_deadline(&wqp->qp) <= until) {
+		enum expiry expiry = qp_expire(&wqp->qp, worker->now);
+
+		if (expiry == EXPIRY_SPENT) {
+			worker_drop_stand_in(wqp);
+			return;
+		}
+		/* Silence may mean that the next hop has a new MAC. */
+		if (expiry == EXPIRY_SILENCE)
+			neighbour_solicit(worker_ip(worker), wqp->next_hop, &worker->outbox.supply,
+					  worker->now);
+		worker_make_ready(worker, wqp);
+	}
+	timer_set(&worker->timers, &wqp->timer, qp_deadline(&wqp->qp));
 }
 
 void worker_fire_timers(struct worker *worker, uint64_t until)
 {
-	while (timers_next(&worker->timers) <= until) {
-		struct worker_qp *wqp =
-			container_of(timers_first(&worker->timers), struct worker_qp, timer);
-
-		if (qp_deadline(&wqp->qp) <= until) {
-			/* Silence may mean that the next hop has a new MAC. */
-			if (qp_expire(&wqp->qp, worker->now))
-				neighbour_solicit(worker_ip(worker), wqp->next_hop,
-						  &worker->outbox.supply, worker->now);
-			worker_make_ready(worker, wqp);
-		}
-		timer_set(&worker->timers, &wqp->timer, qp_deadline(&wqp->qp));
-	}
+	while (timers_next(&worker->timers) <= until)
+		fire(worker, container_of(timers_first(&worker->timers), struct worker_qp, timer),
+		     until);
 	worker->timer_delays = 0;
 }

@@ -23,6 +23,12 @@ bool worker_deliver_to_group(struct worker *worker, const struct frame *frame,
 /* Do so for frames that we have just built, which no link brings back. */
 void worker_loop_to_group(struct worker *worker, struct frame *frames, unsigned int count);
 
+/* raw.c */
+
+/* Give a FRAME_OTHER to the raw QP that has its protocol. False if none has. */
+bool worker_receive_raw(struct worker *worker, const struct frame *frame,
+			const struct packet *packet);
+
 /* schedule.c */
 
 /* Acknowledge what a QP has received, and schedule what follows from it. */

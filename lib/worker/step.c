@@ -12,6 +12,8 @@ enum { MAX_TIMER_DELAYS = 64 };
 #define OUTBOX_RETRY (20 * USEC)
 /* How long posts alone may keep the worker from receiving. */
 #define STEP_INTERVAL (2 * USEC)
+/* How long a full link may keep it from receiving. The other end may be waiting for just that. */
+#define BACK_PRESSURE (1 * MSEC)
 
 void worker_take_doorbells(struct worker *worker)
 {
@@ -100,6 +102,18 @@ static bool run_agents(struct worker *worker)
 	return true;
 }
 
+/* Relayed data and SRD's READ data are lost unless there is a frame for them as they come. */
+static unsigned int receive_room(const struct worker *worker)
+{
+	const struct outbox *outbox = &worker->outbox;
+	unsigned int room = handover_room(worker);
+
+	if (likely(!outbox_built(outbox)) || !worker->site.answers_at_once ||
+	    (outbox->refused_since != NEVER && worker->now - outbox->refused_since > BACK_PRESSURE))
+		return room;
+	return RTE_MIN(room, supply_left(&outbox->supply));
+}
+
 /*
  * The thread may stall at any point. So what starts now is dated after its cause was seen, and a
  * timer fires only if the port was drained after it ran out, since its ACK may be waiting there.
@@ -109,7 +123,7 @@ bool worker_step(struct worker *worker)
 	struct frame frames[LINK_BURST];
 	uint64_t drained_at = worker->now;
 	bool link_has_room = !outbox_built(&worker->outbox);
-	unsigned int room = handover_room(worker);
+	unsigned int room = receive_room(worker);
 	unsigned int received = likely(room) ? link_receive(worker->link, frames, room) : 0;
 	bool busy;
 

@@ -27,19 +27,22 @@ int worker_init(struct worker *worker, struct crew *crew, struct link *link,
 		.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
 		.cpu = -1,
 		.commons.taken = &crew->commons_taken,
+		.site = worker_site,
 		.unpark_at = NEVER,
 		.cm_at = NEVER,
 		.check_link_at = watches ? 0 : NEVER,
 	};
 	if (worker->wake_fd < 0)
 		return fail(errno, "cannot make the worker's eventfd: %s", strerror(errno));
+	worker->site.has_siblings = link->info.fabric;
 	notifier_init(&worker->notifier, &crew->events);
 	event_source_init(&worker->port_events, &worker->notifier, NULL);
 	TAILQ_INIT(&worker->ready);
 	TAILQ_INIT(&worker->parked);
 	outbox_init(&worker->outbox, link);
 	worker->qps = calloc(QP_NUMS, sizeof(struct worker_qp *));
-	if (worker->qps && !timers_init(&worker->timers, QP_NUMS))
+	/* Other workers may each be making a stand-in as the limit is reached. */
+	if (worker->qps && !timers_init(&worker->timers, QP_NUMS + MAX_STAND_INS + MAX_WORKERS))
 		return 0;
 	worker_fini(worker);
 	return fail(ENOMEM, "there is no memory for the worker's tables");

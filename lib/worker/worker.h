@@ -59,6 +59,7 @@ struct worker {
 	uint32_t qp_count;
 	unsigned int ip_news; /* As last seen. */
 	struct lazy_lock commons;
+	struct site site;
 	struct qp_list ready;   /* They may have something to send. */
 	struct qp_list parked;  /* They wait for ARP. */
 	struct worker_qp *held; /* A stack of those whose ACK is held. */

@@ -341,7 +341,7 @@ Test(shared_queues, sizes_and_limits_are_checked)
 	assert_refused(dpv_create_srq(pd, &init), EINVAL, "max_sge");
 	init.attr = (struct dpv_srq_attr){ .srq_limit = 129 };
 	assert_refused(dpv_create_srq(pd, &init), EINVAL, "srq_limit");
-	init = (struct dpv_srq_init_attr){ .reserved[21] = 1 };
+	init = (struct dpv_srq_init_attr){ .reserved[17] = 1 };
 	assert_refused(dpv_create_srq(pd, &init), EINVAL, "reserved");
 	assert_ok(dpv_dealloc_pd(pd));
 
