@@ -104,7 +104,8 @@ static int check_param(const struct dpv_cm_id *id, const struct dpv_cm_param *pa
 	if (!id->qp && (param->qp_type == DPV_QPT_RD || param->qp_type == QPT_EEC ||
 			(attribute == CM_REP && id_qp_type(id) == QPT_EEC)))
 		return fail(EINVAL, "on RD an id needs an EE context from dpv_cm_create_eec()");
-	if (!id->qp && param->qp_type && id_check_type(id, param->qp_type))
+	if (param->qp_type &&
+	    id_check_type(id, param->qp_type == DPV_QPT_RD ? QPT_EEC : param->qp_type))
 		return -EINVAL;
 	if (id->qp && id->qp->type == QPT_EEC)
 		return check_range("qp_num", param->qp_num, 0, DPV_MULTICAST_QPN - 1);

@@ -34,16 +34,19 @@ enum dpv_qp_type id_qp_type(const struct dpv_cm_id *id)
 int id_check_type(const struct dpv_cm_id *id, enum dpv_qp_type type)
 {
 	if (cm_is_datagram(id) && type != DPV_QPT_UD && type != DPV_QPT_SRD)
-		return fail(EINVAL, "the id needs a UD QP or an SRD QP, to suit its port space");
+		return fail(
+			EINVAL,
+			"qp_type does not suit the port space: the id needs a UD QP or an SRD QP");
 	if (cm_is_datagram(id))
 		return 0;
 	if (id->request.attribute == CM_REQ && !id->is_active)
-		return type == id_qp_type(id) ? 0
-					      : fail(EINVAL, "the id needs %s, to suit the request",
-						     qp_type_name(id_qp_type(id)));
+		return type == id_qp_type(id)
+			       ? 0
+			       : fail(EINVAL, "the request needs %s", qp_type_name(id_qp_type(id)));
 	if (cm_service_of(type) < 0)
-		return fail(EINVAL, "the id needs an RC QP, a UC QP, an XRC initiator or an EE "
-				    "context, to suit its port space");
+		return fail(EINVAL,
+			    "qp_type does not suit the port space: the id needs an RC QP, a UC QP, "
+			    "an XRC initiator or an EE context");
 	return 0;
 }
 

@@ -179,9 +179,8 @@ int dpv_close_device(struct dpv_device *device)
 	pthread_mutex_unlock(&device->lock);
 	if (users)
 		return fail(EBUSY,
-			    "the device still has %u protection domains, XRC and RD domains, "
-			    "completion queues, "
-			    "channels and connection ids",
+			    "the device still has %u protection domains, completion queues, "
+			    "channels, connection ids and XRC and RD domains",
 			    users);
 	links = device->links;
 	callbacks_stop(&device->callbacks);
