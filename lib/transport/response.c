@@ -220,6 +220,8 @@ static void send_reply(struct qp *qp, struct frame_supply *supply)
 		qp_count(qp, COUNT_tx_rnr_naks);
 	} else {
 		packet.syndrome = responder->fault->syndrome;
+		if (packet.syndrome == SYNDROME_ACK && qp->kind != QP_RC)
+			packet.syndrome = ack_syndrome(qp);
 		packet.psn = responder->fault_psn;
 		if (!qp_outlives_faults(qp))
 			responder_fail(qp, responder->fault, responder->fault_fails_receive);
