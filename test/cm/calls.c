@@ -90,7 +90,7 @@ static struct side own_qp(struct host *host, struct dpv_cm_id *id)
 {
 	const struct dpv_qp_init_attr attr = { .send_cq = host->cq };
 
-	return (struct side){ host, id, dpv_create_qp(host->pd, &attr) };
+	return (struct side){ host, id, .qp = dpv_create_qp(host->pd, &attr) };
 }
 
 Test(calls, a_caller_may_drive_its_qp_and_move_its_id)

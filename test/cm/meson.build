@@ -3,7 +3,9 @@ cm_sources = files(
   'loss.c',
   'net.c',
   'scale.c',
+  'services.c',
   'side.c',
+  'srd.c',
   'threads.c',
 )
 

@@ -65,7 +65,7 @@ struct side side_open(struct host *host, struct dpv_cm_id *id, enum dpv_qp_type 
 	const struct dpv_qp_init_attr attr = { .send_cq = host->cq,
 					       .qp_type = type,
 					       .cap = { .max_send_wr = 2, .max_recv_wr = 2 } };
-	struct side side = { host, id, dpv_cm_create_qp(id, host->pd, &attr) };
+	struct side side = { host, id, .qp = dpv_cm_create_qp(id, host->pd, &attr) };
 
 	cr_assert(side.qp, "%s", dpv_last_error());
 	return side;
@@ -122,18 +122,26 @@ struct side answer(void)
 	return side;
 }
 
-static void await_completion(struct side *side, const struct side *other)
+struct dpv_wc await_wc(struct host *host, const struct host *peer)
 {
 	double limit = seconds() + PATIENCE_SECONDS;
 	struct dpv_wc wc = { .status = DPV_WC_WR_FLUSH_ERR };
 
-	while (!dpv_poll_cq(side->host->cq, 1, &wc) && seconds() < limit) {
+	while (!dpv_poll_cq(host->cq, 1, &wc) && seconds() < limit) {
 		if (net.now)
 			net_run(1);
-		else if (!dpv_progress(other->host->device))
+		else if (!dpv_progress(peer->device))
 			sched_yield();
 	}
+	return wc;
+}
+
+static struct dpv_wc await_success(struct side *side, const struct side *other)
+{
+	struct dpv_wc wc = await_wc(side->host, other->host);
+
 	cr_assert_eq(wc.status, DPV_WC_SUCCESS, "%s", dpv_wc_status_str(wc.status));
+	return wc;
 }
 
 void send_word(struct side *from, struct side *to, const struct dpv_send_wr *how)
@@ -143,16 +151,18 @@ void send_word(struct side *from, struct side *to, const struct dpv_send_wr *how
 	struct dpv_sge out = { dpv_mr_iova(source), sizeof(word), dpv_mr_lkey(source) };
 	struct dpv_sge in = { dpv_mr_iova(sink) + HALF, HALF, dpv_mr_lkey(sink) };
 	struct dpv_send_wr wr = how ? *how : (struct dpv_send_wr){ 0 };
+	struct dpv_recv_wr receive = { .sg_list = &in, .num_sge = 1 };
+	size_t header;
 
 	wr.opcode = DPV_WR_SEND;
 	wr.send_flags = DPV_SEND_SIGNALED;
 	wr.sg_list = &out;
 	wr.num_sge = 1;
 	*(uint64_t *)dpv_mr_addr(source) = ++word;
-	assert_ok(
-		dpv_post_recv(to->qp, &(struct dpv_recv_wr){ .sg_list = &in, .num_sge = 1 }, NULL));
+	assert_ok(to->srq ? dpv_post_srq_recv(to->srq, &receive, NULL)
+			  : dpv_post_recv(to->qp, &receive, NULL));
 	assert_ok(dpv_post_send(from->qp, &wr, NULL));
-	await_completion(to, from);
-	await_completion(from, to);
-	cr_assert(!memcmp((char *)dpv_mr_addr(sink) + HALF + (how ? GRH : 0), &word, sizeof(word)));
+	header = await_success(to, from).wc_flags & DPV_WC_GRH ? GRH : 0;
+	await_success(from, to);
+	cr_assert(!memcmp((char *)dpv_mr_addr(sink) + HALF + header, &word, sizeof(word)));
 }

@@ -11,6 +11,7 @@ struct side {
 	struct host *host;
 	struct dpv_cm_id *id;
 	struct dpv_qp *qp;
+	struct dpv_srq *srq; /* Where send_word() receives, if not at the QP. */
 };
 
 void node_open(struct host *host, struct dpv_device *device, bool has_channel);
@@ -35,6 +36,8 @@ void expect_quiet(void);
 struct side dial(enum dpv_cm_port_space space, const struct dpv_cm_param *param);
 struct side answer(void);
 
+/* The host's next completion. */
+struct dpv_wc await_wc(struct host *host, const struct host *peer);
 void send_word(struct side *from, struct side *to, const struct dpv_send_wr *how);
 
 #endif

@@ -12,4 +12,4 @@ events_sources = files(
 test('events', executable('events', events_sources, '../unit/fixture.c',
   dependencies: [core_dep, criterion]), timeout: 600)
 
-executable('stress', 'stress.c', dependencies: core_dep)
+executable('stress', 'stress.c', 'stress_ends.c', 'stress_services.c', dependencies: core_dep)

@@ -12,37 +12,22 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include <dpverbs/cm.h>
 
-enum { DEPTH = 16, MESSAGES = 30000, CHURNS = 300, LENGTH = 65536, PATIENCE_SECONDS = 300 };
+#include "stress.h"
+
+enum { MESSAGES = 30000, CHURNS = 300, PATIENCE_SECONDS = 300 };
 
 enum { DIALLERS = 2, DIALS = 30 };
 
-#define require(condition) ((condition) ? (void)0 : give_up(#condition, __LINE__))
-
-struct end {
-	struct dpv_cq *cq;
-	struct dpv_qp *qp;
-	struct dpv_mr *mr;
-};
-
-static struct dpv_device *device;
-static struct dpv_pd *pd;
 static struct dpv_comp_channel *channel;
 static struct dpv_cm_channel *cm_channel;
 static struct dpv_cm_id *listener;
 static struct end sender, receiver;
 static atomic_int posted, sent, received, churns, wake_ups, calls, posters;
-
-static _Noreturn void give_up(const char *condition, int line)
-{
-	fprintf(stderr, "stress.c:%d: %s is false: %s\n", line, condition, dpv_last_error());
-	_exit(1);
-}
 
 static int add(atomic_int *counter, int more)
 {
@@ -64,49 +49,6 @@ static bool is_over(void)
 {
 	return !count(&posters) && count(&sent) == count(&posted) &&
 	       count(&received) == count(&posted);
-}
-
-static void end_open(struct end *end, struct dpv_cq_init_attr attr)
-{
-	struct dpv_qp_init_attr init = { .cap = { .max_send_wr = DEPTH, .max_recv_wr = DEPTH },
-					 .sq_sig_all = 1 };
-
-	end->cq = init.send_cq = dpv_create_cq(device, &attr);
-	end->qp = dpv_create_qp(pd, &init);
-	end->mr = dpv_reg_mr(pd, calloc(1, LENGTH), LENGTH,
-			     DPV_ACCESS_LOCAL_WRITE | DPV_ACCESS_REMOTE_WRITE | DPV_ACCESS_MW_BIND);
-	require(end->qp && end->mr);
-}
-
-/* Freeing the memory counts as a write, which races with any later use by the worker. */
-static void end_deregister(struct end *end)
-{
-	void *bytes = dpv_mr_addr(end->mr);
-
-	require(!dpv_dereg_mr(end->mr));
-	free(bytes);
-	end->mr = NULL;
-}
-
-static void end_close(struct end *end)
-{
-	require(!dpv_destroy_qp(end->qp) && !dpv_destroy_cq(end->cq));
-	if (end->mr)
-		end_deregister(end);
-}
-
-static void ends_connect(struct end *a, struct end *b)
-{
-	struct dpv_endpoint of_a, of_b;
-
-	require(!dpv_query_endpoint(a->qp, &of_a) && !dpv_query_endpoint(b->qp, &of_b));
-	require(!dpv_connect_qp(a->qp, &of_b, NULL, 0));
-	require(a == b || !dpv_connect_qp(b->qp, &of_a, NULL, 0));
-}
-
-static struct dpv_sge sge_of(const struct end *end, uint32_t length)
-{
-	return (struct dpv_sge){ dpv_mr_iova(end->mr), length, dpv_mr_lkey(end->mr) };
 }
 
 /* These return false if the queue is full. */
@@ -203,14 +145,6 @@ static void *resize_and_query(void *unused)
 		usleep(200);
 	}
 	return unused;
-}
-
-/* A QP that uses both CQs brings their QPs to one worker. */
-static void join_workers(const struct end *a, const struct end *b)
-{
-	const struct dpv_qp_init_attr init = { .send_cq = a->cq, .recv_cq = b->cq };
-
-	require(!dpv_destroy_qp(dpv_create_qp(pd, &init)));
 }
 
 /* Take a pair apart in mid-transfer. One of its CQs is so small that it may overflow. */
@@ -358,6 +292,10 @@ static enum dpv_progress_mode run(uint32_t workers)
 		churn,
 		churn,
 		revoke_windows,
+		churn_rd,
+		churn_xrc,
+		churn_srd,
+		churn_raw,
 		dial,
 		dial,
 		serve,

@@ -59,23 +59,66 @@ static struct dpv_ah *handle_for_self(const struct end *end)
 	return handle_for(end->pd, dpv_format_gid(&port.gid, ip));
 }
 
+static bool is_raw(enum dpv_qp_type type)
+{
+	return type == DPV_QPT_RAW_IPV6 || type == DPV_QPT_RAW_ETHERTYPE;
+}
+
+static uint32_t protocol_of(const struct dpv_qp_init_attr *init)
+{
+	if (init->raw_protocol || !is_raw(init->qp_type))
+		return init->raw_protocol;
+	return init->qp_type == DPV_QPT_RAW_IPV6 ? NEXT_HEADER : ETHERTYPE;
+}
+
+static void open_domain(struct end *end, struct dpv_qp_init_attr *init)
+{
+	if (end->type == DPV_QPT_RD && !init->rdd) {
+		end->rdd = init->rdd = dpv_alloc_rdd(end->device);
+		end->eec = dpv_create_eec(end->rdd);
+		cr_assert(end->eec, "%s", dpv_last_error());
+	}
+	if (end->type != DPV_QPT_XRC_RECV)
+		return;
+	if (!init->xrcd)
+		end->xrcd = init->xrcd = dpv_open_xrcd(end->device, -1);
+	end->srq = dpv_create_srq(end->pd,
+				  &(struct dpv_srq_init_attr){ .xrcd = init->xrcd, .cq = end->cq });
+	cr_assert(end->srq, "%s", dpv_last_error());
+}
+
+static void close_domain(struct end *end)
+{
+	if (end->rdd && end->eec)
+		assert_ok(dpv_destroy_eec(end->eec));
+	if (end->rdd)
+		assert_ok(dpv_dealloc_rdd(end->rdd));
+	if (end->srq)
+		assert_ok(dpv_destroy_srq(end->srq));
+	if (end->xrcd)
+		assert_ok(dpv_close_xrcd(end->xrcd));
+}
+
 void end_open(struct end *end, struct dpv_device *device, const struct setup *setup)
 {
 	struct dpv_qp_init_attr init = setup->qp;
 
-	end->device = device;
+	*end = (struct end){ .device = device, .type = init.qp_type };
 	end->pd = dpv_alloc_pd(device);
 	end->cq = init.send_cq = dpv_create_cq(device, &setup->cq);
+	init.raw_protocol = protocol_of(&init);
+	open_domain(end, &init);
 	end->qp = dpv_create_qp(end->pd, &init);
 	cr_assert(end->qp, "%s", dpv_last_error());
 	end->mr = dpv_alloc_mr(end->pd, setup->bytes ? setup->bytes : 65536,
 			       ALL_ACCESS | setup->access);
 	cr_assert(end->mr, "%s", dpv_last_error());
 	end->bytes = dpv_mr_addr(end->mr);
-	end->ah = init.qp_type == DPV_QPT_UD ? handle_for_self(end) : NULL;
+	if (end->type == DPV_QPT_UD || end->type == DPV_QPT_SRD || end->type == DPV_QPT_RAW_IPV6)
+		end->ah = handle_for_self(end);
 }
 
-/* A test may have destroyed the QP, the handle or the region, and set it to NULL. */
+/* A test may have destroyed any of the first few, and set it to NULL. */
 void end_close(struct end *end)
 {
 	if (end->qp)
@@ -84,19 +127,42 @@ void end_close(struct end *end)
 		assert_ok(dpv_destroy_ah(end->ah));
 	if (end->mr)
 		assert_ok(dpv_dereg_mr(end->mr));
+	close_domain(end);
 	assert_ok(dpv_destroy_cq(end->cq));
 	assert_ok(dpv_dealloc_pd(end->pd));
+}
+
+void end_start(struct end *end, const struct setup *setup)
+{
+	struct dpv_qp_attr attr = setup->attr;
+	unsigned int mask = end->type == DPV_QPT_SRD ? setup->mask : 0;
+
+	attr.qkey = QKEY;
+	assert_ok(dpv_connect_qp(end->qp, NULL, &attr, is_raw(end->type) ? 0 : mask | DPV_QP_QKEY));
+}
+
+void contexts_connect(struct dpv_eec *a, struct dpv_eec *b, const struct setup *setup)
+{
+	struct dpv_endpoint of_a, of_b;
+
+	assert_ok(dpv_query_eec_endpoint(a, &of_a));
+	assert_ok(dpv_query_eec_endpoint(b, &of_b));
+	if (setup->mask & DPV_QP_SQ_PSN)
+		of_a.psn = of_b.psn = setup->attr.sq_psn;
+	assert_ok(dpv_connect_eec(a, &of_b, &setup->attr, setup->mask));
+	assert_ok(dpv_connect_eec(b, &of_a, &setup->attr, setup->mask));
 }
 
 void ends_connect(struct end *a, struct end *b, const struct setup *setup)
 {
 	struct dpv_endpoint of_a, of_b;
 
-	if (setup->qp.qp_type == DPV_QPT_UD) {
-		const struct dpv_qp_attr attr = { .qkey = QKEY };
-
-		assert_ok(dpv_connect_qp(a->qp, NULL, &attr, DPV_QP_QKEY));
-		assert_ok(dpv_connect_qp(b->qp, NULL, &attr, DPV_QP_QKEY));
+	if (a->rdd)
+		contexts_connect(a->eec, b->eec, setup);
+	if (a->type == DPV_QPT_UD || a->type == DPV_QPT_SRD || a->type == DPV_QPT_RD ||
+	    is_raw(a->type)) {
+		end_start(a, setup);
+		end_start(b, setup);
 		return;
 	}
 	assert_ok(dpv_query_endpoint(a->qp, &of_a));
@@ -113,6 +179,10 @@ struct pair pair_open(struct setup setup)
 	struct pair pair;
 
 	end_open(&pair.a, device, &setup);
+	if (pair.a.type == DPV_QPT_XRC_SEND || pair.a.type == DPV_QPT_XRC_RECV)
+		setup.qp.qp_type = pair.a.srq ? DPV_QPT_XRC_SEND : DPV_QPT_XRC_RECV;
+	if (is_raw(pair.a.type))
+		setup.qp.raw_protocol = protocol_of(&setup.qp) + 1;
 	end_open(&pair.b, device, &setup);
 	if (!setup.unconnected)
 		ends_connect(&pair.a, &pair.b, &setup);
@@ -165,6 +235,36 @@ void aim(struct work *work, uint64_t remote_addr, uint32_t rkey)
 	}
 }
 
+static void write_ether_header(uint8_t *frame, const struct end *to)
+{
+	struct dpv_qp_init_attr init;
+	struct dpv_port_attr port;
+
+	assert_ok(dpv_query_port(to->device, &port));
+	assert_ok(dpv_query_qp_init_attr(to->qp, &init));
+	memcpy(frame, port.mac, sizeof(port.mac));
+	memcpy(frame + sizeof(port.mac), port.mac, sizeof(port.mac));
+	frame[ETHER_HEADER - 2] = init.raw_protocol >> 8;
+	frame[ETHER_HEADER - 1] = init.raw_protocol;
+}
+
+static void address(struct dpv_send_wr *wr, const struct end *from, const struct end *to)
+{
+	if (from->ah) {
+		wr->wr.ud.ah = from->ah;
+		wr->wr.ud.remote_qpn = dpv_qp_num(to->qp);
+		wr->wr.ud.remote_qkey = QKEY;
+	} else if (from->type == DPV_QPT_RD) {
+		wr->wr.rd.eec_num = dpv_eec_num(from->eec);
+		wr->wr.rd.remote_qpn = dpv_qp_num(to->qp);
+		wr->wr.rd.remote_qkey = QKEY;
+	} else if (from->type == DPV_QPT_XRC_SEND) {
+		wr->wr.xrc.remote_srqn = dpv_srq_num(to->srq);
+	} else if (from->type == DPV_QPT_RAW_ETHERTYPE) {
+		write_ether_header(from->bytes + wr->wr_id, to);
+	}
+}
+
 void prepare(struct work *work, const struct end *from, const struct end *to,
 	     enum dpv_wr_opcode opcode, size_t offset, uint32_t length)
 {
@@ -176,11 +276,7 @@ void prepare(struct work *work, const struct end *from, const struct end *to,
 		.opcode = opcode,
 		.send_flags = DPV_SEND_SIGNALED,
 	};
-	if (from->ah) {
-		work->wr.wr.ud.ah = from->ah;
-		work->wr.wr.ud.remote_qpn = dpv_qp_num(to->qp);
-		work->wr.wr.ud.remote_qkey = QKEY;
-	}
+	address(&work->wr, from, to);
 	aim(work, (uintptr_t)to->bytes + offset, dpv_mr_rkey(to->mr));
 }
 
@@ -203,7 +299,8 @@ int post_receive(struct end *end, size_t offset, uint32_t length)
 	struct dpv_sge sge = sge_of(end, offset, length);
 	struct dpv_recv_wr wr = { .wr_id = offset, .sg_list = &sge, .num_sge = 1 };
 
-	return dpv_post_recv(end->qp, &wr, NULL);
+	return end->srq ? dpv_post_srq_recv(end->srq, &wr, NULL)
+			: dpv_post_recv(end->qp, &wr, NULL);
 }
 
 double seconds(void)
@@ -259,7 +356,8 @@ void expect_events(struct dpv_device *device, const void *element, unsigned int 
 
 	settle(device);
 	while (!(error = dpv_get_async_event(device, &event, 0))) {
-		cr_assert(types & 1U << event.event_type && event.element.qp == element,
+		cr_assert(event.event_type < DPV_EVENT_EEC_FATAL &&
+				  types & 1U << event.event_type && event.element.qp == element,
 			  "unexpected %s", dpv_event_type_str(event.event_type));
 		types &= ~(1U << event.event_type);
 	}
@@ -290,6 +388,17 @@ uint64_t counter(struct dpv_device *device, const char *name)
 			return counters[i].value;
 	cr_assert_fail("there is no counter %s", name);
 	return 0;
+}
+
+void await_counter(struct dpv_device *device, const char *name, uint64_t least)
+{
+	double limit = seconds() + PATIENCE_SECONDS;
+
+	while (counter(device, name) < least) {
+		cr_assert_lt(seconds(), limit, "%s never reached %lu", name, (unsigned long)least);
+		if (!dpv_progress(device))
+			sched_yield();
+	}
 }
 
 uint64_t drops(struct dpv_device *device)

@@ -18,6 +18,10 @@ enum {
 	PATIENCE_SECONDS = 60,
 	QKEY = 0x11223344,
 	GRH = sizeof(struct dpv_grh),
+	/* Both are set aside for experiments. A pair's second QP has the next one. */
+	ETHERTYPE = 0x88b5,
+	NEXT_HEADER = 253,
+	ETHER_HEADER = 14,
 };
 
 #define COUNT(array) (sizeof(array) / sizeof(*(array)))
@@ -38,7 +42,13 @@ struct end {
 	struct dpv_qp *qp;
 	struct dpv_mr *mr;
 	uint8_t *bytes;
-	struct dpv_ah *ah; /* On UD, the way to the device's own address. */
+	enum dpv_qp_type type;
+	struct dpv_ah *ah; /* On UD, SRD and raw IPv6, the way to the device's own address. */
+	/* An end makes its own domain and context, unless the setup names a domain. */
+	struct dpv_rdd *rdd;
+	struct dpv_eec *eec;
+	struct dpv_xrcd *xrcd;
+	struct dpv_srq *srq; /* An XRC target's. */
 };
 
 /* A zero field takes a default: caller mode, 64 KiB, and the library's own for the rest. */
@@ -46,7 +56,7 @@ struct setup {
 	struct dpv_device_config device;
 	struct dpv_cq_init_attr cq;
 	struct dpv_qp_init_attr qp;
-	struct dpv_qp_attr attr;
+	struct dpv_qp_attr attr; /* On RD, the contexts'. */
 	unsigned int mask;
 	size_t bytes;
 	bool unconnected;
@@ -66,6 +76,11 @@ void end_open(struct end *end, struct dpv_device *device, const struct setup *se
 void end_close(struct end *end);
 void ends_connect(struct end *a, struct end *b, const struct setup *setup);
 
+/* The parts of ends_connect() for QPs that have no one peer. */
+void end_start(struct end *end, const struct setup *setup);
+void contexts_connect(struct dpv_eec *a, struct dpv_eec *b, const struct setup *setup);
+
+/* If a is an XRC initiator, b is a target, and the other way round. */
 struct pair pair_open(struct setup setup);
 void pair_reconnect(struct pair *pair, const struct setup *setup);
 void pair_close(struct pair *pair);
@@ -85,7 +100,7 @@ void prepare(struct work *work, const struct end *from, const struct end *to,
 void aim(struct work *work, uint64_t remote_addr, uint32_t rkey);
 int submit(struct end *from, struct work *work);
 
-/* A signalled request, for the same offset at both ends. */
+/* A signalled request, for the same offset at both ends. A raw frame's header is written too. */
 int post(struct end *from, const struct end *to, enum dpv_wr_opcode opcode, size_t offset,
 	 uint32_t length);
 int post_receive(struct end *end, size_t offset, uint32_t length);
@@ -103,6 +118,9 @@ void expect_events(struct dpv_device *device, const void *element, unsigned int 
 int set_state(struct dpv_qp *qp, enum dpv_qp_state state);
 enum dpv_qp_state state_of(struct dpv_qp *qp);
 uint64_t counter(struct dpv_device *device, const char *name);
+
+/* Run the device until a counter has reached a value. */
+void await_counter(struct dpv_device *device, const char *name, uint64_t least);
 
 /* Frames dropped for any reason. */
 uint64_t drops(struct dpv_device *device);

@@ -17,6 +17,14 @@ enum {
 	RESPONDER = DPV_QP_MAX_DEST_RD_ATOMIC | DPV_QP_MIN_RNR_TIMER,
 	REQUESTER = DPV_QP_TIMEOUT | DPV_QP_RETRY_CNT | DPV_QP_RNR_RETRY | DPV_QP_MAX_QP_RD_ATOMIC,
 	CUR = DPV_QP_CUR_STATE,
+	RETRIES = DPV_QP_TIMEOUT | DPV_QP_RETRY_CNT | DPV_QP_RNR_RETRY,
+	DEPTHS = DPV_QP_MAX_QP_RD_ATOMIC | DPV_QP_MAX_DEST_RD_ATOMIC,
+	ANY = CUR | DPV_QP_EN_SQD_ASYNC_NOTIFY,
+
+	UD = 1,
+	UC = 2,
+	RC = UC | 4,
+	LENGTH = 20,
 };
 
 struct rule {
@@ -46,8 +54,34 @@ static const struct {
 	{ SQE, RTS, .ud.allows = CUR | DPV_QP_QKEY, .uc.allows = CUR | ACCESS },
 };
 
-static enum dpv_qp_type type;
+static const struct service {
+	enum dpv_qp_type type;
+	unsigned int columns;
+	unsigned int lacks, ignores;
+	bool has_sqe;
+	bool is_context;
+} services[] = {
+	{ DPV_QPT_RC, .columns = RC },
+	{ DPV_QPT_UC, UC, .has_sqe = true },
+	{ DPV_QPT_UD, UD, .has_sqe = true },
+	{ DPV_QPT_XRC_SEND, RC, .ignores = RESPONDER },
+	{ DPV_QPT_XRC_RECV, RC, .ignores = REQUESTER & ~DPV_QP_TIMEOUT },
+	{ DPV_QPT_RD, UD | UC, .lacks = ~(ANY | DPV_QP_QKEY | ACCESS), .has_sqe = true },
+	{ DPV_QPT_SRD, .columns = UD },
+	{ DPV_QPT_RAW_ETHERTYPE, UD, .lacks = ~(ANY | DPV_QP_PORT), .has_sqe = true },
+	{ DPV_QPT_RAW_IPV6, UD, .lacks = ~(ANY | DPV_QP_PORT), .has_sqe = true },
+}, context = { DPV_QPT_RD, RC, .lacks = ACCESS | DEPTHS, .is_context = true };
+
+static const struct service *service;
 static struct pair pair;
+
+static void add_column(struct rule *rule, unsigned int column, struct rule more)
+{
+	if ((service->columns & column) != column)
+		return;
+	rule->needs |= more.needs & ~service->lacks & ~service->ignores;
+	rule->allows |= (more.allows | (more.needs & service->ignores)) & ~service->lacks;
+}
 
 static bool find_rule(int from, int to, struct rule *rule)
 {
@@ -55,14 +89,23 @@ static bool find_rule(int from, int to, struct rule *rule)
 	for (size_t i = 0; i < COUNT(rules); i++) {
 		if (rules[i].from != from || rules[i].to != to)
 			continue;
-		*rule = type == DPV_QPT_UD ? rules[i].ud : rules[i].uc;
-		if (type == DPV_QPT_RC) {
-			rule->needs |= rules[i].rc.needs;
-			rule->allows |= rules[i].rc.allows;
-		}
+		add_column(rule, UD, rules[i].ud);
+		add_column(rule, UC, rules[i].uc);
+		add_column(rule, RC, rules[i].rc);
+		if (service->type == DPV_QPT_SRD && from == RTR)
+			rule->allows |= RETRIES;
 		return true;
 	}
 	return to == RESET || (to == ERR && from != RESET);
+}
+
+static struct dpv_qp_attr attr_of(const struct end *end)
+{
+	struct dpv_qp_attr attr;
+
+	assert_ok(service->is_context ? dpv_query_eec(end->eec, &attr)
+				      : dpv_query_qp(end->qp, &attr));
+	return attr;
 }
 
 /* Every value is valid, so only the mask can be wrong. With no timeout, nothing is resent. */
@@ -70,7 +113,7 @@ static int move(struct end *end, int to, unsigned int mask)
 {
 	struct dpv_qp_attr attr = {
 		.qp_state = to,
-		.cur_qp_state = state_of(end->qp),
+		.cur_qp_state = attr_of(end).qp_state,
 		.path_mtu = DPV_MTU_1024,
 		.rq_psn = 77,
 		.sq_psn = 77,
@@ -84,6 +127,8 @@ static int move(struct end *end, int to, unsigned int mask)
 	};
 
 	assert_ok(dpv_parse_gid("127.0.0.1", &attr.ah_attr.grh.dgid));
+	if (service->is_context)
+		return dpv_modify_eec(end->eec, &attr, DPV_QP_STATE | mask);
 	return dpv_modify_qp(end->qp, &attr, DPV_QP_STATE | mask);
 }
 
@@ -91,7 +136,7 @@ static void fail_a_send(struct end *end)
 {
 	struct work work;
 
-	prepare(&work, end, end, DPV_WR_SEND, 0, 1);
+	prepare(&work, end, end, DPV_WR_SEND, 0, LENGTH);
 	work.sge.lkey = 0;
 	assert_ok(submit(end, &work));
 	expect_status(end, DPV_WC_LOC_PROT_ERR);
@@ -104,39 +149,52 @@ static void walk(struct end *end, int to)
 	assert_ok(move(end, RESET, 0));
 	for (int state = INIT; state <= to && state <= RTS; state++) {
 		find_rule(state - 1, state, &rule);
-		assert_ok(move(end, state, rule.needs));
+		/* What an XRC QP ignores, its peer needs. */
+		assert_ok(move(end, state, rule.needs | (rule.allows & service->ignores)));
 	}
 	if (to == SQE)
 		fail_a_send(end);
 	else if (to > RTS)
 		assert_ok(move(end, to, 0));
-	cr_assert_eq((int)state_of(end->qp), to);
+	cr_assert_eq((int)attr_of(end).qp_state, to);
+}
+
+static void open_pair(bool unconnected)
+{
+	pair = pair_open((struct setup){
+		.device.ip = service->type == DPV_QPT_RAW_IPV6 ? "2001:db8::1" : NULL,
+		.qp.qp_type = service->type,
+		.unconnected = unconnected });
+	if (unconnected && pair.a.eec && !service->is_context)
+		contexts_connect(pair.a.eec, pair.b.eec, &(struct setup){ 0 });
+}
+
+static void in_each_state(void (*check)(int state))
+{
+	for (int state = RESET; state <= ERR; state++) {
+		if (state == SQE && !service->has_sqe)
+			continue;
+		open_pair(true);
+		walk(&pair.a, state);
+		check(state);
+		pair_close(&pair);
+	}
 }
 
 static void in_every_state(void (*check)(int state))
 {
-	for (type = DPV_QPT_RC; type <= DPV_QPT_UD; type++) {
-		for (int state = RESET; state <= ERR; state++) {
-			if (state == SQE && type == DPV_QPT_RC)
-				continue;
-			pair = pair_open((struct setup){ .qp.qp_type = type, .unconnected = true });
-			walk(&pair.a, state);
-			check(state);
-			pair_close(&pair);
-		}
-	}
+	for (service = services; service < services + COUNT(services); service++)
+		in_each_state(check);
 }
 
 static void try_move(int from, int to, unsigned int mask, bool works)
 {
-	struct dpv_qp_attr before, after;
-	int result;
+	struct dpv_qp_attr before = attr_of(&pair.a), after;
+	int result = move(&pair.a, to, mask);
 
-	assert_ok(dpv_query_qp(pair.a.qp, &before));
-	result = move(&pair.a, to, mask);
-	cr_assert_eq(result, works ? 0 : -EINVAL, "type %d, %d to %d, mask %#x gave %d: %s", type,
-		     from, to, mask, result, dpv_last_error());
-	assert_ok(dpv_query_qp(pair.a.qp, &after));
+	cr_assert_eq(result, works ? 0 : -EINVAL, "type %d, %d to %d, mask %#x gave %d: %s",
+		     service->type, from, to, mask, result, dpv_last_error());
+	after = attr_of(&pair.a);
 	if (works) {
 		cr_assert_eq((int)after.qp_state, to);
 		walk(&pair.a, from);
@@ -167,22 +225,57 @@ static void check_transitions(int from)
 Test(transitions, each_takes_exactly_its_listed_attributes)
 {
 	in_every_state(check_transitions);
+	service = &context;
+	in_each_state(check_transitions);
+}
+
+static bool is_reliable(void)
+{
+	return service->columns == RC || service->type == DPV_QPT_RD ||
+	       service->type == DPV_QPT_SRD;
+}
+
+static bool sends(void)
+{
+	return service->type != DPV_QPT_XRC_RECV;
+}
+
+static bool has_receive_queue(void)
+{
+	return sends() && service->type != DPV_QPT_XRC_SEND;
+}
+
+/* The peer is in RESET, so a connected one says nothing and a reliable datagram's refuses. */
+static void check_sending(int state)
+{
+	bool is_refused = is_reliable() && service->columns != RC;
+	uint64_t before;
+
+	settle(pair.a.device);
+	before = counter(pair.a.device, "tx_frames");
+	cr_assert_eq(post(&pair.a, &pair.b, DPV_WR_SEND, 0, LENGTH),
+		     state < RTS || !sends() ? -EINVAL : 0);
+	if (state >= SQE && sends())
+		expect_status(&pair.a, DPV_WC_WR_FLUSH_ERR);
+	if (state == RTS && service->columns != RC)
+		expect_status(&pair.a, is_refused ? DPV_WC_REM_INV_RD_REQ_ERR : DPV_WC_SUCCESS);
+	expect_no_wc(&pair.a);
+	if (state != RTS || !is_refused)
+		cr_assert_eq(counter(pair.a.device, "tx_frames") - before, state == RTS && sends(),
+			     "type %d, state %d", service->type, state);
 }
 
 static void check_posting(int state)
 {
+	struct dpv_recv_wr receive = { 0 };
+
 	cr_assert_eq(dpv_qp_error(pair.a.qp) != NULL, state >= SQE);
-	cr_assert_eq(post(&pair.a, &pair.b, DPV_WR_SEND, 0, 1), state < RTS ? -EINVAL : 0);
-	if (state >= SQE)
-		expect_status(&pair.a, DPV_WC_WR_FLUSH_ERR);
-	if (state == RTS && type != DPV_QPT_RC)
-		expect_status(&pair.a, DPV_WC_SUCCESS);
-	cr_assert_eq(post_receive(&pair.a, 0, 100), state == RESET ? -EINVAL : 0);
-	if (state == ERR)
+	check_sending(state);
+	cr_assert_eq(dpv_post_recv(pair.a.qp, &receive, NULL),
+		     state == RESET || !has_receive_queue() ? -EINVAL : 0);
+	if (state == ERR && has_receive_queue())
 		expect_status(&pair.a, DPV_WC_WR_FLUSH_ERR);
 	expect_no_wc(&pair.a);
-	cr_assert_eq(counter(pair.a.device, "tx_frames"), state == RTS, "type %d, state %d", type,
-		     state);
 }
 
 Test(transitions, posted_work_is_refused_run_held_or_flushed)
@@ -193,20 +286,29 @@ Test(transitions, posted_work_is_refused_run_held_or_flushed)
 static void check_inbound(int state)
 {
 	bool is_served = state >= RTR && state <= SQE;
+	bool is_connected = service->columns == UC || service->columns == RC;
 
+	/* The one has no inbound requests, and the other hears only its own next header. */
+	if (service->type == DPV_QPT_XRC_SEND || service->type == DPV_QPT_RAW_IPV6)
+		return;
 	walk(&pair.b, RTS);
 	/* A second message shows that only the first is an event. */
 	for (int i = 0; i <= is_served; i++) {
 		if (state != RESET && state != ERR)
 			assert_ok(post_receive(&pair.a, 0, 100));
-		assert_ok(post(&pair.b, &pair.a, DPV_WR_SEND, 0, 1));
+		assert_ok(post(&pair.b, &pair.a, DPV_WR_SEND, 0, LENGTH));
 		if (is_served)
 			expect_status(&pair.a, DPV_WC_SUCCESS);
+		else if (service->type == DPV_QPT_RAW_ETHERTYPE)
+			await_counter(pair.a.device, "rx_wrong_state", 1);
 		expect_no_wc(&pair.a);
 		expect_events(pair.a.device, pair.a.qp,
-			      i == 0 && state == RTR && type != DPV_QPT_UD ? EVENT(COMM_EST) : 0);
+			      i == 0 && state == RTR && is_connected ? EVENT(COMM_EST) : 0);
 	}
-	cr_assert_eq(counter(pair.a.device, "rx_wrong_state"), !is_served);
+	if (is_reliable() && !is_connected)
+		expect_status(&pair.b, is_served ? DPV_WC_SUCCESS : DPV_WC_REM_INV_RD_REQ_ERR);
+	else
+		cr_assert_eq(counter(pair.a.device, "rx_wrong_state"), !is_served);
 	cr_assert_eq((int)state_of(pair.a.qp), state);
 }
 
@@ -217,8 +319,8 @@ Test(transitions, packets_are_served_from_rtr_to_sqe_and_the_first_in_rtr_is_an_
 
 Test(transitions, each_connection_of_a_qp_is_announced)
 {
-	type = DPV_QPT_RC;
-	pair = pair_open((struct setup){ .unconnected = true });
+	service = services;
+	open_pair(true);
 	for (int i = 0; i < 2; i++) {
 		walk(&pair.a, RTR);
 		walk(&pair.b, RTS);
@@ -228,20 +330,30 @@ Test(transitions, each_connection_of_a_qp_is_announced)
 	pair_close(&pair);
 }
 
+/* Returns how many requests now wait. */
+static int post_waiting_work(int state)
+{
+	bool holds_sends = state == SQD && sends();
+
+	if (has_receive_queue())
+		assert_ok(post_receive(&pair.a, 1, 100));
+	if (holds_sends)
+		assert_ok(post(&pair.a, &pair.b, DPV_WR_SEND, 2, LENGTH));
+	return has_receive_queue() + holds_sends;
+}
+
 static void check_leaving(int state)
 {
+	int waiting;
+
 	if (state == RESET || state == ERR)
 		return;
-	assert_ok(post_receive(&pair.a, 1, 100));
-	if (state == SQD)
-		assert_ok(post(&pair.a, &pair.b, DPV_WR_SEND, 2, 1));
+	waiting = post_waiting_work(state);
 	assert_ok(move(&pair.a, ERR, 0));
-	for (int i = 0; i < (state == SQD ? 2 : 1); i++)
+	while (waiting--)
 		expect_status(&pair.a, DPV_WC_WR_FLUSH_ERR);
 	walk(&pair.a, state);
-	assert_ok(post_receive(&pair.a, 1, 100));
-	if (state == SQD)
-		assert_ok(post(&pair.a, &pair.b, DPV_WR_SEND, 2, 1));
+	post_waiting_work(state);
 	walk(&pair.a, ERR);
 	expect_no_wc(&pair.a);
 	expect_events(pair.a.device, NULL, 0);
@@ -252,28 +364,35 @@ Test(transitions, err_flushes_waiting_work_and_reset_drops_it)
 	in_every_state(check_leaving);
 }
 
+static void fail_the_second_of_three(void)
+{
+	static const enum dpv_wc_status ends[] = { DPV_WC_SUCCESS, DPV_WC_LOC_PROT_ERR,
+						   DPV_WC_WR_FLUSH_ERR };
+	struct work works[3];
+
+	for (uint64_t i = 0; i < 3; i++) {
+		assert_ok(post_receive(&pair.b, 0, 100));
+		prepare(&works[i], &pair.a, &pair.b, DPV_WR_SEND, i * LENGTH, LENGTH);
+		works[i].wr.next = i < 2 ? &works[i + 1].wr : NULL;
+	}
+	works[1].sge.lkey = 0;
+	works[1].wr.send_flags = works[2].wr.send_flags = 0;
+	assert_ok(submit(&pair.a, works));
+	for (uint64_t i = 0; i < 3; i++) {
+		struct dpv_wc wc = next_wc(&pair.a);
+
+		cr_assert(wc.wr_id == i * LENGTH && wc.status == ends[i]);
+	}
+}
+
 Test(transitions, a_failed_send_stops_only_the_sends_until_rts)
 {
-	for (type = DPV_QPT_UC; type <= DPV_QPT_UD; type++) {
-		static const enum dpv_wc_status ends[] = { DPV_WC_SUCCESS, DPV_WC_LOC_PROT_ERR,
-							   DPV_WC_WR_FLUSH_ERR };
-		struct work works[3];
-
-		pair = pair_open((struct setup){ .qp = { .qp_type = type } });
+	for (service = services; service < services + COUNT(services); service++) {
+		if (!service->has_sqe || service->type == DPV_QPT_RAW_IPV6)
+			continue;
+		open_pair(false);
 		assert_ok(post_receive(&pair.a, 500, 100));
-		for (int i = 0; i < 3; i++) {
-			assert_ok(post_receive(&pair.b, 0, 100));
-			prepare(&works[i], &pair.a, &pair.b, DPV_WR_SEND, i, 1);
-			works[i].wr.next = i < 2 ? &works[i + 1].wr : NULL;
-		}
-		works[1].sge.lkey = 0;
-		works[1].wr.send_flags = works[2].wr.send_flags = 0;
-		assert_ok(submit(&pair.a, works));
-		for (uint64_t i = 0; i < 3; i++) {
-			struct dpv_wc wc = next_wc(&pair.a);
-
-			cr_assert(wc.wr_id == i && wc.status == ends[i]);
-		}
+		fail_the_second_of_three();
 		expect_no_wc(&pair.a);
 		expect_status(&pair.b, DPV_WC_SUCCESS);
 		expect_no_wc(&pair.b);
@@ -281,79 +400,12 @@ Test(transitions, a_failed_send_stops_only_the_sends_until_rts)
 
 		assert_ok(set_state(pair.a.qp, DPV_QPS_RTS));
 		cr_assert_null(dpv_qp_error(pair.a.qp));
-		assert_ok(post(&pair.a, &pair.b, DPV_WR_SEND, 0, 7));
+		assert_ok(post(&pair.a, &pair.b, DPV_WR_SEND, 0, 60));
 		expect_status(&pair.a, DPV_WC_SUCCESS);
-		cr_assert_eq(next_wc(&pair.b).byte_len, type == DPV_QPT_UD ? GRH + 7 : 7);
-		assert_ok(post(&pair.b, &pair.a, DPV_WR_SEND, 0, 1));
+		cr_assert_eq(next_wc(&pair.b).byte_len, pair.b.ah ? GRH + 60 : 60);
+		assert_ok(post(&pair.b, &pair.a, DPV_WR_SEND, 0, LENGTH));
 		cr_assert_eq(next_wc(&pair.a).wr_id, 500);
 		expect_events(pair.a.device, NULL, 0);
-		pair_close(&pair);
-	}
-}
-
-Test(transitions, a_qp_reports_what_it_was_made_from)
-{
-	for (type = DPV_QPT_RC; type <= DPV_QPT_UD; type++) {
-		struct dpv_qp_init_attr init;
-
-		pair = pair_open((struct setup){ .qp = { .qp_type = type == DPV_QPT_RC ? 0 : type,
-							 .cap.max_recv_wr = 5,
-							 .sq_sig_all = 1,
-							 .flags = DPV_QP_SINGLE_THREADED,
-							 .qp_context = &pair } });
-		memset(&init, 0xff, sizeof(init));
-		assert_ok(dpv_query_qp_init_attr(pair.a.qp, &init));
-		cr_assert(init.send_cq == pair.a.cq && init.recv_cq == pair.a.cq && !init.srq);
-		cr_assert(init.qp_type == type && init.sq_sig_all &&
-			  init.flags == DPV_QP_SINGLE_THREADED);
-		cr_assert(init.qp_context == &pair && dpv_qp_context(pair.a.qp) == &pair);
-		cr_assert_arr_eq(&init.cap, (&(struct dpv_qp_cap){ 128, 5, 1, 1, 64, { 0 } }),
-				 sizeof(init.cap));
-		assert_ok(dpv_destroy_qp(dpv_create_qp(pair.a.pd, &init)));
-		pair_close(&pair);
-	}
-}
-
-Test(transitions, a_service_takes_only_its_own_opcodes)
-{
-	/* By opcode, from RDMA_WRITE to ATOMIC_WRITE. */
-	static const char *const offered[] = {
-		[DPV_QPT_UC] = "yyyy...yy.......", [DPV_QPT_UD] = "..yy............"
-	};
-
-	for (type = DPV_QPT_UC; type <= DPV_QPT_UD; type++) {
-		struct work work;
-
-		pair = pair_open((struct setup){ .qp = { .qp_type = type } });
-		for (int opcode = 0; offered[type][opcode]; opcode++) {
-			if (offered[type][opcode] == 'y')
-				continue;
-			prepare(&work, &pair.a, &pair.b, opcode, 0, 8);
-			if (opcode == DPV_WR_LOCAL_INV || opcode == DPV_WR_BIND_MW)
-				work.wr.num_sge = 0;
-			cr_assert_eq(submit(&pair.a, &work), -EINVAL, "type %d, opcode %d", type,
-				     opcode);
-		}
-		pair_close(&pair);
-	}
-}
-
-Test(transitions, a_packet_of_another_service_is_dropped)
-{
-	struct setup ud = { .qp.qp_type = DPV_QPT_UD };
-	struct end a, b;
-
-	for (type = DPV_QPT_RC; type <= DPV_QPT_UC; type++) {
-		pair = pair_open((struct setup){ .qp = { .qp_type = type } });
-		end_open(&a, pair.a.device, &ud);
-		end_open(&b, pair.a.device, &ud);
-		ends_connect(&a, &b, &ud);
-		assert_ok(post_receive(&pair.b, 0, 100));
-		assert_ok(post(&a, &pair.b, DPV_WR_SEND, 0, 1));
-		expect_no_wc(&pair.b);
-		cr_assert_eq(counter(a.device, "rx_wrong_service"), 1);
-		end_close(&a);
-		end_close(&b);
 		pair_close(&pair);
 	}
 }
