@@ -55,6 +55,7 @@ static void json_limits(const struct dpv_device_attr *device)
 	json_integer("max_neighbours", device->max_neighbours);
 	json_integer("max_mcast_grp", device->max_mcast_grp);
 	json_integer("max_cm_id", device->max_cm_id);
+	json_integer("max_srd_peers", device->max_srd_peers);
 	json_integer("max_msg_sz", device->max_msg_sz);
 	json_close('}');
 }

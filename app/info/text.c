@@ -66,6 +66,7 @@ static void print_limits(const struct dpv_device_attr *device)
 	printf("  neighbours     %u\n", device->max_neighbours);
 	printf("  groups         %u\n", device->max_mcast_grp);
 	printf("  CM ids         %u\n", device->max_cm_id);
+	printf("  SRD peers      %u for a QP, in each direction\n", device->max_srd_peers);
 }
 
 static void print_port(const struct port *port)

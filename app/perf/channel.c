@@ -127,6 +127,17 @@ int channel_probe(struct channel *channel)
 	return channel->line.up ? 0 : hung_up(channel);
 }
 
+int channel_drain(struct channel *channel)
+{
+	struct message message;
+	int spoken;
+
+	while ((spoken = channel_poll(channel, 0)) > 0)
+		if (channel_receive(channel, &message))
+			return -1;
+	return spoken;
+}
+
 void channel_close(struct channel *channel)
 {
 	struct message message = { .type = MSG_FAILED };

@@ -23,6 +23,9 @@ int channel_receive(struct channel *channel, struct message *message);
 /* fail() if the peer has gone, which a line takes some seconds to tell. */
 int channel_probe(struct channel *channel);
 
+/* fail() if the peer has failed. Whatever else it has said is thrown away. */
+int channel_drain(struct channel *channel);
+
 /* Hang up, first telling the peer why if this end has failed. */
 void channel_close(struct channel *channel);
 

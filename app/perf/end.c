@@ -12,6 +12,8 @@
 #define SPIN_NS      (2 * MILLISECOND)
 #define MAX_COUNTERS 256
 
+const uint8_t invented_mac[6] = { 0x02, 0, 0, 0, 0, 0x02 };
+
 static int pin(int cpu)
 {
 	cpu_set_t cpus;
@@ -49,9 +51,7 @@ static int wait_for_link(struct end *end)
 /* Nobody would answer ARP, and then no request would even be sent. */
 static int invent_neighbour(struct end *end)
 {
-	static const uint8_t mac[6] = { 0x02, 0, 0, 0, 0, 0x02 };
-
-	if (dpv_set_neighbour(end->device, &end->config->peer_gid, mac))
+	if (dpv_set_neighbour(end->device, &end->config->peer_gid, invented_mac))
 		return fail_verb("add a neighbour");
 	return 0;
 }
@@ -110,6 +110,17 @@ int end_expect(struct end *end, enum message_type type, struct message *message)
 	if (message->type != type)
 		return fail("the peer sent control message %u in place of %u", message->type, type);
 	return 0;
+}
+
+int end_agree(struct end *end, enum message_type type)
+{
+	struct message message = { .type = type };
+
+	if (end_is_alone(end))
+		return 0;
+	if (end->config->side == SERVER)
+		return end_expect(end, type, &message) ? -1 : channel_send(&end->channel, &message);
+	return channel_send(&end->channel, &message) ? -1 : end_expect(end, type, &message);
 }
 
 void end_give_way(struct end *end)

@@ -21,6 +21,9 @@ struct end {
 	bool peer_is_lossy;
 };
 
+/* That of the peer on net_null. */
+extern const uint8_t invented_mac[6];
+
 /* Open the device and wait for its link. end_close() is due even if this fails. */
 int end_open(struct end *end);
 int end_close(struct end *end);
@@ -45,6 +48,9 @@ int end_receive(struct end *end, struct message *message);
 
 /* The same for a message of one type. */
 int end_expect(struct end *end, enum message_type type, struct message *message);
+
+/* Wait until both ends have come to this message. The client goes on last. */
+int end_agree(struct end *end, enum message_type type);
 
 /* Having found nothing to do, let the other threads on a crowded CPU run. */
 void end_give_way(struct end *end);

@@ -121,9 +121,9 @@ static int await(struct run *run, struct lane *lane, uint64_t count)
 {
 	if (!test_is_reliable(&run->test))
 		return await_unreliable(run, lane);
-	if (run->test.op == OP_WRITE)
+	if (test_spins_on_memory(&run->test))
 		return await_write(run, lane);
-	return await_count(run, run->test.op == OP_SEND ? &lane->served : &lane->completed, count);
+	return await_count(run, test_pushes(&run->test) ? &lane->served : &lane->completed, count);
 }
 
 /*

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "perf/measure.h"
 
+#include <inttypes.h>
+
 #include "cli/util.h"
 #include "perf/clock.h"
 #include "perf/latency.h"
@@ -8,25 +10,28 @@
 #include "perf/stream.h"
 #include "perf/watch.h"
 
-/* The client starts last, so that its clock never runs while the server is not ready. */
-static int start_together(struct run *run)
-{
-	struct message message = { .type = MSG_START };
-	struct end *end = run->end;
-
-	if (end_is_alone(end))
-		return 0;
-	if (run->side == SERVER)
-		return end_expect(end, MSG_START, &message) ? -1
-							    : channel_send(&end->channel, &message);
-	return channel_send(&end->channel, &message) ? -1 : end_expect(end, MSG_START, &message);
-}
+/* How long a SEND that was acknowledged may take to show in the CQ. */
+#define STRAGGLER_NS SECOND
 
 /* A dedicated worker serves one-sided requests by itself. */
 static bool has_nothing_to_do(const struct run *run)
 {
 	return run->end->limits.progress == DPV_PROGRESS_DEDICATED && !run_takes_receives(run) &&
 	       !run->plan.uses_notes;
+}
+
+/* The last SENDs were acknowledged, but their completions may not have been taken yet. */
+static int await_stragglers(struct run *run)
+{
+	run->silence.length_ns = 0;
+	while (run->served < run->phase.peer_posted) {
+		if (run->silence.length_ns > STRAGGLER_NS)
+			return fail("%" PRIu64 " of the peer's messages completed, but never came",
+				    run->phase.peer_posted - run->served);
+		if (stream_step(run))
+			return -1;
+	}
+	return 0;
 }
 
 /* Say that our requests are done, and serve the peer's until it says the same. */
@@ -42,12 +47,7 @@ static int stop_together(struct run *run)
 	while (run->phase.peer_is_running)
 		if (asleep ? watch_asleep(run) : stream_step(run))
 			return -1;
-	/* The last SENDs were acknowledged, but their completions may not have been taken yet. */
-	while (test_is_reliable(&run->test) && run->test.op == OP_SEND &&
-	       run->served < run->phase.peer_posted)
-		if (stream_step(run))
-			return -1;
-	return 0;
+	return test_is_reliable(&run->test) && run_takes_receives(run) ? await_stragglers(run) : 0;
 }
 
 static int drive(struct run *run, struct histogram *times)
@@ -78,7 +78,8 @@ static int run_phase(struct run *run, bool measured, struct histogram *times, st
 	int failed;
 
 	histogram_reset(times);
-	if (start_together(run))
+	/* The client starts last, so that its clock never runs while the server is not ready. */
+	if (end_agree(run->end, MSG_START))
 		return -1;
 	*phase = (struct phase){
 		.iterations = measured ? run->test.iterations : run->plan.warm_up,
@@ -142,8 +143,11 @@ int measure(struct end *end, const struct test *test, struct result *result)
 		.hugepages = dpv_mr_on_hugepages(run.mr),
 		.depth = min(test->depth, run.plan.window),
 	};
-	if (!failed)
-		failed = run_phases(&run, result);
+	/* RD and SRD refuse a request for a QP that has gone, so the peer hears from us first. */
+	if (failed || run_phases(&run, result) || end_agree(end, MSG_DONE)) {
+		channel_close(&end->channel);
+		failed = -1;
+	}
 	meter_clear();
 	return run_close(&run) ? -1 : failed;
 }

@@ -184,6 +184,8 @@ int meet(struct end *end, const struct options *options)
 	if (failed)
 		return -1;
 	line->up = true;
+	if (dpv_query_port(end->device, &end->port))
+		return fail_verb("query the port");
 	end->mtu = end->peer.path_mtu;
 	end->peer_is_lossy = greeting_of(&end->peer).lossy;
 	return 0;

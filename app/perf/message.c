@@ -72,6 +72,8 @@ static void move_offer(struct cursor *cursor, struct qp_offer *offer)
 	move_32(cursor, &offer->endpoint.psn);
 	move_32(cursor, &offer->endpoint.max_dest_rd_atomic);
 	move_32(cursor, &offer->rkey);
+	move_32(cursor, &offer->selector);
+	move_bytes(cursor, &offer->token, sizeof(offer->token));
 	move_64(cursor, &offer->address);
 	move_bytes(cursor, offer->mac, sizeof(offer->mac));
 }

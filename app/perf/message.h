@@ -4,13 +4,16 @@
  *
  *   client          server
  *   TEST       ->
- *   QP        <->   QP       once for each QP
+ *   QP        <->   QP       once for each QP or EE context
  *   START      ->            \
  *             <-    START     | once to warm up, and once to measure
- *   MARK      <->   ECHO      | any number, on UC and UD: see pace.h
+ *   MARK      <->   ECHO      | any number, if unreliable: see pace.h
  *   STOP      <->   STOP     /
+ *   DONE       ->
+ *             <-    DONE
  *             <-    TALLY
  *
+ * Between hosts, RAW's search for a MAC ends with an ECHO and a DONE each way, after the QPs.
  * The client ends with QUIT. An end that fails says FAILED, at any point, and hangs up.
  *
  * A message travels as its type and then its fields, in message.c's order. Numbers are big-endian,
@@ -25,7 +28,7 @@
 #include "perf/test.h"
 
 /* Changes with any message, and with plan_test(), since both ends must reach the same plan. */
-#define PROTOCOL_VERSION 1
+#define PROTOCOL_VERSION 2
 #define MAX_MESSAGE      (sizeof(uint32_t) + FAILURE_SIZE)
 
 enum message_type {
@@ -35,6 +38,7 @@ enum message_type {
 	MSG_MARK,
 	MSG_ECHO,
 	MSG_STOP,
+	MSG_DONE,
 	MSG_TALLY,
 	MSG_QUIT,
 	MSG_FAILED
@@ -44,6 +48,8 @@ struct qp_offer {
 	struct dpv_endpoint endpoint;
 	uint64_t address; /* Of the slots that the peer's requests act on. */
 	uint32_t rkey;
+	uint32_t selector; /* See struct lane. */
+	uint32_t token;    /* See raw.h. Its bytes keep their order. */
 	uint8_t mac[6];
 };
 

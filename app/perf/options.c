@@ -73,11 +73,13 @@ void options_print_help(enum test_kind kind)
 	       ":PORT.\n"
 	       "The default port is %d. A server runs one client's test, and exits.\n\n"
 	       "Test:\n"
-	       "  -c, --connection TYPE   RC (default), UC (send and write) or UD (send, up to the "
-	       "MTU)\n"
+	       "  -c, --connection TYPE   RC (default), RD or XRC; SRD (send, write and read); UC "
+	       "(send\n"
+	       "                          and write); UD or RAW (send)\n"
 	       "      --op OP             send (default), write, read, fetch-add or cmp-swap\n"
 	       "  -s, --size BYTES        0 to 2G, such as 4096, 64K or 1MiB (default %s)\n"
-	       "  -a, --all               every power of two from 2 bytes to 8 MiB, or UD's MTU\n"
+	       "  -a, --all               every power of two from 2 bytes to 8 MiB, or to the MTU\n"
+	       "                          for a send on UD, SRD or RAW\n"
 	       "  -n, --iters COUNT       %s on each QP (the default suits the size)\n"
 	       "  -D, --duration SECONDS  run for a time instead\n"
 	       "  -q, --qp COUNT          queue pairs (default 1)\n",
@@ -96,18 +98,8 @@ void options_print_help(enum test_kind kind)
 	     "af_packet\n"
 	     "                          in a private network namespace. On --port net_null0, dpv "
 	     "bw on\n"
-	     "                          UC or UD measures the transmit path alone");
+	     "                          UC, UD or RAW measures the transmit path alone");
 	print_common_help();
-}
-
-static int parse_service(const char *text, uint32_t *service)
-{
-	if (parse_name("-c", text, service_names, service))
-		return -1;
-	if (*service > SERVICE_UD)
-		return fail_usage("-c %s is not supported yet: choose RC, UC or UD",
-				  service_names[*service]);
-	return 0;
 }
 
 static int parse_mtu(const char *text, uint32_t *mtu)
@@ -138,7 +130,7 @@ static int take_flag(struct options *options, int flag, char **argv)
 
 	switch (flag) {
 	case 'c':
-		return parse_service(optarg, &test->service);
+		return parse_name("-c", optarg, service_names, &test->service);
 	case 's':
 		options->size_given = true;
 		return parse_size("-s", optarg, MAX_SIZE, &test->size);
@@ -199,16 +191,22 @@ static int check_combination(const struct options *options)
 
 static int check_operation(const struct test *test)
 {
-	if (test->service == SERVICE_UC && !test_pushes(test))
-		return fail_usage("UC has no --op %s: choose send or write", op_name(test->op));
-	if (test->service == SERVICE_UD && test->op != OP_SEND)
-		return fail_usage("UD has no --op %s: choose send", op_name(test->op));
+	static const char *const choices[] = { "send", "send or write", "send, write or read" };
+	const char *name = service_name(test->service);
+	enum test_op last = services[test->service].last_op;
+
+	if (test->op > last && last < ARRAY_SIZE(choices))
+		return fail_usage("%s has no --op %s: choose %s", name, op_name(test->op),
+				  choices[last]);
+	if (test->srq && test->service == SERVICE_RD)
+		return fail_usage("RD has no --srq: each QP has its own receives");
 	if (test->srq && test->op != OP_SEND)
 		return fail_usage("--srq is for --op send, whose data lands in receives");
 	if (test->events && test_spins_on_memory(test))
 		return fail_usage(
-			"-e has nothing to wait for in RC's WRITE latency, where the peer "
-			"gets no completion");
+			"-e has nothing to wait for in %s's WRITE latency, where the peer "
+			"gets no completion",
+			name);
 	return 0;
 }
 
@@ -303,11 +301,11 @@ int options_parse(struct options *options, enum test_kind kind, int argc, char *
 
 static bool is_in_range(const struct test *test, uint32_t mtu)
 {
-	return test->service <= SERVICE_UD && test->op <= OP_CMP_SWAP && test->size <= MAX_SIZE &&
+	return test->service < SERVICES && test->op <= OP_CMP_SWAP && test->size <= MAX_SIZE &&
 	       test->iterations <= MAX_ITERATIONS && !test->iterations != !test->nanoseconds &&
 	       test->qps && test->qps <= MAX_QPS && test->depth && test->depth <= MAX_DEPTH &&
 	       test->mtu >= DPV_MTU_256 && test->mtu <= mtu &&
-	       (test->service != SERVICE_UD || test->size <= DPV_MTU_BYTES(test->mtu)) &&
+	       (!test_is_one_packet(test) || test->size <= DPV_MTU_BYTES(test->mtu)) &&
 	       (test->kind == TEST_BW || (test->depth == 1 && !test->both_ways));
 }
 
@@ -320,11 +318,11 @@ int options_check_received(const struct test *test, enum test_kind kind, uint32_
 
 int options_sizes(const struct options *options, uint32_t mtu, uint64_t *first, uint64_t *last)
 {
-	uint64_t limit = options->test.service == SERVICE_UD ? DPV_MTU_BYTES(mtu) : MAX_SIZE;
+	uint64_t limit = test_is_one_packet(&options->test) ? DPV_MTU_BYTES(mtu) : MAX_SIZE;
 
 	if (options->size_given && options->test.size > limit)
-		return fail_usage("a UD message is one packet, so -s may not exceed the MTU of %u",
-				  DPV_MTU_BYTES(mtu));
+		return fail_usage("a SEND on %s is one packet, so -s may not exceed the MTU of %u",
+				  service_name(options->test.service), DPV_MTU_BYTES(mtu));
 	*first = min(options->test.size, limit);
 	*last = min(options->last_size, limit);
 	return 0;

@@ -30,7 +30,7 @@ void options_print_help(enum test_kind kind);
 /* The test at one size, with the defaults that suit that size. */
 struct test options_test(const struct options *options, uint64_t size);
 
-/* The first and last size, given the MTU that limits UD. */
+/* The first and last size, given the MTU that limits a datagram. */
 int options_sizes(const struct options *options, uint32_t mtu, uint64_t *first, uint64_t *last);
 
 /* fail() unless a client's test is one that flags could have described. */

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * UC and UD have no acknowledgements, so the ends keep in step over the control channel.
+ * UC, UD and RAW have no acknowledgements, so the ends keep in step over the control channel.
  *
  * A requester sends a mark, which says how many messages it has sent. The responder echoes it once
  * each lane has got that far, or nothing has come for a while, and gives up whatever is missing.

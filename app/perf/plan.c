@@ -3,7 +3,6 @@
 
 #include "cli/util.h"
 
-#define CACHE_LINE       64
 #define MIN_FOOTPRINT    MIB
 #define MAX_FOOTPRINT    (256 * MIB)
 #define PING_PONG_WINDOW 64
@@ -16,21 +15,45 @@
 /* Several of the library's steps, each of which may take 64. */
 #define UNPACED_RECEIVES 512
 
-/* Slots are shared by messages in flight, except where their content matters. */
-static bool needs_own_slots(const struct test *test)
+/* Whether a slot must be left alone until its message has been looked at. */
+static bool slots_are_read(const struct test *test)
 {
-	return test->verify || test_spins_on_memory(test);
+	return test->verify || test_has(test, FRAMED);
+}
+
+/* A raw frame's header lies in a spare line at the end of the slot before. */
+static uint64_t measure_stride(const struct test *test)
+{
+	uint64_t lines = max((test->size + CACHE_LINE - 1) / CACHE_LINE, 1);
+
+	return (lines + test_has(test, FRAMED)) * CACHE_LINE;
+}
+
+static bool goes_inline(const struct test *test, const struct dpv_device_attr *limits)
+{
+	uint64_t length = test->size + (test_has(test, FRAMED) ? MAX_FRAME_HEADER : 0);
+
+	return test_is_ping_pong(test) && length <= min(MAX_INLINE, limits->max_inline_data);
+}
+
+static uint32_t count_flags(const struct test *test, const struct plan *plan)
+{
+	uint32_t flags = test_has(test, UNORDERED);
+
+	while (flags && flags < plan->window)
+		flags *= 2;
+	return flags;
 }
 
 static uint32_t count_slots(const struct test *test, const struct plan *plan)
 {
 	uint64_t row = plan->stride * test->qps;
-	uint64_t slots = test->verify && !test_is_reliable(test) ? ROUNDS_AHEAD : 1;
+	uint64_t slots = slots_are_read(test) && !test_is_reliable(test) ? ROUNDS_AHEAD : 1;
 
 	while (slots * row < MIN_FOOTPRINT)
 		slots *= 2;
 	/* One window is in flight while the one before it is being checked. */
-	if (test->verify && test->kind == TEST_BW)
+	if (slots_are_read(test) && test->kind == TEST_BW)
 		while (slots < 2 * plan->window && 2 * slots * row <= MAX_FOOTPRINT)
 			slots *= 2;
 	return slots;
@@ -62,7 +85,7 @@ static uint32_t limit_receives(const struct test *test, const struct plan *plan,
 {
 	uint64_t room = test->srq ? max(limits->max_qp_wr / test->qps, 1) : limits->max_qp_wr;
 
-	return min(wanted, needs_own_slots(test) ? min(room, plan->slots) : room);
+	return min(wanted, plan->own_slots ? min(room, plan->slots) : room);
 }
 
 static void plan_rounds(const struct test *test, struct plan *plan,
@@ -82,26 +105,29 @@ static void plan_rounds(const struct test *test, struct plan *plan,
 		plan->receives = limit_receives(test, plan, limits, UNPACED_RECEIVES);
 		plan->round = round;
 	}
-	plan->numbered = plan->paced || test->lossy || test->op == OP_WRITE;
+	plan->numbered =
+		plan->paced || test->lossy || test->op == OP_WRITE || test_has(test, FRAMED);
 }
 
 struct plan plan_test(const struct test *test, const struct dpv_device_attr *limits, bool remote)
 {
 	struct plan plan = {
-		.stride = max((test->size + CACHE_LINE - 1) / CACHE_LINE, 1) * CACHE_LINE,
+		.stride = measure_stride(test),
 		.window = test_is_ping_pong(test) ? PING_PONG_WINDOW : test->depth,
-		.inline_data = test_is_ping_pong(test) &&
-			       test->size <= min(MAX_INLINE, limits->max_inline_data),
-		.numbered = !test_is_reliable(test),
+		.inline_data = goes_inline(test, limits),
+		.own_slots = slots_are_read(test) || test_spins_on_memory(test),
+		.numbered = !test_is_reliable(test) ||
+			    (test_has(test, UNORDERED) && test_uses_receives(test)),
 		.uses_notes = test->verify && !test_uses_receives(test) && !test_is_ping_pong(test),
 	};
 
-	/* A whole line for UD's header keeps the payload aligned. */
-	plan.target_stride = plan.stride + (test->service == SERVICE_UD ? CACHE_LINE : 0);
+	/* A whole line for a struct dpv_grh keeps the payload aligned. */
+	plan.target_stride = plan.stride + (test_has_grh(test) ? CACHE_LINE : 0);
 	plan.slots = count_slots(test, &plan);
 	plan.receives = limit_receives(test, &plan, limits, max(2 * plan.window, MAX_BATCH));
-	if (needs_own_slots(test))
+	if (plan.own_slots)
 		plan.window = min(plan.window, plan.slots);
+	plan.flags = count_flags(test, &plan);
 	plan.batch = clamp(plan.window / 4, 1, MAX_BATCH);
 	if (test->kind == TEST_BW && !test_is_reliable(test))
 		plan_rounds(test, &plan, limits, remote);

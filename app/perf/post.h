@@ -6,7 +6,10 @@
 #include "cli/util.h"
 #include "perf/run.h"
 
-/* A wr_id holds the lane, and the messages that the completion stands for: none for a note. */
+/*
+ * A wr_id holds the lane, and the messages that the completion stands for: none for a note. On SRD,
+ * where each stands for one, it holds one more than that message's place in the lane's flags.
+ */
 static inline uint64_t make_wr_id(const struct lane *lane, uint32_t messages)
 {
 	return (uint64_t)messages << 32 | lane->index;
@@ -33,6 +36,9 @@ static inline uint64_t post_room(const struct run *run, const struct lane *lane)
 }
 
 void post_build_lists(struct run *run, uint32_t rkey);
+
+/* Have a request go to the peer's lane, where the QP does not know the way. */
+void post_address(const struct run *run, const struct lane *lane, struct dpv_send_wr *wr);
 
 /* Post the lane's next requests, at most MAX_BATCH, and ask for a completion of the last. */
 int post_requests(struct run *run, struct lane *lane, uint32_t count, bool signalled);

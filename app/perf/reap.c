@@ -5,7 +5,9 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "perf/order.h"
 #include "perf/post.h"
+#include "perf/raw.h"
 #include "perf/shared.h"
 #include "perf/verify.h"
 #include "perf/watch.h"
@@ -13,19 +15,33 @@
 /* A wait for an event sees neither the control channel nor the clock. */
 #define EVENT_WAIT_MS 1
 
+/* NULL where a failure leaves its QP ready, as on SRD. */
+static const char *find_cause(const struct run *run, uint32_t qpn)
+{
+	if (dpv_eec_error(run->eec))
+		return dpv_eec_error(run->eec);
+	/* An unsignalled request's wr_id does not name its lane. */
+	for (const struct lane *lane = run->lanes; lane < run->lanes + run->test.qps; lane++) {
+		if (dpv_qp_num(lane->qp) == qpn)
+			return dpv_qp_error(lane->qp);
+		if (lane->qpn == qpn)
+			return dpv_qp_error(lane->xrc_target);
+	}
+	return NULL;
+}
+
 static int completion_failed(const struct run *run, const struct dpv_wc *wc)
 {
-	const char *cause = NULL;
+	const char *cause = find_cause(run, wc->qp_num);
 
 	if (wc->status == DPV_WC_RETRY_EXC_ERR && channel_probe(&run->end->channel))
 		return -1;
-	/* An unsignalled request's wr_id does not name its lane. */
-	for (uint32_t i = 0; i < run->test.qps; i++)
-		if (run->lanes[i].qpn == wc->qp_num)
-			cause = dpv_qp_error(run->lanes[i].qp);
-	return fail("a %s on QP %u ended in %s: %s%s",
+	/* The peer's QP may have gone because the peer failed. */
+	if (wc->status == DPV_WC_REM_INV_RD_REQ_ERR && channel_drain(&run->end->channel))
+		return -1;
+	return fail("a %s on QP %u ended in %s%s%s%s",
 		    wc->opcode & DPV_WC_RECV ? "receive" : "request", wc->qp_num,
-		    dpv_wc_status_str(wc->status), cause ? cause : "the cause is unknown",
+		    dpv_wc_status_str(wc->status), cause ? ": " : "", cause ? cause : "",
 		    end_is_alone(run->end) && wc->status == DPV_WC_RETRY_EXC_ERR
 			    ? " (nobody answers on net_null)"
 			    : "");
@@ -51,12 +67,18 @@ static const uint8_t *payload(const struct run *run, const struct lane *lane,
 	return lane->target + target_offset(&run->plan, slot & (run->plan.slots - 1));
 }
 
+static bool is_padded(const struct run *run, const struct dpv_wc *wc, uint64_t length)
+{
+	return test_has(&run->test, FRAMED) && length < wc->byte_len &&
+	       wc->byte_len <= RAW_PADDED_SIZE;
+}
+
 static inline int count_message(struct run *run, struct lane *lane, const struct dpv_wc *wc,
 				uint64_t message)
 {
-	uint64_t length = run->test.size + run_header_size(run);
+	uint64_t length = run->test.size + run->header;
 
-	if (unlikely(wc->byte_len != length))
+	if (unlikely(wc->byte_len != length) && !is_padded(run, wc, length))
 		return fail("message %" PRIu64 " on QP %u has %u bytes, not %" PRIu64, message,
 			    wc->qp_num, wc->byte_len, length);
 	run->served++;
@@ -65,10 +87,11 @@ static inline int count_message(struct run *run, struct lane *lane, const struct
 	return 0;
 }
 
-/* UC and UD pass on what the link has copied or reordered, and only the first copy counts. */
-static int take_numbered(struct run *run, struct lane *lane, const struct dpv_wc *wc)
+/* Unreliable services pass on what the link has copied or reordered. The first copy counts. */
+static int take_numbered(struct run *run, struct lane *lane, const struct dpv_wc *wc,
+			 uint32_t number)
 {
-	int64_t gap = (int32_t)(ntohl(wc->imm_data) - (uint32_t)lane->served);
+	int64_t gap = (int32_t)(ntohl(number) - (uint32_t)lane->served);
 	uint64_t message = lane->served + gap, age = -gap - 1;
 
 	if (gap >= 0) {
@@ -83,11 +106,41 @@ static int take_numbered(struct run *run, struct lane *lane, const struct dpv_wc
 	return count_message(run, lane, wc, message);
 }
 
+static int take_frame(struct run *run, struct lane *lane, const struct dpv_wc *wc)
+{
+	uint32_t number;
+
+	if (!raw_read(run, wc, payload(run, lane, wc, 0), &number))
+		return 0;
+	return take_numbered(run, lane, wc, number);
+}
+
+/* A message a whole window past the first gap was posted after the missing one had completed. */
+static int take_unordered(struct run *run, struct lane *lane, const struct dpv_wc *wc)
+{
+	int64_t gap = (int32_t)(ntohl(wc->imm_data) - (uint32_t)lane->served);
+	uint64_t message = lane->served + gap;
+	bool *arrived = order_flag(&run->plan, lane->arrived, message);
+
+	if (unlikely(gap >= run->plan.window))
+		return fail("message %" PRIu64 " on QP %u completed, but never came", lane->served,
+			    wc->qp_num);
+	if (unlikely(gap < 0 || *arrived))
+		return fail("message %" PRIu64 " on QP %u came twice", message, wc->qp_num);
+	*arrived = true;
+	lane->served += order_advance(&run->plan, lane->arrived, lane->served);
+	return count_message(run, lane, wc, message);
+}
+
 static inline int take_message(struct run *run, struct lane *lane, const struct dpv_wc *wc)
 {
-	if (run->plan.numbered)
-		return take_numbered(run, lane, wc);
-	return count_message(run, lane, wc, lane->served++);
+	if (!run->plan.numbered)
+		return count_message(run, lane, wc, lane->served++);
+	if (lane->arrived)
+		return take_unordered(run, lane, wc);
+	if (test_has(&run->test, FRAMED))
+		return take_frame(run, lane, wc);
+	return take_numbered(run, lane, wc, wc->imm_data);
 }
 
 static int take_receive(struct run *run, struct lane *lane, const struct dpv_wc *wc)
@@ -116,9 +169,13 @@ static int take_shared(struct run *run, struct dpv_wc *wc)
 
 static int take_request(struct run *run, struct lane *lane, uint32_t messages)
 {
-	if (unlikely(!messages))
+	if (unlikely(!messages)) {
 		lane->note_in_flight = false;
-	else if (unlikely(run->test.verify) && verify_completed(run, lane, messages))
+	} else if (lane->done) {
+		lane->done[messages - 1] = true;
+		messages = order_advance(&run->plan, lane->done, lane->completed);
+	}
+	if (unlikely(run->test.verify) && verify_completed(run, lane, messages))
 		return -1;
 	lane->completed += messages;
 	run->completed += messages;

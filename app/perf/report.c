@@ -48,6 +48,8 @@ void report_heading(const struct end *end, const struct test *test)
 	printf("link %s, progress %s, MTU %u, %u QP%s", end_link_name(end),
 	       progress_name(end->limits.progress), DPV_MTU_BYTES(test->mtu), test->qps,
 	       test->qps == 1 ? "" : "s");
+	if (test->service == SERVICE_RD)
+		printf(" on one EE context");
 	if (end->limits.workers > 1)
 		printf(", %u workers", end->limits.workers);
 	if (test->srq)

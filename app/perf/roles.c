@@ -18,15 +18,22 @@ static int measure_with_server(struct end *end, const struct test *test, struct 
 	return 0;
 }
 
-static int choose_mtu(const struct end *end, uint32_t *mtu)
+static int choose_mtu(const struct end *end, const struct test *test, uint32_t *mtu)
 {
-	if (*mtu > end->mtu)
+	bool datagrams = test_has(test, DATAGRAMS);
+	/* Only a path may exceed its port's MTU, within a host whose shared port has less. */
+	uint32_t largest = datagrams ? min(end->mtu, end->port.active_mtu) : end->mtu;
+
+	*mtu = test->mtu ? test->mtu : largest;
+	if (*mtu > largest)
 		return fail_usage("-m %u is too large for %s, which carries at most %u",
 				  DPV_MTU_BYTES(*mtu),
 				  end_is_remote(end) ? "the path" : end_link_name(end),
-				  DPV_MTU_BYTES(end->mtu));
-	if (!*mtu)
-		*mtu = end->mtu;
+				  DPV_MTU_BYTES(largest));
+	if (*mtu < largest && datagrams && test->op != OP_SEND)
+		return fail_usage("-m cannot change %s's --op %s, which uses the port's MTU of %u",
+				  service_name(test->service), op_name(test->op),
+				  DPV_MTU_BYTES(largest));
 	return 0;
 }
 
@@ -45,10 +52,10 @@ static int run_test(struct end *end, const struct test *test, bool json)
 
 int client_run(struct end *end, const struct options *options)
 {
-	uint32_t mtu = options->test.mtu;
+	uint32_t mtu;
 	uint64_t first, last;
 
-	if (choose_mtu(end, &mtu) || options_sizes(options, mtu, &first, &last))
+	if (choose_mtu(end, &options->test, &mtu) || options_sizes(options, mtu, &first, &last))
 		return -1;
 	for (uint64_t size = first; size <= last; size = max(2 * size, 1)) {
 		struct test test = options_test(options, size);

@@ -9,24 +9,31 @@
 #define NO_LIMIT  UINT64_MAX
 #define SEEN_BITS 64
 #define QKEY      0x11111111
+/* A line for what is received outside the rings, and one for the first slot's frame header. */
+#define SCRATCH_SIZE ((size_t)2 * CACHE_LINE)
 
 /* A QP and its rings. Counts are of messages, and go on from the warm-up. */
 struct lane {
-	struct dpv_qp *qp;
-	uint32_t index, qpn;
+	struct dpv_qp *qp, *xrc_target;
+	struct dpv_srq *srq; /* Where its receives go, if not to the QP. */
+	uint32_t index;
+	uint32_t qpn;      /* Of the QP that receives. */
+	uint32_t selector; /* How the peer names it: an XRC SRQ's number, or an Ethertype. */
 
 	/* As a requester. */
 	uint8_t *local;
 	uint64_t remote;
-	uint32_t remote_qpn;
+	uint32_t remote_qpn, remote_selector;
 	uint64_t limit; /* Where this phase ends. */
 	uint64_t posted, signalled, completed;
+	bool *done; /* See order.h. */
 
 	/* As a responder. */
 	uint8_t *target;
 	uint64_t receives_posted, receives_taken;
-	uint64_t served; /* On UC and UD, one past the latest that came or was given up. */
+	uint64_t served; /* If unreliable, one past the latest that came or was given up. */
 	uint64_t seen;   /* Bit n: message served - 1 - n has come, or was given up. */
+	bool *arrived;   /* See order.h. */
 
 	/* The counts that notes have carried. */
 	uint64_t peer_served, told_completed, told_served;
@@ -67,6 +74,13 @@ struct shared {
 	uint64_t next_slot;
 };
 
+/* See raw.h. */
+struct raw {
+	uint8_t header[16]; /* The MACs and the tag. */
+	uint32_t token, peer_token;
+	uint32_t next_type;
+};
+
 struct run {
 	struct test test;
 	struct plan plan;
@@ -77,9 +91,17 @@ struct run {
 	bool armed;
 	struct dpv_cq *cqs[MAX_WORKERS]; /* One for each worker, since a CQ ties its QPs to one. */
 	uint32_t cq_count;
+	struct dpv_xrcd *xrcds[MAX_WORKERS];
+	uint32_t xrcd_count;
+	struct dpv_rdd *rdd;
+	struct dpv_eec *eec; /* All lanes share it. */
 	struct dpv_ah *ah;
+	struct raw raw;
 	struct shared shared;
 	struct dpv_mr *mr;
+	uint8_t *scratch;
+	uint32_t header; /* The bytes in a receive buffer before the payload. */
+	bool *flags;
 	struct lane *lanes;
 	struct lane *turn;   /* The lane of the next round trip. */
 	struct lane *latest; /* The lane of the latest numbered message. */
@@ -105,10 +127,10 @@ static inline bool run_takes_receives(const struct run *run)
 	return run->responds && test_uses_receives(&run->test);
 }
 
-/* The bytes in a receive buffer before the payload. */
-static inline uint32_t run_header_size(const struct run *run)
+/* A request's length. Only a raw frame's header is sent from the buffer. */
+static inline uint32_t run_send_size(const struct run *run)
 {
-	return run->test.service == SERVICE_UD ? sizeof(struct dpv_grh) : 0;
+	return run->test.size + (test_has(&run->test, FRAMED) ? run->header : 0);
 }
 
 /* Make and connect everything, in step with the peer. run_close() is due even if this fails. */

@@ -10,7 +10,9 @@ static uint32_t depth(const struct run *run)
 
 int shared_open(struct run *run)
 {
-	struct dpv_srq_init_attr attr = { .attr.max_wr = depth(run) };
+	struct dpv_srq_init_attr attr = { .attr.max_wr = depth(run),
+					  .xrcd = run->xrcds[0],
+					  .cq = run->xrcd_count ? run->cqs[0] : NULL };
 	struct shared *shared = &run->shared;
 
 	if (!run->test.srq || !run->responds)
@@ -57,13 +59,13 @@ int shared_replace(struct run *run, uint64_t slot)
 	uint32_t i = shared->gathered++;
 
 	/* Receives end in any order, so only the slot just checked is known to be free. */
-	if (!run->test.verify) {
+	if (!run->plan.own_slots) {
 		slot = shared->next_slot++;
 		if (shared->next_slot == (uint64_t)run->plan.slots * run->test.qps)
 			shared->next_slot = 0;
 	}
 	run->receives[i].wr_id = slot;
-	run->receive_sges[i].addr = (uintptr_t)shared_payload(run, slot) - run_header_size(run);
+	run->receive_sges[i].addr = (uintptr_t)shared_payload(run, slot) - run->header;
 	return shared->gathered == MAX_BATCH ? shared_flush(run) : 0;
 }
 

@@ -6,12 +6,12 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "perf/service.h"
+
 #define ATOMIC_SIZE 8
 #define MAX_DEPTH   8192
 
 enum test_kind { TEST_BW, TEST_LAT };
-enum test_service { SERVICE_RC, SERVICE_UC, SERVICE_UD };
-enum test_op { OP_SEND, OP_WRITE, OP_READ, OP_FETCH_ADD, OP_CMP_SWAP };
 
 /* The client is the process that the user started. Arrays with an item per end follow this. */
 enum side { CLIENT, SERVER, SIDES };
@@ -42,9 +42,24 @@ struct tally {
 	uint64_t retransmits;
 };
 
+static inline bool test_has(const struct test *test, enum service_trait trait)
+{
+	return services[test->service].traits & trait;
+}
+
 static inline bool test_is_reliable(const struct test *test)
 {
-	return test->service == SERVICE_RC;
+	return test_has(test, RELIABLE);
+}
+
+static inline bool test_is_one_packet(const struct test *test)
+{
+	return test_has(test, DATAGRAMS) && test->op == OP_SEND;
+}
+
+static inline bool test_has_grh(const struct test *test)
+{
+	return test_has(test, USES_AH) && test->op == OP_SEND;
 }
 
 static inline bool test_is_atomic(const struct test *test)
@@ -64,10 +79,14 @@ static inline bool test_is_ping_pong(const struct test *test)
 	return test->kind == TEST_LAT && test_pushes(test);
 }
 
-/* Whether each message takes a receive. UC's WRITEs do, or nobody could count them. */
+/*
+ * Whether each message takes a receive. UC's WRITEs do, or nobody could count them. So do those of
+ * a ping-pong on SRD, whose last byte need not land last.
+ */
 static inline bool test_uses_receives(const struct test *test)
 {
-	return test->op == OP_SEND || !test_is_reliable(test);
+	return test->op == OP_SEND || !test_is_reliable(test) ||
+	       (test_has(test, UNORDERED) && test_is_ping_pong(test));
 }
 
 /* Whether an end learns of a message by watching for its last byte. */

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "perf/post.h"
+#include "perf/queues.h"
 #include "perf/watch.h"
 
 /* A message may take seconds to go through, and the peer must hear from us meanwhile. */
@@ -59,11 +60,15 @@ static int fill_slot(struct run *run, const struct lane *lane, enum side request
 		    message_seed(lane, requester, message));
 }
 
-static int await_note(struct lane *lane)
+static int await_note(const struct run *run, const struct lane *lane)
 {
-	struct dpv_recv_wr wr = { .wr_id = make_wr_id(lane, 0) };
+	struct dpv_sge grh = { (uintptr_t)run->scratch, sizeof(struct dpv_grh),
+			       dpv_mr_lkey(run->mr) };
+	struct dpv_recv_wr wr = { .wr_id = make_wr_id(lane, 0),
+				  .sg_list = &grh,
+				  .num_sge = test_has(&run->test, USES_AH) };
 
-	return dpv_post_recv(lane->qp, &wr, NULL) ? fail_verb("post a receive") : 0;
+	return queues_post_recv(lane, &wr);
 }
 
 int verify_prepare(struct run *run, struct lane *lane)
@@ -75,7 +80,7 @@ int verify_prepare(struct run *run, struct lane *lane)
 		if (fill_slot(run, lane, pushes ? run->side : !run->side, slot))
 			return -1;
 	for (int i = 0; run->plan.uses_notes && i < NOTE_RECEIVES; i++)
-		if (await_note(lane))
+		if (await_note(run, lane))
 			return -1;
 	return 0;
 }
@@ -132,7 +137,7 @@ int verify_take_note(struct run *run, struct lane *lane, uint32_t imm_data)
 	for (; (uint16_t)lane->served != completed; lane->served++, run->served++)
 		if (verify_serve(run, lane))
 			return -1;
-	return await_note(lane);
+	return await_note(run, lane);
 }
 
 static bool note_is_due(const struct run *run, const struct lane *lane)
@@ -143,7 +148,7 @@ static bool note_is_due(const struct run *run, const struct lane *lane)
 	       untold >= clamp(run->plan.slots / 4, 1, NOTE_INTERVAL);
 }
 
-static int post_note(struct lane *lane)
+static int post_note(const struct run *run, struct lane *lane)
 {
 	struct dpv_send_wr wr = {
 		.wr_id = make_wr_id(lane, 0),
@@ -152,6 +157,7 @@ static int post_note(struct lane *lane)
 		.imm_data = htonl((uint32_t)lane->completed << 16 | (uint16_t)lane->served),
 	};
 
+	post_address(run, lane, &wr);
 	lane->told_completed = lane->completed;
 	lane->told_served = lane->served;
 	lane->note_in_flight = true;
@@ -162,5 +168,5 @@ int verify_send_note(struct run *run, struct lane *lane)
 {
 	if (!run->plan.uses_notes || lane->note_in_flight || !note_is_due(run, lane))
 		return 0;
-	return post_note(lane);
+	return post_note(run, lane);
 }

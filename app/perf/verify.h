@@ -2,10 +2,10 @@
 /*
  * --verify: every message has its own content, which is compared where it lands.
  *
- * A responder sees nothing of RC's WRITE, READ or atomic, so the ends trade notes: empty SENDs
- * whose immediate data says how many requests the sender has completed, and how many of its peer's
- * it has served. To serve a request is to check what it left in its slot, or after a READ to put
- * the next message there. A requester comes back to a slot only once it has been served.
+ * A responder sees nothing of a reliable WRITE, READ or atomic, so the ends trade notes: empty
+ * SENDs whose immediate data says how many requests the sender has completed, and how many of its
+ * peer's it has served. To serve a request is to check what it left in its slot, or after a READ to
+ * put the next message there. A requester comes back to a slot only once it has been served.
  */
 #ifndef DPV_APP_PERF_VERIFY_H
 #define DPV_APP_PERF_VERIFY_H

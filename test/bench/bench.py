@@ -1,6 +1,6 @@
 """Measure dpverbs against the bare memif link that it runs on, with one core for each end.
-UC and UD are measured against RC at the same size instead, two workers against one, and the host
-link against memif and UCX's shared memory.
+Other services are measured against RC at the same size instead, two workers against one, and the
+host link against memif and UCX's shared memory.
 
 Where a virtual machine's CPUs sit changes from minute to minute, so the two sides of each ratio
 take turns, and the goal is judged on best against best. Run it on an otherwise idle machine.
@@ -67,6 +67,12 @@ class Measure:
         return Run(self.service, self.op, self.size, self.key, self.workers, self.link)
 
     @property
+    def group(self) -> str:
+        if self.workers:
+            return "workers"
+        return "host" if self.link == "host" else self.service.lower()
+
+    @property
     def against(self) -> str:
         return self.rival or ("memif" if self.link == "host" else self.baseline.title)
 
@@ -96,6 +102,15 @@ MEASURES = [
     Measure("ud-send-4k", "send", 4096, "gbps", goal=1, service="UD"),
     Measure("ud-send-64", "send", 64, "mpps", goal=1, service="UD"),
     Measure("ud-send-64-lat", "send", 64, LATENCY, goal=1, service="UD"),
+    Measure("xrc-send-4k", "send", 4096, "gbps", goal=0.9, service="XRC"),
+    Measure("srd-send-4k", "send", 4096, "gbps", goal=0.7, service="SRD"),
+    Measure("rd-send-4k", "send", 4096, "gbps", service="RD"),
+    Measure("xrc-write-4k", "write", 4096, "gbps", goal=0.9, service="XRC"),
+    Measure("srd-write-4k", "write", 4096, "gbps", goal=0.7, service="SRD"),
+    Measure("rd-write-4k", "write", 4096, "gbps", service="RD"),
+    Measure("xrc-send-64-lat", "send", 64, LATENCY, service="XRC"),
+    Measure("srd-send-64-lat", "send", 64, LATENCY, service="SRD"),
+    Measure("rd-send-64-lat", "send", 64, LATENCY, service="RD"),
     Measure("two-workers", "send", 1 << 20, "gbps", goal=1.7, service="UC", workers=2),
     Measure("host-write-64k", "write", 65536, "gbps", goal=1, link="host"),
     Measure("host-vs-ucx", "write", 65536, "gbps", link="host", rival=UCX),
@@ -225,13 +240,13 @@ def run_rounds(bench: Bench, measures: list[Measure], rounds: int) -> list[Compa
 
 
 def print_table(against: str, comparisons: list[Comparison]) -> None:
-    print(f"\n{'':20}{'dpverbs':>18}{against:>18}{'ratio':>16}")
-    print(f"{'':20}" + f"{'best':>9}{'median':>9}" * 2 + f"{'best':>8}{'median':>8}  goal")
+    print(f"\n{'':21}{'dpverbs':>18}{against:>18}{'ratio':>16}")
+    print(f"{'':21}" + f"{'best':>9}{'median':>9}" * 2 + f"{'best':>8}{'median':>8}  goal")
     for row in comparisons:
         figures = (row.dpverbs.best, row.dpverbs.median, row.baseline.best, row.baseline.median)
         bound = "<=" if row.unit == UNITS[LATENCY] else ">="
         goal = f"  {bound} {row.goal}: {'met' if row.met else 'MISSED'}" if row.goal else ""
-        print(f"{row.measure:15}{row.unit:5}" + "".join(f"{figure:9.3f}" for figure in figures)
+        print(f"{row.measure:16}{row.unit:5}" + "".join(f"{figure:9.3f}" for figure in figures)
               + f"{row.best_ratio:8.2f}{row.median_ratio:8.2f}{goal}")
 
 
@@ -259,9 +274,11 @@ def report_connections(bench: Bench, rounds: int, as_json: bool) -> None:
 
 def parse_arguments() -> argparse.Namespace:
     names = [measure.name for measure in MEASURES] + [CONNECTIONS]
+    groups = list(dict.fromkeys(measure.group for measure in MEASURES))
     parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
     parser.add_argument("measures", nargs="*", metavar="MEASURE", type=str.lower,
-                        help=f"any of {', '.join(names)} (default: all)")
+                        help=f"any of {', '.join(names)}; or of the groups {', '.join(groups)} "
+                        "(default: all)")
     parser.add_argument("--rounds", type=int, default=10, help="turns of each side (default: 10)")
     parser.add_argument("--seconds", type=float, default=0.5, help="of each turn (default: 0.5)")
     parser.add_argument("--progress", type=str.lower, choices=["auto", "caller", "dedicated"],
@@ -270,9 +287,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--build", type=Path, default=Path(__file__).parents[2] / "build",
                         help="the build folder")
     args = parser.parse_args()
-    if unknown := set(args.measures) - set(names):
+    if unknown := set(args.measures) - {*names, *groups}:
         parser.error(f"no measure is called {', '.join(sorted(unknown))}: "
-                     f"choose from {', '.join(names)}")
+                     f"choose from {', '.join(names + groups)}")
     if args.rounds < 1 or not 0.001 <= args.seconds <= 3600:
         parser.error("--rounds must be at least 1, and --seconds from 0.001 to 3600")
     return args
@@ -283,7 +300,8 @@ def main() -> None:
     cpus = sorted(os.sched_getaffinity(0))[:2]
     if len(cpus) < 2:
         raise BenchError("two CPUs are needed, one for each end")
-    measures = [each for each in MEASURES if each.name in args.measures or not args.measures]
+    measures = [each for each in MEASURES
+                if {each.name, each.group} & set(args.measures) or not args.measures]
     if not args.json:
         print(f"link memif, progress {args.progress}, MTU {MTU}, CPUs {cpus[0]} and {cpus[1]}, "
               f"{args.rounds} rounds of {args.seconds:g} s", flush=True)

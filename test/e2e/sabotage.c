@@ -4,6 +4,8 @@
  *
  *   data   spoil the request that comes after SABOTAGE_AT others (at least 1)
  *   stale  send that request's predecessor again in its place
+ *   twice  the same, under the predecessor's immediate data
+ *   lose   have that request succeed as an empty WRITE, which delivers nothing
  *   deaf   refuse to wait for an event, or to post to an SRQ
  *   exit   have the peer end badly after a good run, as a sanitizer's finding would
  */
@@ -41,16 +43,22 @@ static void spoil(struct dpv_send_wr *wr, const struct dpv_send_wr *before, uint
 	bool pushes = wr->opcode <= DPV_WR_SEND_WITH_IMM;
 	uint8_t *data = (uint8_t *)(uintptr_t)wr->sg_list->addr;
 
-	if (wanted("stale") && pushes)
+	if (wanted("twice"))
+		wr->imm_data = before->imm_data;
+	if (wanted("lose")) {
+		wr->opcode = DPV_WR_RDMA_WRITE;
+		wr->num_sge = 0;
+	} else if ((wanted("stale") || wanted("twice")) && pushes) {
 		memcpy(data, (void *)(uintptr_t)before_data, wr->sg_list->length - 1);
-	else if (wanted("stale"))
+	} else if (wanted("stale")) {
 		wr->wr.rdma.remote_addr = before->wr.rdma.remote_addr;
-	else if (pushes)
+	} else if (pushes) {
 		data[wr->sg_list->length - 2] ^= 1;
-	else if (wr->opcode == DPV_WR_RDMA_READ)
+	} else if (wr->opcode == DPV_WR_RDMA_READ) {
 		wr->wr.rdma.remote_addr += 8;
-	else
+	} else {
 		wr->wr.atomic.compare_add++;
+	}
 }
 
 int dpv_post_send(struct dpv_qp *qp, struct dpv_send_wr *wr, struct dpv_send_wr **bad_wr)
@@ -60,14 +68,23 @@ int dpv_post_send(struct dpv_qp *qp, struct dpv_send_wr *wr, struct dpv_send_wr 
 	static long posted;
 	post_send_call *real = (post_send_call *)dlsym(RTLD_NEXT, "dpv_post_send");
 	const char *at = getenv("SABOTAGE_AT");
+	struct dpv_send_wr *spoilt = NULL, whole;
+	int error;
 
 	for (struct dpv_send_wr *each = wr; at && each && each->num_sge; each = each->next) {
-		if (posted++ == strtol(at, NULL, 10) && before_data && !in_peer())
+		if (posted++ == strtol(at, NULL, 10) && before_data && !in_peer()) {
+			spoilt = each;
+			whole = *each;
 			spoil(each, &before, before_data);
+		}
 		before = *each;
 		before_data = each->sg_list->addr;
 	}
-	return real(qp, wr, bad_wr);
+	error = real(qp, wr, bad_wr);
+	/* dpv uses its lists again. */
+	if (spoilt)
+		*spoilt = whole;
+	return error;
 }
 
 int dpv_get_cq_event(struct dpv_comp_channel *channel, struct dpv_cq **cq, int timeout_ms)

@@ -38,6 +38,13 @@ def test_unreliable_services_are_compared_with_rc_of_the_same_run():
         assert row["met"] == (row["best_ratio"] >= 1)
 
 
+def test_a_group_chooses_all_of_its_rows():
+    out = run(*BENCH, "--seconds", "0.02", "--rounds", "1", "--json", "srd").stdout
+    assert [(row["measure"], row["against"], row["goal"])
+            for row in map(json.loads, out.splitlines())] == [
+        ("srd-send-4k", "RC", 0.7), ("srd-write-4k", "RC", 0.7), ("srd-send-64-lat", "RC", None)]
+
+
 def test_two_workers_are_compared_with_one():
     row = json.loads(run(*BENCH, "--rounds", "1", "--json", "two-workers").stdout)
     assert (row["link"], row["progress"], row["goal"]) == ("null", "dedicated", 1.7)

@@ -27,6 +27,21 @@ def test_verify_catches_one_wrong_message(words, harm):
     assert "verification failed: message 1" in done.stderr
 
 
+@pytest.mark.parametrize("words, harm, at, complaint", [
+    *((words, "data", 150, "verification failed: message 150 ") for words in (
+        "bw -c RD", "bw -c XRC --op write", "bw -c SRD", "bw -c SRD --op read",
+        "lat -c SRD --op write", "bw -c RAW")),
+    ("bw -c SRD --op write", "lose", 150, "verification failed: message 150 "),
+    ("bw -c SRD", "twice", 150, "came twice"),
+    ("bw -c SRD -t 8", "lose", 150, "message 150 on QP"),
+    ("bw -c SRD -e", "lose", 199, "1 of the peer's messages completed, but never came"),
+])
+def test_verify_on_rd_xrc_srd_and_raw(words, harm, at, complaint):
+    env = SABOTAGE | {"SABOTAGE": harm, "SABOTAGE_AT": str(at)}
+    done = dpv(f"{words} -s 1003 -n 100 --verify --link host", env=env, status=1)
+    assert complaint in done.stderr
+
+
 @pytest.mark.parametrize("flag, action", [("-e", "wait for a completion"),
                                           ("--srq", "post a receive")])
 def test_a_flag_reaches_its_verb(flag, action):

@@ -24,6 +24,7 @@ def test_hugepages_are_used_or_have_a_remedy():
 def test_the_table_says_what_the_json_does():
     info, text = result("info"), dpv("info").stdout
     for fact in (info["crc_kernel"], info["port"]["ip"], info["limits"]["max_qp"],
+                 f"SRD peers      {info['limits']['max_srd_peers']} ",
                  info["hugepages"]["remedy"] or "got hugepages",
                  *(port["name"] for port in info["ports"])):
         assert str(fact) in text

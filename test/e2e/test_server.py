@@ -31,6 +31,7 @@ def serving(words):
     ("bw --progress caller --faults drop=0.02", "bw --op read -s 8K", 100),
     ("bw --progress caller", "bw -c UC", 100),
     ("bw", "bw -c UD --srq -e", 100),
+    ("bw", "bw -c RAW -b -q 2", 400),
     ("lat", "lat", 100),
     ("lat", "lat -c UD -e", 100),
 ])

@@ -3,10 +3,20 @@ import json
 
 import pytest
 
-from actors import Program, flags
+from actors import Program, Share, flags
 from tools import DPV, assert_all_verified, run
 
 MESSAGES = 600
+
+
+def assert_loss_was_handled(row):
+    if row["service"] in ("UC", "UD", "RAW"):
+        assert (row["messages"], row["errors"]) == (MESSAGES, 0)
+        assert 0 < row["lost"] < MESSAGES
+        assert row["verified"] == MESSAGES - row["lost"]
+    else:
+        assert_all_verified(row, MESSAGES)
+        assert row["retransmits"]
 
 
 @pytest.mark.parametrize("topology, version, test, service, op", [
@@ -29,10 +39,26 @@ def test_what_arrives_is_right(network, topology, version, test, service, op):
                          "--op", op, "-s", 1000 if service == "UD" else 3000, "-n", MESSAGES,
                          "--events", "--verify", "--json").stdout)
     assert server.status() == 0
-    if service == "RC":
-        assert_all_verified(row, MESSAGES)
-        assert row["retransmits"]
-    else:
-        assert (row["messages"], row["errors"]) == (MESSAGES, 0)
-        assert 0 < row["lost"] < MESSAGES
-        assert row["verified"] == MESSAGES - row["lost"]
+    assert_loss_was_handled(row)
+
+
+@pytest.mark.parametrize("service, op, size", [("RD", "send", 1000), ("XRC", "write", 3000),
+                                               ("SRD", "read", 3000), ("RAW", "send", 1000)])
+def test_through_two_shares(network, service, op, size):
+    a, b = network.veth()
+    for host in a, b:
+        Share(host, faults=f"drop=0.01,seed={host.number}")
+    server = Program(b, DPV, "bw", "--server")
+    server.await_words("listening")
+    row = json.loads(run(*a.enter, DPV, "bw", b.address(), "-c", service, "--op", op, "-s", size,
+                         "-n", MESSAGES, "--events", "--verify", "--json").stdout)
+    assert server.status() == 0
+    assert_loss_was_handled(row)
+
+
+def test_raw_says_that_it_crosses_no_router(network):
+    a, b = network.router()
+    server = Program(b, DPV, "bw", "--server", *flags(b.settings()))
+    server.await_words("listening")
+    done = run(*a.enter, DPV, "bw", b.address(), *flags(a.settings()), "-c", "RAW", status=1)
+    assert "they cross no router" in done.stderr and server.status() == 1
