@@ -2,9 +2,6 @@
 /* An EE context's responder: RC's, but a fault costs one message, and RESYNC follows it. */
 #include "transport/internal.h"
 
-static const struct fault fault_no_qp = { .syndrome = NAK_INVALID_RD_REQUEST,
-					  .status = DPV_WC_REM_ABORT_ERR };
-
 const struct fault *eec_aim(struct qp *eec, const struct packet *packet)
 {
 	struct responder *responder = &eec->conn.responder;
@@ -15,10 +12,10 @@ const struct fault *eec_aim(struct qp *eec, const struct packet *packet)
 	if (qp->num != packet->dest_qp)
 		qp = responder->kind ? NULL : eec->site->find(eec, packet->dest_qp);
 	if (!qp || qp->kind != QP_RD || qp->group != eec->group || !qp_is_receiving(qp))
-		return &fault_no_qp;
+		return &fault_no_receiver;
 	if (packet->qkey != qp->qkey) {
 		qp_count(eec, COUNT_rx_bad_qkey);
-		return &fault_no_qp;
+		return &fault_no_receiver;
 	}
 	qp_borrow_from(eec, qp);
 	eec->access = qp->access;

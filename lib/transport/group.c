@@ -2,6 +2,12 @@
 /* Within an XRC or RD domain, one QP has the connection and another the receives and the keys. */
 #include "transport/internal.h"
 
+/* Only an XRC target fails for it, and so needs the sentence. */
+const struct fault fault_no_receiver = { NAK_INVALID_RD_REQUEST, DPV_WC_REM_ABORT_ERR,
+					 DPV_EVENT_QP_REQ_ERR,
+					 "the peer named an SRQ that is absent or of another XRC "
+					 "domain, or changed it in mid-message" };
+
 void qp_borrow_from(struct qp *qp, struct qp *receiver)
 {
 	qp->receiver = receiver;

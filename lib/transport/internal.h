@@ -122,6 +122,8 @@ void rq_abort(struct qp *qp, enum dpv_wc_status status);
 
 /* group.c: borrowing another QP's receives and keys. */
 
+extern const struct fault fault_no_receiver;
+
 void qp_borrow_from(struct qp *qp, struct qp *receiver);
 
 /* An EE context or stand-in does not go to ERR for a fault. It keeps it, and repeats its NAK. */

@@ -160,7 +160,8 @@ static void abandon_read(struct qp *qp, struct resource *read, uint32_t psn,
 		qp_count(qp, COUNT_rx_stale);
 		return;
 	}
-	responder_owe_fatal_nak(responder, &rkey_faults[verdict], psn, false);
+	responder_owe_fatal_nak(
+		responder, read->receiver ? &rkey_faults[verdict] : &fault_no_receiver, psn, false);
 	responder->resource_cursor = responder->resource_head;
 }
 

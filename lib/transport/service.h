@@ -29,7 +29,8 @@ enum qp_kind {
 
 /* What a worker lends its QPs. */
 struct site {
-	/* The QP with a number, if this worker has it. */
+	/* The QP with a number, or NULL. Unless it is of the asker's group, read only that and its
+	 * kind. */
 	struct qp *(*find)(const struct qp *asker, uint32_t num);
 	/* Have a step look at a QP that another has given work. */
 	void (*wake)(struct qp *qp);

@@ -6,10 +6,7 @@
 
 static struct worker_qp *find_qp(struct cm *cm, uint32_t qp_num)
 {
-	const struct crew *crew = container_of(cm, struct crew, cm);
-	uint32_t index = qp_index(crew, qp_num);
-
-	return index < QP_NUMS ? crew->workers[crew->owners[index]].qps[index] : NULL;
+	return crew_find_qp(container_of(cm, struct crew, cm), qp_num);
 }
 
 static bool qp_has_heard(struct cm *cm, uint32_t qp_num)

@@ -45,6 +45,14 @@ static inline uint32_t qp_index(const struct crew *crew, uint32_t qp_num)
 	return qp_num ^ crew->qp_base;
 }
 
+/* Whichever worker has it. Any role will do, since the tables change only under all of them. */
+static inline struct worker_qp *crew_find_qp(const struct crew *crew, uint32_t qp_num)
+{
+	uint32_t index = qp_index(crew, qp_num);
+
+	return index < QP_NUMS ? crew->workers[crew->owners[index]].qps[index] : NULL;
+}
+
 static inline uint64_t crew_now(const struct crew *crew)
 {
 	return crew->workers->clock ? *crew->workers->clock : clock_now();

@@ -8,10 +8,10 @@
 
 static struct qp *find(const struct qp *asker, uint32_t num)
 {
-	const struct worker *worker = container_of(asker->site, struct worker, site);
-	uint32_t index = qp_index(worker->crew, num);
+	struct worker_qp *wqp =
+		crew_find_qp(container_of(asker->site, struct worker, site)->crew, num);
 
-	return index < QP_NUMS && worker->qps[index] ? &worker->qps[index]->qp : NULL;
+	return wqp ? &wqp->qp : NULL;
 }
 
 static void wake(struct qp *qp)

@@ -134,11 +134,11 @@ static void take_nak(struct qp *target, const struct packet *packet)
 		/* A READ may fail after later requests have been answered. */
 		advance(target, packet, packet->psn);
 		behind = (responder->expected_psn - packet->psn) & MASK_24;
-		if (behind > PSN_HALF || (behind && syndrome == NAK_INVALID_RD_REQUEST))
+		if (behind > PSN_HALF)
 			return;
 		responder_owe_fatal_nak(responder,
 					syndrome == NAK_INVALID_RD_REQUEST
-						? &fault_no_srq
+						? &fault_no_receiver
 						: &faults[syndrome - NAK_INVALID_REQUEST],
 					responder->expected_psn - behind, false);
 	} else if (advance(target, packet, packet->psn) &&

@@ -2,11 +2,6 @@
 /* An XRC SRQ, as targets and stand-ins find it. */
 #include "transport/xrc/xrc.h"
 
-const struct fault fault_no_srq = { NAK_INVALID_RD_REQUEST, DPV_WC_REM_ABORT_ERR,
-				    DPV_EVENT_QP_REQ_ERR,
-				    "the peer named an SRQ that is absent or of another XRC "
-				    "domain, or changed it in mid-message" };
-
 const struct fault *xrc_aim_at(struct qp *qp, uint32_t srq_num)
 {
 	struct qp *srq = qp->receiver;
@@ -15,7 +10,7 @@ const struct fault *xrc_aim_at(struct qp *qp, uint32_t srq_num)
 		return NULL;
 	srq = qp->conn.responder.kind ? NULL : qp->site->find(qp, srq_num);
 	if (!srq || srq->kind != QP_XRC_SRQ || srq->group != qp->group)
-		return &fault_no_srq;
+		return &fault_no_receiver;
 	qp_borrow_from(qp, srq);
 	return NULL;
 }

@@ -72,8 +72,8 @@ static void take_next(struct qp *qp, const struct packet *packet, struct frame_s
 	if (!is_for_this_turn(qp, packet)) {
 		qp->relay.in_turn = false;
 		if (qp->relay.is_midway) {
-			responder_owe_fatal_nak(responder, &fault_no_srq, responder->expected_psn,
-						false);
+			responder_owe_fatal_nak(responder, &fault_no_receiver,
+						responder->expected_psn, false);
 			return;
 		}
 	}

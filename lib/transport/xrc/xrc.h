@@ -10,8 +10,6 @@
 
 /* srq.c */
 
-extern const struct fault fault_no_srq;
-
 /* The SRQ of that number in the QP's domain becomes its receiver. */
 const struct fault *xrc_aim_at(struct qp *qp, uint32_t srq_num);
 
