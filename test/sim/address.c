@@ -10,6 +10,7 @@ void host_mac(uint32_t host, uint8_t mac[MAC_LEN])
 
 union dpv_gid host_gid(const struct scenario *scenario, uint32_t host)
 {
+	host = machine_of(scenario, host);
 	if (scenario->uses_ipv6)
 		return (union dpv_gid){ .raw = { 0x20, 1, 0xd, 0xb8, [12] = 9, 8, 7, host + 1 } };
 	return mapped_gid((const uint8_t[]){ 192, 0, 2, host + 1 });

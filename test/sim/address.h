@@ -8,6 +8,18 @@
 
 enum { GROUPS = 3 };
 
+/* The host whose addresses this one has: itself, unless it is a process. */
+static inline uint32_t machine_of(const struct scenario *scenario, uint32_t host)
+{
+	return host < scenario->processes ? 0 : host;
+}
+
+/* Processes have the lowest slot, the highest, and two between. */
+static inline uint32_t slot_of(uint32_t process)
+{
+	return 21 * process;
+}
+
 void host_mac(uint32_t host, uint8_t mac[MAC_LEN]);
 union dpv_gid host_gid(const struct scenario *scenario, uint32_t host);
 union dpv_gid group_gid(const struct scenario *scenario, uint32_t group);

@@ -48,18 +48,24 @@ void buffer_shape(struct buffer *buffer, struct arena *arena, uint32_t length, u
 	}
 }
 
+void arena_register(struct arena *arena, struct dpv_pd *pd)
+{
+	arena->mr = dpv_reg_mr(pd, arena->bytes, arena->size,
+			       ALL_ACCESS | DPV_ACCESS_MW_BIND | DPV_ACCESS_FLUSH_GLOBAL);
+	EXPECT(arena->mr, "dpv_reg_mr: %s", dpv_last_error());
+}
+
 void arena_open(struct arena *arena, struct dpv_pd *pd)
 {
 	arena->size += GUARD;
 	arena->bytes = sim_alloc(arena->size, 1);
 	memset(arena->bytes, BLANK, arena->size);
-	arena->mr = dpv_reg_mr(pd, arena->bytes, arena->size, ALL_ACCESS);
-	EXPECT(arena->mr, "dpv_reg_mr: %s", dpv_last_error());
+	arena_register(arena, pd);
 }
 
 void arena_close(struct arena *arena)
 {
-	EXPECT(!dpv_dereg_mr(arena->mr), "dpv_dereg_mr: %s", dpv_last_error());
+	EXPECT(!arena->mr || !dpv_dereg_mr(arena->mr), "dpv_dereg_mr: %s", dpv_last_error());
 	EXPECT(is_blank(arena->bytes, arena->size), "a byte outside every buffer has changed");
 	free(arena->bytes);
 }
@@ -76,6 +82,7 @@ static void place_piece(struct piece *piece, struct arena *arena, bool aligned)
 			break;
 		at = next->bytes - arena->bytes + next->length + GUARD;
 	}
+	EXPECT(at + piece->length + GUARD <= arena->size, "an arena is full");
 	piece->bytes = arena->bytes + at;
 	if (before)
 		LIST_INSERT_AFTER(before, piece, entry);
@@ -121,6 +128,26 @@ void buffer_fill(const struct buffer *buffer, const uint8_t *data)
 	for (uint32_t i = 0; i < buffer->count; data += buffer->pieces[i++].length)
 		if (buffer->pieces[i].length)
 			memcpy(buffer->pieces[i].bytes, data, buffer->pieces[i].length);
+}
+
+void buffer_read(const struct buffer *buffer, uint8_t *data, uint32_t length)
+{
+	for (uint32_t i = 0; i < buffer->count; i++) {
+		uint32_t used = smaller(buffer->pieces[i].length, length);
+
+		if (used)
+			memcpy(data, buffer->pieces[i].bytes, used);
+		data += used;
+		length -= used;
+	}
+	EXPECT(!length, "a buffer is shorter than its completion says");
+}
+
+void buffer_wipe(const struct buffer *buffer)
+{
+	for (uint32_t i = 0; i < buffer->count; i++)
+		if (buffer->pieces[i].length)
+			memset(buffer->pieces[i].bytes, BLANK, buffer->pieces[i].length);
 }
 
 static bool matches(const uint8_t *bytes, const uint8_t *data, uint32_t length, bool or_blank)

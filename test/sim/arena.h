@@ -54,11 +54,20 @@ void buffer_shape(struct buffer *buffer, struct arena *arena, uint32_t length, u
 void arena_open(struct arena *arena, struct dpv_pd *pd);
 void arena_close(struct arena *arena);
 
+/* Register it again, on a device that has taken the place of its own. */
+void arena_register(struct arena *arena, struct dpv_pd *pd);
+
 /* Give a buffer blank memory, under the arena's L_Key or R_Key. */
 void buffer_place(struct buffer *buffer, struct arena *arena, bool remote);
 void buffer_release(struct buffer *buffer);
 
 void buffer_fill(const struct buffer *buffer, const uint8_t *data);
+
+/* Copy out length bytes, which it must have. */
+void buffer_read(const struct buffer *buffer, uint8_t *data, uint32_t length);
+
+/* Blank it and keep its place, so that a second write shows. */
+void buffer_wipe(const struct buffer *buffer);
 
 /* Whether the buffer holds these bytes, and is blank after them. */
 bool buffer_holds(const struct buffer *buffer, const uint8_t *data, uint32_t length);

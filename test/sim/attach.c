@@ -10,7 +10,7 @@
 
 struct dpv_device *attach_device(struct link *link, const union dpv_gid *gid)
 {
-	char address[DPV_GID_STRLEN], ip[DPV_GID_STRLEN + 3];
+	char address[DPV_GID_STRLEN], ip[2 * DPV_GID_STRLEN];
 	const struct dpv_device_config attr = {
 		.ip = ip,
 		.log = "off",
@@ -22,6 +22,7 @@ struct dpv_device *attach_device(struct link *link, const union dpv_gid *gid)
 	unsetenv("DPV_FAULTS");
 	unsetenv("DPV_GATEWAY");
 	unsetenv("DPV_CAPTURE");
-	snprintf(ip, sizeof(ip), "%s/%d", dpv_format_gid(gid, address), gid->raw[0] ? 64 : 24);
+	snprintf(ip, sizeof(ip), "%s/%d%s", dpv_format_gid(gid, address), gid->raw[0] ? 64 : 24,
+		 link->info.fabric ? ",127.0.0.1/8" : "");
 	return device_open_link(link, &attr, &sim_now);
 }

@@ -51,3 +51,13 @@ bool chance(double probability)
 {
 	return prng_chance(&stream, probability);
 }
+
+uint32_t draw_bit(uint32_t bits)
+{
+	uint32_t bit;
+
+	do
+		bit = draw(0, 31);
+	while (!(bits >> bit & 1));
+	return bit;
+}

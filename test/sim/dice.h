@@ -21,6 +21,9 @@ uint32_t draw_scale(uint32_t low, uint32_t high);
 /* Zero one time in three, so that each feature is also tried without the others. */
 double draw_rate(double most);
 
+/* The number of one of the bits that are set. */
+uint32_t draw_bit(uint32_t bits);
+
 uint64_t draw_word(void);
 void draw_bytes(uint8_t *bytes, size_t length);
 bool chance(double probability);

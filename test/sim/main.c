@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <stdbool.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "sim.h"
 #include "tally.h"
@@ -17,15 +18,16 @@ struct options {
 	enum trace_mode mode;
 	bool has_seeds;
 	bool tally;
-	bool walk;
+	uint64_t (*run)(uint64_t seed, enum trace_mode mode);
 };
 
 static const char usage[] =
-	"usage: sim (--seed N | --seeds FIRST-LAST) [--walk] [--trace] [--tally]\n"
+	"usage: sim (--seed N | --seeds FIRST-LAST) [--walk | --service NAME] [--trace] [--tally]\n"
 	"\n"
-	"  --walk   run RC, UC and UD under random control calls; qN is a QP and mN a message\n"
-	"  --trace  print every event; hN is a host, fN a flow, and PSNs count from its first\n"
-	"  --tally  print how often each fault, feature and recovery occurred\n";
+	"  --walk     run RC, UC and UD under random control calls; qN is a QP and mN a message\n"
+	"  --service  run rd, xrc, srd or raw; pN is a QP or SRQ, and mN a message\n"
+	"  --trace    print every event; hN is a host, fN a flow, and PSNs count from its first\n"
+	"  --tally    print how often each fault, feature and recovery occurred\n";
 
 /* Returns what follows the number, or NULL if there is none. */
 static const char *parse_number(const char *text, uint64_t *value)
@@ -46,12 +48,26 @@ static bool parse_seeds(const char *text, struct options *options)
 	return text && !*text && options->first <= options->last;
 }
 
+static bool parse_service(const char *name, struct options *options)
+{
+	options->run = !strcmp(name, "rd")    ? rd_run
+		       : !strcmp(name, "xrc") ? xrc_run
+		       : !strcmp(name, "srd") ? srd_run
+		       : !strcmp(name, "raw") ? raw_run
+					      : NULL;
+	return options->run;
+}
+
 static bool parse_options(int argc, char **argv, struct options *options)
 {
 	static const struct option known[] = {
-		{ "seed", required_argument, NULL, 's' }, { "seeds", required_argument, NULL, 's' },
-		{ "trace", no_argument, NULL, 't' },      { "tally", no_argument, NULL, 'c' },
-		{ "walk", no_argument, NULL, 'w' },       { 0 },
+		{ "seed", required_argument, NULL, 's' },
+		{ "seeds", required_argument, NULL, 's' },
+		{ "trace", no_argument, NULL, 't' },
+		{ "tally", no_argument, NULL, 'c' },
+		{ "walk", no_argument, NULL, 'w' },
+		{ "service", required_argument, NULL, 'v' },
+		{ 0 },
 	};
 	int option;
 
@@ -59,12 +75,12 @@ static bool parse_options(int argc, char **argv, struct options *options)
 		if (option == 't')
 			options->mode = TRACE_PRINT;
 		else if (option == 'w')
-			options->walk = true;
+			options->run = walk_run;
 		else if (option == 'c')
 			options->tally = true;
 		else if (option == 's' && parse_seeds(optarg, options))
 			options->has_seeds = true;
-		else
+		else if (option != 'v' || !parse_service(optarg, options))
 			return false;
 	}
 	return options->has_seeds && optind == argc;
@@ -72,7 +88,7 @@ static bool parse_options(int argc, char **argv, struct options *options)
 
 int main(int argc, char **argv)
 {
-	struct options options = { 0 };
+	struct options options = { .run = sim_run };
 	uint64_t seed;
 
 	if (!parse_options(argc, argv, &options)) {
@@ -83,7 +99,7 @@ int main(int argc, char **argv)
 	setvbuf(stdout, NULL, _IOLBF, 0);
 	seed = options.first;
 	do
-		(options.walk ? walk_run : sim_run)(seed, options.mode);
+		options.run(seed, options.mode);
 	while (seed++ != options.last);
 	if (options.tally)
 		tally_print(stdout);

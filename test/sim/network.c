@@ -19,22 +19,27 @@ enum {
 void network_init(struct network *network, const struct scenario *scenario)
 {
 	*network = (struct network){ .scenario = scenario };
-	for (uint32_t host = 0; host < MAX_HOSTS; host++)
+	for (uint32_t host = 0; host < MAX_PORTS; host++)
 		TAILQ_INIT(&network->ports[host].inbound);
+}
+
+void port_empty(struct port *port)
+{
+	struct parcel *parcel = TAILQ_FIRST(&port->inbound);
+
+	while (parcel) {
+		struct parcel *next = TAILQ_NEXT(parcel, entry);
+
+		free(parcel);
+		parcel = next;
+	}
+	TAILQ_INIT(&port->inbound);
 }
 
 void network_free(struct network *network)
 {
-	for (uint32_t host = 0; host < MAX_HOSTS; host++) {
-		struct parcel *parcel = TAILQ_FIRST(&network->ports[host].inbound);
-
-		while (parcel) {
-			struct parcel *next = TAILQ_NEXT(parcel, entry);
-
-			free(parcel);
-			parcel = next;
-		}
-	}
+	for (uint32_t host = 0; host < MAX_PORTS; host++)
+		port_empty(&network->ports[host]);
 }
 
 static void note(const char *fault, uint32_t host)
@@ -90,7 +95,7 @@ static bool is_lost(struct network *network, uint32_t from)
 {
 	struct port *port = &network->ports[from];
 
-	if (network->dead || network_suffers(network, from, OUTAGE_BLACKOUT))
+	if (network->dead || port->unplugged || network_suffers(network, from, OUTAGE_BLACKOUT))
 		return true;
 	if (port->burst_left && sim_now < port->burst_end) {
 		port->burst_left--;
@@ -126,8 +131,8 @@ static void enqueue(struct port *port, struct parcel *parcel)
 		TAILQ_INSERT_HEAD(&port->inbound, parcel, entry);
 }
 
-static void carry(struct network *network, uint32_t to, const uint8_t *bytes, uint32_t length,
-		  bool lags)
+static void carry(struct network *network, uint32_t from, uint32_t to, const uint8_t *bytes,
+		  uint32_t length, bool lags)
 {
 	const struct scenario *scenario = network->scenario;
 	struct port *port = &network->ports[to];
@@ -139,18 +144,40 @@ static void carry(struct network *network, uint32_t to, const uint8_t *bytes, ui
 		port->last_due = due;
 	parcel->due = port->last_due + (lags ? draw_scale(0, scenario->faults.max_lag_ns) : 0);
 	parcel->length = padded;
+	parcel->from = from;
 	memcpy(parcel->bytes, bytes, length);
-	/* Only RoCE is damaged. ARP relies on Ethernet's checksum to drop such a frame. */
+	/* Only RoCE is damaged. The rest rely on Ethernet's checksum to drop such a frame. */
+	if (packet_is_raw(bytes) &&
+	    strikes(scenario->faults.corrupt, "bad Ethernet checksum", to)) {
+		free(parcel);
+		return;
+	}
 	if (packet_is_roce(bytes) && strikes(scenario->faults.corrupt, "corrupt", to))
 		corrupt(parcel, length);
 	enqueue(port, parcel);
 }
 
-static bool is_addressed(const uint8_t *bytes, uint32_t from, uint32_t to)
+/* As on the host link, what a process sends to a slot that is vacant comes back to be refused. */
+static bool is_steered(const struct network *network, const uint8_t *bytes, uint32_t from,
+		       uint32_t to)
+{
+	uint32_t slot = packet_bth(bytes)[5] >> 2, processes = network->scenario->processes;
+
+	for (uint32_t owner = 0; from < processes && owner < processes; owner++)
+		if (slot == slot_of(owner) && network->ports[owner].vacant)
+			return to == from && packet_bth(bytes)[0] >= FIRST_RELAY_OPCODE;
+	return slot == slot_of(to);
+}
+
+static bool is_addressed(const struct network *network, const uint8_t *bytes, uint32_t from,
+			 uint32_t to)
 {
 	uint8_t mac[MAC_LEN];
 
-	host_mac(to, mac);
+	host_mac(machine_of(network->scenario, to), mac);
+	if (to < network->scenario->processes && packet_is_roce(bytes) &&
+	    !is_steered(network, bytes, from, to))
+		return false;
 	if (!(bytes[0] & 1))
 		return !memcmp(bytes, mac, MAC_LEN);
 	/* Some links hand a group's datagram back to its sender. */
@@ -165,11 +192,11 @@ void network_send(struct network *network, uint32_t from, const uint8_t *bytes, 
 	if (is_lost(network, from))
 		return;
 	for (uint32_t to = 0; to < network->scenario->hosts; to++) {
-		if (!is_addressed(bytes, from, to))
+		if (network->ports[to].unplugged || !is_addressed(network, bytes, from, to))
 			continue;
-		carry(network, to, bytes, length, strikes(faults->reorder, "reorder", to));
+		carry(network, from, to, bytes, length, strikes(faults->reorder, "reorder", to));
 		if (strikes(faults->duplicate, "duplicate", to))
-			carry(network, to, bytes, length, true);
+			carry(network, from, to, bytes, length, true);
 	}
 }
 
@@ -178,7 +205,7 @@ struct parcel *network_receive(struct network *network, uint32_t host)
 	struct parcel_queue *inbound = &network->ports[host].inbound;
 	struct parcel *parcel = TAILQ_FIRST(inbound);
 
-	if (!parcel || parcel->due > sim_now)
+	if (!parcel || parcel->due > sim_now || network->paused)
 		return NULL;
 	TAILQ_REMOVE(inbound, parcel, entry);
 	return parcel;

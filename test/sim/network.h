@@ -6,6 +6,7 @@
 #include <sys/queue.h>
 
 #include "address.h"
+#include "link/fabric.h"
 
 enum outage {
 	OUTAGE_BLACKOUT, /* All that the host sends is lost. */
@@ -20,6 +21,7 @@ struct parcel {
 	TAILQ_ENTRY(parcel) entry;
 	uint64_t due;
 	uint32_t length;
+	uint32_t from;
 	bool corrupt; /* The receiver must drop it. */
 	uint8_t bytes[];
 };
@@ -30,18 +32,25 @@ struct port {
 	uint64_t outage_end[OUTAGES];
 	uint64_t burst_end;
 	uint32_t burst_left;
+	bool unplugged;       /* All that is sent to it or by it is lost. */
+	bool vacant;          /* Its process is known to have gone. */
+	struct fabric fabric; /* A process's, and its news. */
 };
 
 struct network {
 	const struct scenario *scenario;
-	struct port ports[MAX_HOSTS];
+	struct port ports[MAX_PORTS];
 	uint32_t frames;
 	uint32_t outages;
 	bool dead;
+	bool paused; /* No frame arrives, so that a model can look without moving anything. */
 };
 
 void network_init(struct network *network, const struct scenario *scenario);
 void network_free(struct network *network);
+
+/* Lose the frames that are on their way to it. */
+void port_empty(struct port *port);
 
 void network_send(struct network *network, uint32_t from, const uint8_t *bytes, uint32_t length);
 

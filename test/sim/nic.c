@@ -135,16 +135,20 @@ static unsigned int nic_reserve(struct link *link, struct frame *frames, unsigne
 /* A frame is judged when it is first offered, since a full ring may hold it past its time. */
 static void inspect(struct nic *nic, const struct frame *frame)
 {
+	const struct scenario *scenario = nic->network->scenario;
 	struct loan *loan = loan_of(nic, frame);
 
 	EXPECT(loan->reserved, "h%u: the device sent a frame that it did not reserve", nic->host);
-	EXPECT(frame->len > ETHER_LEN && frame->len <= ETHER_LEN + nic->link.info.mtu,
+	EXPECT(frame->len >= ETHER_LEN && frame->len <= ETHER_LEN + nic->link.info.mtu,
 	       "h%u: a frame of %u bytes does not fit the link", nic->host, frame->len);
 	if (loan->observed)
 		return;
 	loan->observed = true;
-	if (packet_is_ip(frame->data) && !packet_is_roce(frame->data))
-		signalling_check(nic->network->scenario, nic->host, frame->data, frame->len);
+	if (packet_is_raw(frame->data))
+		EXPECT(scenario->has_raw_frames, "h%u: a frame of an unknown protocol", nic->host);
+	else if (packet_is_ip(frame->data) && !packet_is_roce(frame->data))
+		signalling_check(scenario, machine_of(scenario, nic->host), frame->data,
+				 frame->len);
 	nic->tap.departure(nic->tap.context, nic->host, frame->data, frame->len);
 }
 
@@ -223,6 +227,21 @@ static const struct link_ops nic_ops = {
 	.close = nic_close,
 };
 
+/* The driver brings the news itself. */
+static void fabric_refresh(struct fabric *fabric)
+{
+	(void)fabric;
+}
+
+static struct fabric *join_fabric(struct port *port, uint32_t process)
+{
+	static const struct fabric_ops ops = { .refresh = fabric_refresh };
+
+	port->vacant = false;
+	port->fabric = (struct fabric){ .ops = &ops, .slot = slot_of(process), .id = 1 };
+	return &port->fabric;
+}
+
 /* Closing the link frees it. */
 static struct link *nic_open(struct network *network, uint32_t host, const struct tap *tap)
 {
@@ -240,7 +259,11 @@ static struct link *nic_open(struct network *network, uint32_t host, const struc
 		.loops_back = true,
 	};
 	snprintf(nic->link.info.name, sizeof(nic->link.info.name), "sim%u", host);
-	host_mac(host, nic->link.info.mac);
+	host_mac(machine_of(network->scenario, host), nic->link.info.mac);
+	if (host < network->scenario->processes) {
+		nic->link.info.mtu = MAX_LINK_MTU;
+		nic->link.info.fabric = join_fabric(&network->ports[host], host);
+	}
 	return &nic->link;
 }
 
@@ -255,8 +278,9 @@ struct dpv_device *nic_open_device(struct network *network, uint32_t host, const
 		uint8_t mac[MAC_LEN];
 
 		gid = host_gid(network->scenario, other);
-		host_mac(other, mac);
-		if (other != host && !network->scenario->uses_arp)
+		mac_for(&gid, mac);
+		if (!same_gid(gid, host_gid(network->scenario, host)) &&
+		    !network->scenario->uses_arp)
 			MUST(!dpv_set_neighbour(device, &gid, mac));
 	}
 	return device;

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "packet.h"
 
+#include <netinet/in.h>
 #include <string.h>
 
 #include <isa-l/crc.h>
@@ -42,7 +43,7 @@ static const struct opcode {
 	[0x1d] = { "ATOMIC WRITE", KIND_ATOMIC_WRITE, IS_ONLY | HAS_RETH },
 };
 
-static uint64_t field(const uint8_t *at, int bytes)
+uint64_t packet_field(const uint8_t *at, int bytes)
 {
 	uint64_t value = 0;
 
@@ -54,17 +55,25 @@ static uint64_t field(const uint8_t *at, int bytes)
 static uint64_t take(const uint8_t **cursor, int bytes)
 {
 	*cursor += bytes;
-	return field(*cursor - bytes, bytes);
+	return packet_field(*cursor - bytes, bytes);
 }
 
 bool packet_is_ipv6(const uint8_t *frame)
 {
-	return field(frame + ETHERTYPE_AT, 2) == 0x86dd;
+	return packet_field(frame + ETHERTYPE_AT, 2) == 0x86dd;
 }
 
 bool packet_is_ip(const uint8_t *frame)
 {
-	return field(frame + ETHERTYPE_AT, 2) != 0x0806;
+	return packet_field(frame + ETHERTYPE_AT, 2) == 0x0800 || packet_is_ipv6(frame);
+}
+
+bool packet_is_raw(const uint8_t *frame)
+{
+	if (!packet_is_ipv6(frame))
+		return !packet_is_ip(frame) && packet_field(frame + ETHERTYPE_AT, 2) != 0x0806;
+	return frame[IP_AT + 6] != PROTOCOL_UDP && frame[IP_AT + 6] != IPPROTO_ICMPV6 &&
+	       frame[IP_AT + 6] != IPPROTO_HOPOPTS;
 }
 
 bool packet_is_roce(const uint8_t *frame)
@@ -76,13 +85,18 @@ bool packet_is_roce(const uint8_t *frame)
 uint32_t packet_sum(const uint8_t *bytes, uint32_t length, uint32_t start)
 {
 	for (uint32_t at = 0; at < length; at += 2)
-		start += field(bytes + at, 2);
+		start += packet_field(bytes + at, 2);
 	return start % 0xffff;
 }
 
 static uint32_t udp_at(const uint8_t *frame)
 {
 	return packet_is_ipv6(frame) ? IPV6_END : IPV4_END;
+}
+
+const uint8_t *packet_bth(const uint8_t *frame)
+{
+	return frame + udp_at(frame) + UDP_BYTES;
 }
 
 bool packet_protects(const uint8_t *frame, uint32_t offset)
@@ -110,13 +124,13 @@ static uint32_t decode_ipv4(struct packet *packet, const uint8_t *frame)
 {
 	const uint8_t *ip = frame + IP_AT;
 
-	EXPECT(field(frame + ETHERTYPE_AT, 2) == 0x0800 && ip[0] == 0x45 && ip[8] &&
-		       ip[9] == PROTOCOL_UDP && field(ip + 6, 2) == 0x4000,
+	EXPECT(packet_field(frame + ETHERTYPE_AT, 2) == 0x0800 && ip[0] == 0x45 && ip[8] &&
+		       ip[9] == PROTOCOL_UDP && packet_field(ip + 6, 2) == 0x4000,
 	       "a frame is not plain UDP over IPv4 with DF set");
 	EXPECT(!packet_sum(ip, IPV4_END - IP_AT, 0), "a wrong IP checksum");
 	packet->source_ip = mapped_gid(ip + 12);
 	packet->dest_ip = mapped_gid(ip + 16);
-	return IP_AT + field(ip + 2, 2);
+	return IP_AT + packet_field(ip + 2, 2);
 }
 
 static uint32_t decode_ipv6(struct packet *packet, const uint8_t *frame)
@@ -127,7 +141,7 @@ static uint32_t decode_ipv6(struct packet *packet, const uint8_t *frame)
 	       "a frame is not plain UDP over IPv6");
 	memcpy(&packet->source_ip, ip + 8, sizeof(packet->source_ip));
 	memcpy(&packet->dest_ip, ip + 24, sizeof(packet->dest_ip));
-	return IPV6_END + field(ip + 4, 2);
+	return IPV6_END + packet_field(ip + 4, 2);
 }
 
 static uint32_t decode_ip(struct packet *packet, const uint8_t *frame, uint32_t length)
@@ -136,9 +150,9 @@ static uint32_t decode_ip(struct packet *packet, const uint8_t *frame, uint32_t 
 
 	EXPECT(length >= least, "a frame of only %u bytes", length);
 	end = (packet_is_ipv6(frame) ? decode_ipv6 : decode_ipv4)(packet, frame);
-	EXPECT(end >= least && end <= length && field(frame + udp + 4, 2) == end - udp,
+	EXPECT(end >= least && end <= length && packet_field(frame + udp + 4, 2) == end - udp,
 	       "a wrong IP or UDP length");
-	EXPECT(field(frame + udp + 2, 2) == 4791 && !field(frame + udp + 6, 2),
+	EXPECT(packet_field(frame + udp + 2, 2) == 4791 && !packet_field(frame + udp + 6, 2),
 	       "a wrong UDP port or checksum");
 	return end;
 }
@@ -159,7 +173,7 @@ static void check_icrc(const uint8_t *frame, uint32_t icrc_at)
 	masked[udp + 6] = masked[udp + 7] = masked[udp + UDP_BYTES + 4] = 0xff;
 	crc = crc32_gzip_refl(0, ip - 8, headers - IP_AT + 8);
 	crc = crc32_gzip_refl(crc, frame + headers, icrc_at - headers);
-	EXPECT(__builtin_bswap32(crc) == field(frame + icrc_at, ICRC_BYTES), "a wrong ICRC");
+	EXPECT(__builtin_bswap32(crc) == packet_field(frame + icrc_at, ICRC_BYTES), "a wrong ICRC");
 }
 
 static enum dpv_qp_type service_of(uint8_t opcode)
@@ -177,16 +191,16 @@ static void decode_bth(struct packet *packet, const uint8_t *bth)
 	const struct opcode *opcode = &opcodes[bth[0] & 0x1f];
 
 	packet->service = service_of(bth[0]);
-	EXPECT((bth[1] & 0x4f) == 0x40 && field(bth + 2, 2) == 0xffff && !bth[4] &&
+	EXPECT((bth[1] & 0x4f) == 0x40 && packet_field(bth + 2, 2) == 0xffff && !bth[4] &&
 		       !(bth[8] & 0x7f),
 	       "a BTH has a wrong MigReq, version, P_Key or reserved bit");
 	packet->name = opcode->name;
 	packet->kind = opcode->kind;
 	packet->traits = opcode->traits;
 	packet->solicited = bth[1] >> 7;
-	packet->dest_qp = field(bth + 5, 3);
+	packet->dest_qp = packet_field(bth + 5, 3);
 	packet->ack_request = bth[8] >> 7;
-	packet->psn = field(bth + 9, 3);
+	packet->psn = packet_field(bth + 9, 3);
 }
 
 static void decode_aeth(struct packet *packet, const uint8_t **cursor)
@@ -237,7 +251,7 @@ static const uint8_t *decode_extensions(struct packet *packet, const uint8_t *cu
 
 void packet_decode(struct packet *packet, const uint8_t *frame, uint32_t length)
 {
-	const uint8_t *bth = frame + udp_at(frame) + UDP_BYTES, *icrc;
+	const uint8_t *bth = packet_bth(frame), *icrc;
 	int pad;
 
 	*packet = (struct packet){ 0 };
@@ -247,7 +261,7 @@ void packet_decode(struct packet *packet, const uint8_t *frame, uint32_t length)
 	packet->payload = decode_extensions(packet, bth + BTH_BYTES);
 	pad = bth[1] >> 4 & 3;
 	EXPECT(icrc - packet->payload >= pad && (icrc - packet->payload) % 4 == 0 &&
-		       !field(icrc - pad, pad),
+		       !packet_field(icrc - pad, pad),
 	       "%s is cut short or badly padded", packet->name);
 	packet->length = icrc - pad - packet->payload;
 }

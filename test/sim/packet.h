@@ -8,7 +8,7 @@
 
 #include "scenario.h"
 
-enum { PSN_SPACE = 1 << 24 };
+enum { PSN_SPACE = 1 << 24, FIRST_RELAY_OPCODE = 0xe0 };
 
 enum kind {
 	KIND_SEND,
@@ -71,8 +71,16 @@ enum { ETHERTYPE_AT = 12, IP_AT = 14, IPV4_END = 34, IPV6_END = 54 };
 bool packet_is_ip(const uint8_t *frame);
 bool packet_is_ipv6(const uint8_t *frame);
 
-/* The other frames are ARP, neighbour discovery, IGMP and MLD. */
+/* Whether it is of no protocol that a device speaks by itself. */
+bool packet_is_raw(const uint8_t *frame);
+
+/* The other frames are raw, ARP, neighbour discovery, IGMP and MLD. */
 bool packet_is_roce(const uint8_t *frame);
+
+const uint8_t *packet_bth(const uint8_t *frame);
+
+/* A big-endian number. */
+uint64_t packet_field(const uint8_t *at, int bytes);
 
 /* The one's complement sum of an even number of bytes, which is 0 if a checksum in them holds. */
 uint32_t packet_sum(const uint8_t *bytes, uint32_t length, uint32_t start);

@@ -10,6 +10,7 @@
 
 enum {
 	MAX_HOSTS = 4,
+	MAX_PORTS = 6, /* For a driver that makes one host of several. */
 	MAX_CONNECTIONS = 6,
 	/* How far a QP's timeout code may be above the scenario's. */
 	TIMEOUT_SPREAD = 2,
@@ -37,6 +38,7 @@ struct scenario {
 	enum climate climate;
 	struct faults faults;
 	uint32_t hosts;
+	uint32_t processes; /* The first so many hosts are processes of one, with its addresses. */
 	uint32_t connections;
 	uint32_t latency_ns;
 	uint32_t jitter_ns;
@@ -47,6 +49,7 @@ struct scenario {
 	bool uses_ipv6;
 	bool few_buffers; /* A link lends one burst, so each frame is offered as soon as it is
 			     built. */
+	bool has_raw_frames;
 	bool has_mishaps; /* Some requests are wrong on purpose. */
 };
 

@@ -9,6 +9,7 @@
  *   observer, *_rules        what the wire must look like
  *   packet, signalling       the form of each frame
  *   walk/                    a second driver: all services, under random control calls
+ *   services/                a third: RD, XRC, SRD and raw datagrams, each with its guarantee
  *   seed, dice, trace, tally chance, time and failure, and what the runs have covered
  */
 #ifndef SIM_SIM_H
@@ -21,5 +22,11 @@ uint64_t sim_run(uint64_t seed, enum trace_mode mode);
 
 /* The same for the second driver. */
 uint64_t walk_run(uint64_t seed, enum trace_mode mode);
+
+/* The same for the third driver, and one service. */
+uint64_t rd_run(uint64_t seed, enum trace_mode mode);
+uint64_t xrc_run(uint64_t seed, enum trace_mode mode);
+uint64_t srd_run(uint64_t seed, enum trace_mode mode);
+uint64_t raw_run(uint64_t seed, enum trace_mode mode);
 
 #endif

@@ -10,7 +10,9 @@
 enum {
 	SEEDS = 600,
 	WALK_SEEDS = 250,
+	SERVICE_SEEDS = 200,
 	REPLAYED_SEEDS = 30,
+	REPLAYED_SERVICE_SEEDS = 8,
 };
 
 /* What the seeds must have covered between them. */
@@ -63,6 +65,99 @@ static const char *const required_of_walks[] = {
 	"RETRY_EXC_ERR"
 };
 
+#define NETWORK_FAULTS                                                                             \
+	"drop", "burst", "duplicate", "reorder", "corrupt", "blackout", "jam", "drought", "stall", \
+		"short send", "short reserve", "network death", "last PSN", "IPv4", "IPv6"
+#define PLAIN_OPERATIONS                                                                     \
+	"SEND", "SEND with immediate", "WRITE", "WRITE with immediate", "READ", "long READ", \
+		"long WRITE"
+#define OTHER_OPERATIONS \
+	"Compare-and-swap", "Fetch-and-add", "ATOMIC WRITE", "FLUSH", "bind", "local invalidate"
+#define COMMON_TROUBLE                                                                         \
+	"absent receiver", "foreign receiver", "wrong R_Key", "R_Key of another PD",           \
+		"receive too short", "wrong L_Key", "receive with a wrong L_Key", "to ERR",    \
+		"to RESET", "destroyed", "send dropped", "RETRY_EXC_ERR", "RNR_RETRY_EXC_ERR", \
+		"REM_OP_ERR", "others finished beside a deaf receiver"
+
+static void check_service(uint64_t (*run)(uint64_t seed, enum trace_mode mode),
+			  const char *const *covered)
+{
+	for (uint64_t seed = 1; seed <= SERVICE_SEEDS; seed++)
+		run(seed, TRACE_OFF);
+	for (; *covered; covered++)
+		cr_expect(tally_of(*covered), "no seed covered: %s", *covered);
+}
+
+Test(sim, no_rd_qp_blocks_or_breaks_another)
+{
+	static const char *const covered[] = { NETWORK_FAULTS,      PLAIN_OPERATIONS,
+					       OTHER_OPERATIONS,    COMMON_TROUBLE,
+					       "wrong Q_Key",       "misaligned atomic",
+					       "absent context",    "RESYNC",
+					       "RNR NAK",           "sequence NAK",
+					       "receive aborted",   "SQE to RTS",
+					       "turn checked",      "line broken",
+					       "context failed",    "context reconnected",
+					       "INV_EEC_STATE_ERR", NULL };
+
+	check_service(rd_run, covered);
+}
+
+Test(sim, xrc_reaches_the_srqs_of_every_process_once_and_in_order)
+{
+	static const char *const covered[] = { NETWORK_FAULTS,
+					       PLAIN_OPERATIONS,
+					       OTHER_OPERATIONS,
+					       COMMON_TROUBLE,
+					       "RNR NAK",
+					       "sequence NAK",
+					       "receive aborted",
+					       "receive in the target's process",
+					       "receive in another process",
+					       "packet between processes",
+					       "line broken",
+					       "process gone",
+					       NULL };
+
+	check_service(xrc_run, covered);
+}
+
+Test(sim, srd_delivers_at_most_once_across_restarts)
+{
+	static const char *const covered[] = { NETWORK_FAULTS,
+					       PLAIN_OPERATIONS,
+					       COMMON_TROUBLE,
+					       "wrong Q_Key",
+					       "resend",
+					       "completed out of order",
+					       "death",
+					       "partition",
+					       "lull",
+					       "verdict: no receive",
+					       "verdict: forgotten",
+					       "REM_ABORT_ERR",
+					       "others finished beside an absent host",
+					       NULL };
+
+	check_service(srd_run, covered);
+}
+
+Test(sim, raw_frames_reach_only_their_qp_beside_rc)
+{
+	static const char *const covered[] = { NETWORK_FAULTS,
+					       PLAIN_OPERATIONS,
+					       "unicast frame",
+					       "multicast frame",
+					       "IPv6 packet",
+					       "frame for no QP",
+					       "no receive",
+					       "receive too short",
+					       "bad Ethernet checksum",
+					       NULL };
+
+	check_service(raw_run, covered);
+}
+
 Test(sim, rc_keeps_its_promises_under_every_fault)
 {
 	for (uint64_t seed = 1; seed <= SEEDS; seed++)
@@ -83,25 +178,33 @@ Test(sim, every_service_survives_a_walk_of_control_calls)
 			  required_of_walks[i]);
 }
 
-static void check_replays(uint64_t (*run)(uint64_t seed, enum trace_mode mode))
+static void check_replays(uint64_t (*run)(uint64_t seed, enum trace_mode mode), int seeds)
 {
 	uint64_t hashes[REPLAYED_SEEDS];
 
-	for (int seed = 0; seed < REPLAYED_SEEDS; seed++) {
+	for (int seed = 0; seed < seeds; seed++) {
 		hashes[seed] = run(seed, TRACE_HASH);
 		cr_assert(!seed || hashes[seed] != hashes[seed - 1], "the hash ignores the run");
 	}
 	/* Backwards, so that nothing left over from the run before can be the same. */
-	for (int seed = REPLAYED_SEEDS - 1; seed >= 0; seed--)
+	for (int seed = seeds - 1; seed >= 0; seed--)
 		cr_expect_eq(run(seed, TRACE_HASH), hashes[seed], "seed %d ran differently", seed);
 }
 
 Test(sim, a_seed_replays_identically)
 {
-	check_replays(sim_run);
+	check_replays(sim_run, REPLAYED_SEEDS);
 }
 
 Test(sim, a_walk_replays_identically)
 {
-	check_replays(walk_run);
+	check_replays(walk_run, REPLAYED_SEEDS);
+}
+
+Test(sim, each_service_replays_identically)
+{
+	check_replays(rd_run, REPLAYED_SERVICE_SEEDS);
+	check_replays(xrc_run, REPLAYED_SERVICE_SEEDS);
+	check_replays(srd_run, REPLAYED_SERVICE_SEEDS);
+	check_replays(raw_run, REPLAYED_SERVICE_SEEDS);
 }
