@@ -29,3 +29,5 @@ subdir('app')
 if get_option('tests')
   subdir('test')
 endif
+
+install_data('contrib/wireshark/dpverbs.lua')

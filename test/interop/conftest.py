@@ -3,8 +3,8 @@ from contextlib import ExitStack
 
 import pytest
 
-pytest.register_assert_rewrite("connection", "device", "groups", "neighbours", "queue_pair",
-                               "roce", "testbed")
+pytest.register_assert_rewrite("connection", "device", "groups", "neighbours", "operations",
+                               "queue_pair", "roce", "services", "srd", "testbed")
 
 from connection import Connection  # noqa: E402
 from device import State  # noqa: E402
@@ -34,8 +34,8 @@ def pytest_pyfunc_call(pyfuncitem):
 
 @pytest.fixture
 def connect(testbed, request):
-    def make(state=State.RTS, credits=True, **attributes):
-        connection = stack.enter_context(Connection(testbed, **attributes))
+    def make(state=State.RTS, credits=True, kind=Connection, **attributes):
+        connection = stack.enter_context(kind(testbed, **attributes))
         request.node.connections.append(connection)
         connection.establish(state, credits)
         return connection

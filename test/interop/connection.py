@@ -9,7 +9,7 @@ import roce
 from device import QpType, State
 from messages import ack
 from queue_pair import QueuePair
-from roce import BTH, NO_LIMIT, PSN_SPACE, RESPONSES, UDP, IPv6, Op, Service
+from roce import ACKNOWLEDGED_ON_REQUEST, BTH, NO_LIMIT, PSN_SPACE, UDP, IPv6, Op, Service
 from testbed import PEER_MAC
 
 
@@ -20,7 +20,7 @@ class Connection(QueuePair):
         self.mac = mac
         self.own_ip, self.vlan = self.device.addresses[self.attributes["sgid_index"]]
         self.pkey = self.device.pkeys[self.attributes["pkey_index"]]
-        self.service = Service[self.qp_type.name]
+        self.service = Service[self.qp_type.name.partition("_")[0]]
         self.state = State.RESET
         self.source_port = None
         self.overflowed = False
@@ -42,8 +42,16 @@ class Connection(QueuePair):
         self._skip_credit_updates()
         return wr_id
 
-    def frame(self, packet, ether={}, ip={}, udp={}, bth={}, body=None, vlan=None):
-        first = self.attributes["sq_psn" if packet.opcode in RESPONSES else "rq_psn"]
+    def _to_device(self, packet):
+        """The fields that the service adds to a packet of the peer's."""
+        return {}
+
+    def _from_device(self, packet):
+        return {}
+
+    def frame(self, packet, ether={}, ip={}, udp={}, bth={}, body=None, vlan=None, **fields):
+        first = self.attributes["sq_psn" if packet.is_response() else "rq_psn"]
+        packet = replace(packet, **self._to_device(packet) | fields)
         packet = replace(packet, psn=(first + packet.psn) % PSN_SPACE, service=self.service,
                          va=(self.memory.addr + packet.va) % 2**64,
                          rkey=self.region["rkey"] if packet.rkey is None else packet.rkey)
@@ -69,11 +77,14 @@ class Connection(QueuePair):
         assert roce.tag_of(layers) == ((self.vlan, wanted["sl"]) if self.vlan else None)
         found = (ip.hlim, ip.tc) if IPv6 in layers else (ip.ttl, ip.tos)
         assert found == (wanted["hop_limit"] or 64, wanted["traffic_class"] & ~3)
-        self.source_port = self.source_port or layers[UDP].sport
-        assert layers[UDP].sport == self.source_port
-        first = wanted["rq_psn" if packet.opcode in RESPONSES else "sq_psn"]
+        self._check_service(packet, layers[UDP].sport)
+        first = wanted["rq_psn" if packet.is_response() else "sq_psn"]
         packet.psn = (packet.psn - first + PSN_SPACE // 2) % PSN_SPACE - PSN_SPACE // 2
         return packet
+
+    def _check_service(self, packet, source_port):
+        self.source_port = self.source_port or source_port
+        assert source_port == self.source_port
 
     def receive(self):
         return self.decode(self.testbed.receive())
@@ -81,15 +92,16 @@ class Connection(QueuePair):
     def drain(self):
         return [self.decode(frame) for frame in self.testbed.drain()]
 
-    def expect(self, packets, msn=None):
+    def expect(self, packets, msn=None, **fields):
         """These come next. The device chooses its credits, and may ask for or give extra ACKs."""
         found = []
-        packets = [replace(each, service=self.service) for each in packets]
+        packets = [replace(each, service=self.service, **self._from_device(each) | fields)
+                   for each in packets]
         for wanted in packets:
             while (packet := self.receive()).is_ack() and packet.psn < wanted.psn:
                 pass
             assert essence(packet) == essence(wanted), f"{packet} in place of {wanted}"
-            if self.service == Service.RC and wanted is packets[-1]:
+            if self.service in ACKNOWLEDGED_ON_REQUEST and wanted is packets[-1]:
                 assert packet.ack_req or not wanted.ack_req
             found.append(packet)
         assert msn is None or found[-1].msn == msn

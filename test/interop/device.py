@@ -16,9 +16,10 @@ DEVICE_IPV6 = "2001:db8::2"
 Access = IntFlag("Access", dict(LOCAL_WRITE=1, REMOTE_WRITE=2, REMOTE_READ=4, REMOTE_ATOMIC=8,
                                 MW_BIND=16, FLUSH_GLOBAL=256))
 ALL_ACCESS = Access(15) | Access.FLUSH_GLOBAL
-QpType = IntEnum("QpType", "RC UC UD", start=2)
+QpType = IntEnum("QpType", dict(RC=2, UC=3, UD=4, RAW_IPV6=5, RAW_ETHERTYPE=6, RD=7, XRC_SEND=9,
+                                XRC_RECV=10, SRD=11))
 Flag = IntFlag("Flag", "FENCE SIGNALED SOLICITED INLINE")
-State = IntEnum("State", dict(RESET=0, INIT=1, RTR=2, RTS=3, ERR=6))
+State = IntEnum("State", dict(RESET=0, INIT=1, RTR=2, RTS=3, SQE=5, ERR=6))
 Wr = IntEnum("Wr", dict(WRITE=0, WRITE_IMM=1, SEND=2, SEND_IMM=3, READ=4, COMPARE_SWAP=5,
                         FETCH_ADD=6, LOCAL_INV=7, BIND_MW=8, SEND_INV=9, FLUSH=14, ATOMIC_WRITE=15))
 Wc = IntEnum("Wc", dict(SEND=0, WRITE=1, READ=2, COMPARE_SWAP=3, FETCH_ADD=4, BIND_MW=5,

@@ -70,6 +70,10 @@ def flush(psn, va, length, rkey=None, feth=GLOBAL):
     return [Packet(Op.FLUSH, psn, va=va, rkey=rkey, length=length, feth=feth)]
 
 
+def resync(psn):
+    return [Packet(Op.RESYNC, psn, ack_req=True)]
+
+
 def atomic_ack(psn, original):
     return [Packet(Op.ATOMIC_ACK, psn, original=original)]
 

@@ -17,8 +17,8 @@ exec cat
 """
 
 LEND_SOCKET = """
-import socket
-raw = socket.socket(socket.AF_PACKET, socket.SOCK_RAW)
+import socket, sys
+raw = socket.socket(*map(int, sys.argv[1:]))
 socket.send_fds(socket.socket(fileno=0), [b"."], [raw.fileno()])
 """
 
@@ -57,9 +57,10 @@ class Namespace:
             pytest.skip(f"cannot make a {kind}: {done.stderr}")
         self.run("ip", "link", "set", name, "up")
 
-    def packet_socket(self):
+    def socket(self, family=socket.AF_PACKET, kind=socket.SOCK_RAW, protocol=0):
         """A socket stays in the namespace where it was made, whoever holds it."""
         ours, theirs = socket.socketpair()
         with ours, theirs:
-            self.run(sys.executable, "-c", LEND_SOCKET, stdin=theirs)
+            self.run(sys.executable, "-c", LEND_SOCKET, f"{family:d}", f"{kind:d}", f"{protocol:d}",
+                     stdin=theirs)
             return socket.socket(fileno=socket.recv_fds(ours, 1, 1)[1][0])

@@ -222,11 +222,39 @@ static int do_destroy_ah(void)
 	return dpv_destroy_ah(next_pointer());
 }
 
+static int do_open_xrcd(void)
+{
+	return put_handle(dpv_open_xrcd(device, -1));
+}
+
+static int do_close_xrcd(void)
+{
+	return dpv_close_xrcd(next_pointer());
+}
+
+static int do_alloc_rdd(void)
+{
+	return put_handle(dpv_alloc_rdd(device));
+}
+
+static int do_dealloc_rdd(void)
+{
+	return dpv_dealloc_rdd(next_pointer());
+}
+
 static int do_create_srq(void)
 {
 	struct dpv_srq_init_attr attr = { .attr.max_sge = MAX_SGE };
+	struct dpv_pd *pd = next_pointer();
+	struct dpv_srq *srq;
 
-	return put_handle(dpv_create_srq(next_pointer(), &attr));
+	if (more_words()) {
+		attr.xrcd = next_pointer();
+		attr.cq = next_pointer();
+	}
+	srq = dpv_create_srq(pd, &attr);
+	put_number("srq_num", dpv_srq_num(srq));
+	return put_handle(srq);
 }
 
 static int do_destroy_srq(void)
@@ -265,8 +293,10 @@ static int do_poll_cq(void)
 		put_bytes("imm", &wc.imm_data, sizeof(wc.imm_data));
 	if (wc.wc_flags & DPV_WC_WITH_INV)
 		put_number("invalidated_rkey", wc.invalidated_rkey);
-	if (wc.wc_flags & DPV_WC_GRH)
-		put_number("src_qp", wc.src_qp);
+	put_number("grh", !!(wc.wc_flags & DPV_WC_GRH));
+	put_number("src_qp", wc.src_qp);
+	put_number("eec_num", wc.eec_num);
+	put_number("srq_num", wc.srq_num);
 	return 0;
 }
 
@@ -282,17 +312,23 @@ static int do_get_async_event(void)
 	return 0;
 }
 
+/* The line ends with the connection id that is to have the QP, or 0. So too for a context. */
 static int do_create_qp(void)
 {
 	struct dpv_qp_init_attr attr = { .cap.max_send_sge = MAX_SGE, .cap.max_recv_sge = MAX_SGE };
 	struct dpv_pd *pd = next_pointer();
+	struct dpv_cm_id *id;
 	struct dpv_qp *qp;
 
 	attr.send_cq = next_pointer();
 	attr.recv_cq = next_pointer();
 	attr.qp_type = next_number();
 	attr.srq = next_pointer();
-	qp = dpv_create_qp(pd, &attr);
+	attr.xrcd = next_pointer();
+	attr.rdd = next_pointer();
+	attr.raw_protocol = next_number();
+	id = next_pointer();
+	qp = id ? dpv_cm_create_qp(id, pd, &attr) : dpv_create_qp(pd, &attr);
 	if (!qp)
 		return -errno;
 	put_number("qp_num", dpv_qp_num(qp));
@@ -304,12 +340,25 @@ static int do_destroy_qp(void)
 	return dpv_destroy_qp(next_pointer());
 }
 
-/* Every attribute is on the line, and the mask says which count. */
-static int do_modify_qp(void)
+static int do_create_eec(void)
+{
+	struct dpv_rdd *rdd = next_pointer();
+	struct dpv_cm_id *id = next_pointer();
+	struct dpv_eec *eec = id ? dpv_cm_create_eec(id, rdd) : dpv_create_eec(rdd);
+
+	put_number("eec_num", dpv_eec_num(eec));
+	return put_handle(eec);
+}
+
+static int do_destroy_eec(void)
+{
+	return dpv_destroy_eec(next_pointer());
+}
+
+/* Every attribute is on the line, and a mask before them says which count. */
+static struct dpv_qp_attr next_qp_attr(void)
 {
 	struct dpv_qp_attr attr = { .port_num = 1 };
-	struct dpv_qp *qp = next_pointer();
-	unsigned int mask = next_number();
 
 	attr.qp_state = next_number();
 	attr.path_mtu = next_number();
@@ -326,7 +375,34 @@ static int do_modify_qp(void)
 	next_route(&attr.ah_attr);
 	attr.qkey = next_number();
 	attr.pkey_index = next_number();
+	return attr;
+}
+
+static int do_modify_qp(void)
+{
+	struct dpv_qp *qp = next_pointer();
+	unsigned int mask = next_number();
+	struct dpv_qp_attr attr = next_qp_attr();
+
 	return dpv_modify_qp(qp, &attr, mask);
+}
+
+static int do_modify_eec(void)
+{
+	struct dpv_eec *eec = next_pointer();
+	unsigned int mask = next_number();
+	struct dpv_qp_attr attr = next_qp_attr();
+
+	return dpv_modify_eec(eec, &attr, mask);
+}
+
+static void put_qp_attr(const struct dpv_qp_attr *attr, const char *why)
+{
+	put_number("state", attr->qp_state);
+	put_number("rq_psn", attr->rq_psn);
+	put_number("sq_psn", attr->sq_psn);
+	put_number("dest_qp", attr->dest_qp_num);
+	put_text("why", why);
 }
 
 static int do_query_qp(void)
@@ -335,10 +411,17 @@ static int do_query_qp(void)
 	struct dpv_qp_attr attr = { 0 };
 	int ret = dpv_query_qp(qp, &attr);
 
-	put_number("state", attr.qp_state);
-	put_number("rq_psn", attr.rq_psn);
-	put_number("sq_psn", attr.sq_psn);
-	put_text("why", dpv_qp_error(qp));
+	put_qp_attr(&attr, dpv_qp_error(qp));
+	return ret;
+}
+
+static int do_query_eec(void)
+{
+	struct dpv_eec *eec = next_pointer();
+	struct dpv_qp_attr attr = { 0 };
+	int ret = dpv_query_eec(eec, &attr);
+
+	put_qp_attr(&attr, dpv_eec_error(eec));
 	return ret;
 }
 
@@ -391,6 +474,27 @@ static void next_operands(struct dpv_send_wr *wr)
 	}
 }
 
+/* An address handle, EE context or XRC SRQ, as suits the QP; and then a QP and Q_Key. */
+static void next_destination(struct dpv_qp *qp, struct dpv_send_wr *wr)
+{
+	struct dpv_qp_init_attr attr = { 0 };
+	uint64_t way = next_number();
+	uint32_t qp_num = next_number(), qkey = next_number();
+
+	dpv_query_qp_init_attr(qp, &attr);
+	if (attr.qp_type == DPV_QPT_XRC_SEND) {
+		wr->wr.xrc.remote_srqn = way;
+	} else if (attr.qp_type == DPV_QPT_RD) {
+		wr->wr.rd.eec_num = way;
+		wr->wr.rd.remote_qpn = qp_num;
+		wr->wr.rd.remote_qkey = qkey;
+	} else {
+		wr->wr.ud.ah = (void *)(uintptr_t)way;
+		wr->wr.ud.remote_qpn = qp_num;
+		wr->wr.ud.remote_qkey = qkey;
+	}
+}
+
 static int do_post_send(void)
 {
 	struct dpv_sge sges[MAX_SGE];
@@ -401,9 +505,7 @@ static int do_post_send(void)
 	wr.opcode = next_number();
 	wr.send_flags = next_number();
 	next_bytes((uint8_t *)&wr.imm_data, sizeof(wr.imm_data));
-	wr.wr.ud.ah = next_pointer();
-	wr.wr.ud.remote_qpn = next_number();
-	wr.wr.ud.remote_qkey = next_number();
+	next_destination(qp, &wr);
 	next_operands(&wr);
 	wr.num_sge = next_sges(sges);
 	return dpv_post_send(qp, &wr, NULL);
@@ -458,21 +560,43 @@ static int do_cm_listen(void)
 	return dpv_cm_listen(id, &(struct dpv_cm_addr){ .port = next_number() }, 0);
 }
 
+static struct dpv_cm_param next_cm_param(void)
+{
+	struct dpv_cm_param param = { .qp_num = next_number(), .timeout_ms = 60000 };
+
+	if (more_words())
+		param.qkey = next_number();
+	return param;
+}
+
 static int do_cm_connect(void)
 {
 	struct dpv_cm_id *id = next_pointer();
 	struct dpv_cm_addr peer = { .gid = next_gid() };
+	struct dpv_cm_param param;
 
 	peer.port = next_number();
-	return dpv_cm_connect(
-		id, &peer, &(struct dpv_cm_param){ .qp_num = next_number(), .timeout_ms = 60000 });
+	param = next_cm_param();
+	return dpv_cm_connect(id, &peer, &param);
 }
 
 static int do_cm_accept(void)
 {
 	struct dpv_cm_id *id = next_pointer();
+	struct dpv_cm_param param = next_cm_param();
 
-	return dpv_cm_accept(id, &(struct dpv_cm_param){ .qp_num = next_number() });
+	return dpv_cm_accept(id, &param);
+}
+
+static int do_cm_query_id(void)
+{
+	struct dpv_cm_id_info info = { 0 };
+	int ret = dpv_cm_query_id(next_pointer(), &info);
+
+	put_number("qp_type", info.qp_type);
+	put_number("qp_num", info.qp_num);
+	put_number("qkey", info.qkey);
+	return ret;
 }
 
 static int do_cm_establish(void)
@@ -517,6 +641,10 @@ static const struct {
 	{ "create_ah", do_create_ah },
 	{ "create_ah_from_wc", do_create_ah_from_wc },
 	{ "destroy_ah", do_destroy_ah },
+	{ "open_xrcd", do_open_xrcd },
+	{ "close_xrcd", do_close_xrcd },
+	{ "alloc_rdd", do_alloc_rdd },
+	{ "dealloc_rdd", do_dealloc_rdd },
 	{ "create_srq", do_create_srq },
 	{ "destroy_srq", do_destroy_srq },
 	{ "create_cq", do_create_cq },
@@ -527,6 +655,10 @@ static const struct {
 	{ "destroy_qp", do_destroy_qp },
 	{ "modify_qp", do_modify_qp },
 	{ "query_qp", do_query_qp },
+	{ "create_eec", do_create_eec },
+	{ "destroy_eec", do_destroy_eec },
+	{ "modify_eec", do_modify_eec },
+	{ "query_eec", do_query_eec },
 	{ "attach_mcast", do_attach_mcast },
 	{ "detach_mcast", do_detach_mcast },
 	{ "post_send", do_post_send },
@@ -538,6 +670,7 @@ static const struct {
 	{ "cm_listen", do_cm_listen },
 	{ "cm_connect", do_cm_connect },
 	{ "cm_accept", do_cm_accept },
+	{ "cm_query_id", do_cm_query_id },
 	{ "cm_establish", do_cm_establish },
 	{ "cm_get_event", do_cm_get_event },
 };

@@ -30,14 +30,24 @@ NEEDS[QpType.RC] = {state: NEEDS[QpType.UC][state] | more for state, more in {
     State.RTR: Mask.MAX_DEST_RD_ATOMIC | Mask.MIN_RNR_TIMER,
     State.RTS: Mask.TIMEOUT | Mask.RETRY_CNT | Mask.RNR_RETRY | Mask.MAX_QP_RD_ATOMIC,
 }.items()}
+NEEDS[QpType.XRC_SEND] = NEEDS[QpType.XRC_RECV] = NEEDS[QpType.RC]
+NEEDS[QpType.RD] = {State.INIT: Mask.QKEY | Mask.ACCESS_FLAGS}
+NEEDS[QpType.SRD] = NEEDS[QpType.UD] | {
+    State.RTS: Mask.SQ_PSN | Mask.TIMEOUT | Mask.RETRY_CNT | Mask.RNR_RETRY}
+NEEDS[QpType.RAW_IPV6] = NEEDS[QpType.RAW_ETHERTYPE] = {State.INIT: Mask.PORT}
+
+
+def attribute_words(attributes):
+    return (attributes | dict(mtu=attributes["mtu"].bit_length() - 8)).values()
 
 
 class QueuePair(ExitStack):
-    def __init__(self, device, recv_cqe=0, qp_type=QpType.RC, srq=False, **attributes):
+    def __init__(self, device, recv_cqe=0, qp_type=QpType.RC, srq=False, protocol=0, memory=None,
+                 **attributes):
         super().__init__()
         assert attributes.keys() <= DEFAULTS.keys()
         self.device, self.qp_type, self.attributes = device, qp_type, DEFAULTS | attributes
-        self.memory = Memory(device)
+        self.memory = memory or Memory(device)
         self._lent = []
         self._posted = 0
         self._pd, self.other_pd = (self._own("dealloc_pd", "alloc_pd")["handle"] for _ in range(2))
@@ -46,12 +56,21 @@ class QueuePair(ExitStack):
         self.send_cq = self._own("destroy_cq", "create_cq", 0)["handle"]
         self.recv_cq = self._own("destroy_cq", "create_cq", recv_cqe)["handle"]
         self._srq = self._own("destroy_srq", "create_srq", self._pd)["handle"] if srq else 0
-        qp = self._own("destroy_qp", "create_qp", self._pd, self.send_cq, self.recv_cq, qp_type,
-                       self._srq)
+        qp = self._create_qp(protocol=protocol)
         self._qp, self.qp_num = qp["handle"], qp["qp_num"]
         self._groups = []
         self.callback(self._detach_all)
-        self._ah = self.create_ah(self.attributes["ip"]) if qp_type == QpType.UD else dict(handle=0)
+        self._way = self._make_way()
+
+    def _create_qp(self, xrcd=0, rdd=0, protocol=0):
+        return self._own("destroy_qp", "create_qp", self._pd, self.send_cq, self.recv_cq,
+                         self.qp_type, self._srq, xrcd, rdd, protocol, 0)
+
+    def _make_way(self):
+        """What a request names to reach the peer."""
+        if self.qp_type in (QpType.UD, QpType.SRD, QpType.RAW_IPV6):
+            return self.create_ah(self.attributes["ip"])["handle"]
+        return 0
 
     def _own(self, destructor, *constructor):
         made = self.device.call(*constructor)
@@ -121,10 +140,9 @@ class QueuePair(ExitStack):
                          opcode=Wc.LOCAL_INV)
 
     def modify(self, *states):
-        values = self.attributes | dict(mtu=self.attributes["mtu"].bit_length() - 8)
         for state in states:
             mask = Mask.STATE | NEEDS[self.qp_type].get(state, 0)
-            self.device.call("modify_qp", self._qp, mask, state, *values.values())
+            self.device.call("modify_qp", self._qp, mask, state, *attribute_words(self.attributes))
 
     def query(self):
         return self.device.call("query_qp", self._qp)
@@ -141,8 +159,8 @@ class QueuePair(ExitStack):
         """Post pieces of (offset, length), and return the request's ID."""
         if opcode in (Wr.COMPARE_SWAP, Wr.FETCH_ADD, Wr.ATOMIC_WRITE):
             operands = [PEER_VA, PEER_RKEY, compare_add, swap]
-        words = [opcode, flags, IMM.to_bytes(4, "big"), (ah or self._ah)["handle"], remote_qpn,
-                 qkey, *(operands or [PEER_VA, PEER_RKEY])]
+        words = [opcode, flags, IMM.to_bytes(4, "big"), ah["handle"] if ah else self._way,
+                 remote_qpn, qkey, *(operands or [PEER_VA, PEER_RKEY])]
         return self._post("post_send", self._qp, words, pieces, lkey)
 
     def post_recv(self, *pieces, lkey=None):
@@ -158,7 +176,7 @@ class QueuePair(ExitStack):
             assert time.monotonic() < deadline, f"request {wr_id} never completed"
             time.sleep(0.001)
         wc["imm"] = int(wc["imm"], 16) if "imm" in wc else None
-        wc = dict(src_qp=None, invalidated_rkey=None) | wc
+        wc = dict(invalidated_rkey=None) | wc
         expected = dict(wr_id=wr_id, status=status, qp_num=self.qp_num, **fields)
         assert {name: wc[name] for name in expected} == expected
         assert bool(wc["opcode"] & Wc.RECV) == (cq == self.recv_cq)
@@ -174,5 +192,7 @@ class QueuePair(ExitStack):
     def expect_events(self, *names):
         """Just these wait, in any order, apart from the port's."""
         found = [event for event in self.device.take_events() if not event[0].startswith("PORT_")]
-        assert sorted(found) == sorted((name, self.recv_cq if name == "CQ_ERR" else self._qp)
-                                       for name in names)
+        assert sorted(found) == sorted((name, self._subject_of(name)) for name in names)
+
+    def _subject_of(self, event):
+        return self.recv_cq if event == "CQ_ERR" else self._qp

@@ -18,25 +18,29 @@ IP_AT, UDP_AT, BTH_AT, BODY_AT = 14, 34, 42, 54
 IPV6_EXTRA = 20
 
 # An opcode is a service plus an operation.
-Service = IntEnum("Service", dict(RC=0x00, UC=0x20, UD=0x60))
+Service = IntEnum("Service", dict(RC=0x00, UC=0x20, RD=0x40, UD=0x60, XRC=0xa0, SRD=0xc0))
 Op = IntEnum("Op", {name: number for number, name in enumerate("""
     SEND_FIRST SEND_MIDDLE SEND_LAST SEND_LAST_IMM SEND_ONLY SEND_ONLY_IMM
     WRITE_FIRST WRITE_MIDDLE WRITE_LAST WRITE_LAST_IMM WRITE_ONLY WRITE_ONLY_IMM
-    READ READ_FIRST READ_MIDDLE READ_LAST READ_ONLY ACK ATOMIC_ACK COMPARE_SWAP FETCH_ADD
+    READ READ_FIRST READ_MIDDLE READ_LAST READ_ONLY ACK ATOMIC_ACK COMPARE_SWAP FETCH_ADD RESYNC
 """.split())} | dict(SEND_LAST_INV=0x16, SEND_ONLY_INV=0x17, FLUSH=0x1c, ATOMIC_WRITE=0x1d))
 RESPONSES = range(Op.READ_FIRST, Op.ATOMIC_ACK + 1)
 
 # Syndromes. An ACK's is its credit code, and an RNR NAK adds its timer code.
 NO_LIMIT, RNR_NAK = 0x1f, 0x20
 SEQUENCE_NAK, INVALID_NAK, ACCESS_NAK, OPERATION_NAK = 0x60, 0x61, 0x62, 0x63
+INVALID_RD_NAK = 0x64
 
 RETH = dict(va=8, rkey=4, length=4)
 ATOMIC_ETH = dict(va=8, rkey=4, swap_add=8, compare=8)
 AETH = dict(syndrome=1, msn=3)
 IMMDT = dict(imm=4)
 IETH = dict(invalidate_rkey=4)
-# In these two, a field includes the reserved bits beside it.
+SRDETH = dict(session=4, offset=1, attempt=1, age=2)
+# In these four, a field includes the reserved bits beside it.
 DETH = dict(qkey=4, source_qp=4)
+RDETH = dict(eec=4)
+XRCETH = dict(srq=4)
 FETH = dict(feth=4)
 GLOBAL, PERSISTENT, WHOLE_REGION = 0x01, 0x02, 0x10
 EXTENSIONS = {
@@ -48,6 +52,14 @@ EXTENSIONS = {
     Op.COMPARE_SWAP: ATOMIC_ETH, Op.FETCH_ADD: ATOMIC_ETH,
     Op.SEND_LAST_INV: IETH, Op.SEND_ONLY_INV: IETH, Op.FLUSH: FETH | RETH, Op.ATOMIC_WRITE: RETH,
 }
+# What a service puts before those: in a request, and in a response.
+PREFIXES = {
+    Service.RD: (RDETH | DETH, RDETH),
+    Service.UD: (DETH, DETH),
+    Service.XRC: (XRCETH, {}),
+    Service.SRD: (SRDETH | DETH, SRDETH | DETH),
+}
+ACKNOWLEDGED_ON_REQUEST = Service.RC, Service.RD, Service.XRC
 
 
 @dataclass
@@ -71,16 +83,29 @@ class Packet:
     feth: int = 0
     qkey: int = 0
     source_qp: int = 0
+    eec: int = 0
+    srq: int = 0
+    session: int = 0
+    offset: int = 0
+    attempt: int = 0
+    age: int = 0
     service: int = Service.RC
 
+    def is_response(self):
+        return self.opcode in RESPONSES
+
     def layout(self):
-        return (DETH if self.service == Service.UD else {}) | EXTENSIONS.get(self.opcode, {})
+        prefix = PREFIXES.get(self.service, ({}, {}))[self.is_response()]
+        if self.service == Service.SRD and self.is_response():
+            return prefix
+        return prefix | EXTENSIONS.get(self.opcode, {})
 
     def extensions(self):
         return {name: getattr(self, name) for name in self.layout()}
 
     def is_ack(self):
-        return self.service | self.opcode == Op.ACK and self.syndrome <= NO_LIMIT
+        return (self.service in ACKNOWLEDGED_ON_REQUEST and self.opcode == Op.ACK
+                and self.syndrome <= NO_LIMIT)
 
     def __repr__(self):
         fields = "".join(f" {name}={value:#x}" for name, value in self.extensions().items()
@@ -167,7 +192,7 @@ def decode(frame, pkey=0xffff):
     bth = layers[BTH]
     packet = Packet(Op(bth.opcode & 0x1f), bth.psn, ack_req=bth.ackreq, solicited=bth.solicited,
                     service=Service(bth.opcode & 0xe0))
-    assert packet.service == Service.RC or not packet.ack_req
+    assert packet.service in ACKNOWLEDGED_ON_REQUEST or not packet.ack_req
     body = frame[IPV6_EXTRA * (IPv6 in layers):][BODY_AT:UDP_AT + layers[UDP].len - 4]
     for name, size in packet.layout().items():
         assert len(body) >= size

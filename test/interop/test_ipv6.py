@@ -127,7 +127,7 @@ def test_a_datagram_brings_its_whole_header_which_leads_back(connect, testbed, i
     receive = qp.post_recv((AT, 100))
     qp.send(datagram(0, b"ping!", PEER_QPN), ip=dict(src=ip, tc=0xb9, fl=0x12345, hlim=3))
     qp.memory.expect(AT, testbed.sent[-1][IP_AT:IP_AT + GRH] + b"ping!")
-    qp.expect_received(receive, byte_len=GRH + 5, src_qp=PEER_QPN)
+    qp.expect_received(receive, byte_len=GRH + 5, grh=True, src_qp=PEER_QPN)
     qp.expect_sent(qp.post_send(Wr.SEND, (AT + GRH, 5), ah=qp.create_ah_to_sender(AT)))
     frame = testbed.receive()
     qp.mac = MAC

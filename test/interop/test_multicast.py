@@ -112,7 +112,7 @@ def arrive(qp, family, group, dqpn=MULTICAST_QPN):
 
 def expect_copies(receives, data, source_qp=PEER_QPN):
     for qp, receive in receives:
-        qp.expect_received(receive, byte_len=len(data), src_qp=source_qp)
+        qp.expect_received(receive, byte_len=len(data), grh=True, src_qp=source_qp)
         qp.memory.expect(qp.buffer, data)
 
 

@@ -70,7 +70,7 @@ def test_an_opcode_out_of_sequence(qp, packets, status):
     refuse(qp, packets, INVALID_NAK, status, event=REQUEST_EVENT)
 
 
-@pytest.mark.parametrize("opcode", sorted(set(range(0x20)) - set(Op)), ids=hex)
+@pytest.mark.parametrize("opcode", sorted(set(range(0x20)) - set(Op) | {Op.RESYNC.value}), ids=hex)
 def test_a_reserved_opcode(qp, opcode):
     refuse(qp, [packet(opcode, bytes(24))], INVALID_NAK, event=REQUEST_EVENT)
 

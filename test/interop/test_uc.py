@@ -40,7 +40,7 @@ def test_peer_sends(qp, size, imm):
     receive = qp.post_recv((AT, size))
     with qp.testbed.counting(tx_acks=0):
         qp.send(send(0, noise(size), imm))
-    qp.expect_received(receive, opcode=Wc.RECV, byte_len=size, imm=imm, src_qp=None)
+    qp.expect_received(receive, opcode=Wc.RECV, byte_len=size, imm=imm, grh=False)
     qp.memory.expect(AT, noise(size))
 
 

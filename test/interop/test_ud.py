@@ -29,7 +29,7 @@ def arrive(qp, data, psn=0, source_qp=PEER_QPN, imm=None, qkey=QKEY, **layers):
 
 def expect_delivery(qp, receive, size=8, **fields):
     qp.memory.expect(AT, arrive(qp, noise(size, "next"), **fields))
-    qp.expect_received(receive, byte_len=GRH + size, src_qp=PEER_QPN)
+    qp.expect_received(receive, byte_len=GRH + size, grh=True, src_qp=PEER_QPN)
 
 
 @sizes
@@ -37,7 +37,8 @@ def expect_delivery(qp, receive, size=8, **fields):
 def test_peer_sends(qp, size, imm):
     receive = qp.post_recv((AT + 1, GRH + size))
     qp.memory.expect(AT + 1, arrive(qp, noise(size), imm=imm))
-    qp.expect_received(receive, opcode=Wc.RECV, byte_len=GRH + size, imm=imm, src_qp=PEER_QPN)
+    qp.expect_received(receive, opcode=Wc.RECV, byte_len=GRH + size, imm=imm, grh=True,
+                       src_qp=PEER_QPN)
 
 
 @sizes

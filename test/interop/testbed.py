@@ -35,7 +35,7 @@ class Testbed(ExitStack):
                 settings["port"] = FAR_END
             self.device = Device(self.namespace, **settings)
             stack.callback(self.device.close)
-            self._socket = stack.enter_context(self.namespace.packet_socket())
+            self._socket = stack.enter_context(self.namespace.socket())
             self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 22)
             self._socket.setsockopt(SOL_PACKET, PACKET_AUXDATA, 1)
             self._socket.settimeout(PATIENCE)

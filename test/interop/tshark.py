@@ -22,12 +22,12 @@ def frames(path):
         return [frame for frame, _ in reader]
 
 
-def read(path, fields):
+def read(path, fields, *options, **how):
     """A dictionary for each frame, of those fields that it has."""
     command = [installed("tshark"), "-n", "-r", path, "-o", "ip.check_checksum:TRUE",
-               "-T", "fields", "-E", "occurrence=f", *(f"-e{field}" for field in fields)]
+               "-T", "fields", "-E", "occurrence=f", *(f"-e{field}" for field in fields), *options]
     lines = subprocess.run(command, check=True, text=True, stdout=subprocess.PIPE,
-                           timeout=3 * PATIENCE).stdout.splitlines()
+                           timeout=3 * PATIENCE, **how).stdout.splitlines()
     return [{field: value for field, value in zip(fields, line.split("\t")) if value}
             for line in lines]
 

@@ -1,0 +1,170 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "port.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "verbs/device.h"
+
+enum { SLAB = 1024 };
+
+uint64_t virtual_now = SEC;
+static struct parcels spare = STAILQ_HEAD_INITIALIZER(spare);
+
+void parcel_free(struct parcel *parcel)
+{
+	STAILQ_INSERT_HEAD(&spare, parcel, next);
+}
+
+static struct frame take_frame(struct parcels *from)
+{
+	struct parcel *parcel = STAILQ_FIRST(from);
+
+	STAILQ_REMOVE_HEAD(from, next);
+	return (struct frame){ .data = parcel->bytes, .handle = parcel, .len = parcel->len };
+}
+
+static void add_slab(void)
+{
+	struct parcel *slab = mmap(NULL, SLAB * sizeof(*slab), PROT_READ | PROT_WRITE,
+				   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (slab == MAP_FAILED)
+		err(1, "mmap");
+	for (int i = 0; i < SLAB; i++)
+		parcel_free(&slab[i]);
+}
+
+static unsigned int reserve(struct link *link, struct frame *frames, unsigned int count)
+{
+	(void)link;
+	for (unsigned int i = 0; i < count; i++) {
+		if (STAILQ_EMPTY(&spare))
+			add_slab();
+		frames[i] = take_frame(&spare);
+	}
+	return count;
+}
+
+static void release(struct link *link, const struct frame *frames, unsigned int count)
+{
+	(void)link;
+	for (unsigned int i = 0; i < count; i++)
+		parcel_free(frames[i].handle);
+}
+
+static unsigned int receive(struct link *link, struct frame *frames, unsigned int max)
+{
+	struct port *port = (struct port *)link;
+	unsigned int count = 0;
+
+	while (count < max && !STAILQ_EMPTY(&port->inbox))
+		frames[count++] = take_frame(&port->inbox);
+	return count;
+}
+
+static unsigned int transmit(struct link *link, const struct frame *frames, unsigned int count)
+{
+	struct port *port = (struct port *)link;
+
+	for (unsigned int i = 0; i < count; i++) {
+		struct parcel *parcel = frames[i].handle;
+
+		parcel->len = frames[i].len;
+		if (!port->carry(port, parcel))
+			return i;
+	}
+	return count;
+}
+
+static bool is_up(struct link *link)
+{
+	return link;
+}
+
+static int close_link(struct link *link)
+{
+	STAILQ_CONCAT(&spare, &((struct port *)link)->inbox);
+	return 0;
+}
+
+static void refresh(struct fabric *fabric)
+{
+	(void)fabric;
+}
+
+/* The last byte of a MAC is its host. */
+uint32_t parcel_host(const struct parcel *parcel)
+{
+	return parcel->bytes[MAC_LEN - 1];
+}
+
+static union dpv_gid gid_of(uint32_t host)
+{
+	return (union dpv_gid){ .raw = { [10] = 0xff, 0xff, 192, 0, 2, host + 1 } };
+}
+
+static void open_device(struct port *port)
+{
+	static const struct link_ops ops = { .receive = receive,
+					     .reserve = reserve,
+					     .send = transmit,
+					     .release = release,
+					     .maintain = link_maintain_nothing,
+					     .is_up = is_up,
+					     .close = close_link };
+	static const struct fabric_ops fabric_ops = { .refresh = refresh };
+	const union dpv_gid gid = gid_of(port->host);
+	char ip[DPV_GID_STRLEN];
+	const struct dpv_device_config config = { .ip = dpv_format_gid(&gid, ip),
+						  .progress = DPV_PROGRESS_CALLER,
+						  .workers = 1,
+						  .log = "error" };
+
+	unsetenv("DPV_FAULTS");
+	unsetenv("DPV_GATEWAY");
+	unsetenv("DPV_CAPTURE");
+	STAILQ_INIT(&port->inbox);
+	port->fabric.ops = &fabric_ops;
+	port->fabric.id = port->host + 1;
+	port->link = (struct link){ .ops = &ops,
+				    .info = { .mac = { 2, 0, 0, 0, 0, port->host },
+					      .mtu = MAX_LINK_MTU,
+					      .numa_node = -1,
+					      .wait_fd = LINK_POLL_ONLY,
+					      .loops_back = true,
+					      .fabric = &port->fabric } };
+	MUST(port->device = device_open_link(&port->link, &config, &virtual_now));
+}
+
+void port_open(struct port *port, uint32_t hosts, uint32_t cqe, void *memory, size_t size)
+{
+	open_device(port);
+	for (uint32_t host = 0; host < hosts; host++) {
+		const union dpv_gid gid = gid_of(host);
+		const uint8_t mac[MAC_LEN] = { 2, 0, 0, 0, 0, host };
+
+		if (host != port->host)
+			MUST(!dpv_set_neighbour(port->device, &gid, mac));
+	}
+	MUST(port->pd = dpv_alloc_pd(port->device));
+	MUST(port->cq = dpv_create_cq(port->device, &(struct dpv_cq_init_attr){ .cqe = cqe }));
+	MUST(port->mr = dpv_reg_mr(port->pd, memory, size,
+				   DPV_ACCESS_LOCAL_WRITE | DPV_ACCESS_REMOTE_WRITE));
+}
+
+void port_close(struct port *port)
+{
+	MUST(!dpv_dereg_mr(port->mr) && !dpv_destroy_cq(port->cq) && !dpv_dealloc_pd(port->pd));
+	MUST(!dpv_close_device(port->device));
+}
+
+struct dpv_ah *port_create_ah(struct port *port, uint32_t host)
+{
+	struct dpv_ah *ah =
+		dpv_create_ah(port->pd, &(struct dpv_ah_attr){ .grh.dgid = gid_of(host) });
+
+	MUST(ah);
+	return ah;
+}
