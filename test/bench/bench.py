@@ -26,6 +26,7 @@ UNITS = {"gbps": "Gb/s", "mpps": "M/s", "p50_us": "us"}
 LATENCY = "p50_us"
 CONNECTIONS = "connections"
 CONNECTIONS_GOAL = 10000
+SIMULATED = "simulated"
 BARE_LINK = "bare link"
 UCX = "UCX sm"
 BASELINE_KEYS = {BARE_LINK: "bare_link", "RC": "rc", "one worker": "one_worker",
@@ -272,8 +273,14 @@ def report_connections(bench: Bench, rounds: int, as_json: bool) -> None:
               f"{rate.median:.0f}  >= {CONNECTIONS_GOAL}: {'met' if met else 'MISSED'}")
 
 
+def report_simulated(bench: Bench) -> None:
+    print(flush=True)
+    if status := subprocess.run([bench.build / "test/sim/figures"]).returncode:
+        raise BenchError(f"the simulations ended with status {status}")
+
+
 def parse_arguments() -> argparse.Namespace:
-    names = [measure.name for measure in MEASURES] + [CONNECTIONS]
+    names = [measure.name for measure in MEASURES] + [CONNECTIONS, SIMULATED]
     groups = list(dict.fromkeys(measure.group for measure in MEASURES))
     parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
     parser.add_argument("measures", nargs="*", metavar="MEASURE", type=str.lower,
@@ -290,6 +297,8 @@ def parse_arguments() -> argparse.Namespace:
     if unknown := set(args.measures) - {*names, *groups}:
         parser.error(f"no measure is called {', '.join(sorted(unknown))}: "
                      f"choose from {', '.join(names + groups)}")
+    if args.json and SIMULATED in args.measures:
+        parser.error(f"{SIMULATED} has no --json")
     if args.rounds < 1 or not 0.001 <= args.seconds <= 3600:
         parser.error("--rounds must be at least 1, and --seconds from 0.001 to 3600")
     return args
@@ -315,6 +324,8 @@ def main() -> None:
             print_table(against, list(rows))
     if CONNECTIONS in args.measures or not args.measures:
         report_connections(bench, args.rounds, args.json)
+    if SIMULATED in args.measures or not (args.measures or args.json):
+        report_simulated(bench)
 
 
 if __name__ == "__main__":

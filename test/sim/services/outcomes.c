@@ -29,7 +29,8 @@ uint32_t excuses_now(const struct message *message)
 	if (to->down || (to->poisoned && to->qp))
 		excuses |= STATUS(REM_INV_RD_REQ_ERR);
 	/* If it is back in time, it finds the rest of a message out of place. */
-	if (to->down && !stage.service->datagrams && opcode_in(message, SENDS | WRITES) && message->length > stage.mtu)
+	if (to->down && !stage.service->datagrams && opcode_in(message, SENDS | WRITES) &&
+	    message->length > stage.mtu)
 		excuses |= STATUS(REM_INV_REQ_ERR);
 	/* Its keys die with it. */
 	if (!to->node->device)

@@ -188,7 +188,7 @@ extern struct stage {
 	uint32_t mtu;
 	struct dpv_qp_attr timers; /* The same for every QP and context. */
 	uint32_t harms_left;
-	uint32_t harm_frame; /* The next comes when the network has carried so many. */
+	uint32_t harm_frame;   /* The next comes when the network has carried so many. */
 	uint32_t ambush_frame; /* Until then it waits for a SEND to be half received. */
 	uint64_t lull_until;
 	uint64_t progress_at;

@@ -14,7 +14,8 @@ static struct party *any_party(void)
 static void plan_harm(void)
 {
 	stage.harm_frame = stage.network.frames + draw_scale(1, 400);
-	stage.ambush_frame = stage.harm_frame + (!stage.service->datagrams && chance(0.5) ? 300 : 0);
+	stage.ambush_frame =
+		stage.harm_frame + (!stage.service->datagrams && chance(0.5) ? 300 : 0);
 }
 
 void plan_trouble(void)

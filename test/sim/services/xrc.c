@@ -168,7 +168,8 @@ static uint32_t excuses_xrc(const struct message *message)
 	    (is_refusing(message->line) && !scenario_is_lossless(&stage.scenario)))
 		return STATUS(RETRY_EXC_ERR);
 	/* As on RC, a repeat never draws a NAK, so one whose SRQ has gone gets no answer. */
-	if (message->to->down && !opcode_in(message, SENDS | WRITES) && !scenario_is_lossless(&stage.scenario))
+	if (message->to->down && !opcode_in(message, SENDS | WRITES) &&
+	    !scenario_is_lossless(&stage.scenario))
 		return STATUS(RETRY_EXC_ERR);
 	return 0;
 }
