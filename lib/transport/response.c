@@ -149,20 +149,31 @@ static void send_atomic_result(struct qp *qp, struct resource *atomic, struct fr
 	atomic->answered = true;
 }
 
-/* The key was withdrawn after the READ was accepted. A mere replay draws no NAK. */
+/*
+ * The key was withdrawn after the READ was accepted. A replay may be for a stale duplicate, so it
+ * stops nothing. But silence would cost an EE context its life, so there it draws a passing NAK.
+ */
 static void abandon_read(struct qp *qp, struct resource *read, uint32_t psn,
-			 enum key_verdict verdict)
+			 enum key_verdict verdict, struct frame_supply *supply)
 {
+	const struct fault *fault = read->receiver ? &rkey_faults[verdict] : &fault_no_receiver;
 	struct responder *responder = &qp->conn.responder;
+	struct packet nak = {
+		.opcode = qp->service + ACKNOWLEDGE,
+		.psn = psn,
+		.syndrome = fault->syndrome,
+		.msn = read->msn,
+	};
 
 	read->pending = false;
-	if (read->answered) {
+	if (!read->answered) {
+		responder_owe_fatal_nak(responder, fault, psn, false);
+		responder->resource_cursor = responder->resource_head;
+	} else if (qp->kind == QP_EEC) {
+		respond(qp, &nak, NULL, supply);
+	} else {
 		qp_count(qp, COUNT_rx_stale);
-		return;
 	}
-	responder_owe_fatal_nak(
-		responder, read->receiver ? &rkey_faults[verdict] : &fault_no_receiver, psn, false);
-	responder->resource_cursor = responder->resource_head;
 }
 
 static void send_read_data(struct qp *qp, struct resource *read, struct frame_supply *supply)
@@ -187,7 +198,7 @@ static void send_read_data(struct qp *qp, struct resource *read, struct frame_su
 				: KEY_UNKNOWN;
 
 		if (unlikely(verdict)) {
-			abandon_read(qp, read, packet.psn, verdict);
+			abandon_read(qp, read, packet.psn, verdict, supply);
 			return;
 		}
 	}

@@ -79,7 +79,8 @@ struct relay {
 	uint32_t connection;
 	/* In a turn, the PSNs from the expected one up to sent_psn are with the slot's process. */
 	bool in_turn;
-	bool is_midway; /* The last of them ended no message. */
+	bool is_midway;    /* The last of them ended no message. */
+	bool has_advanced; /* Some have been answered since a NAK was last allowed. */
 	uint8_t slot;
 	uint32_t sent_psn;
 	uint32_t held_end; /* The PSN after those that wait for their turn. */

@@ -70,5 +70,9 @@ def test_connections_are_counted():
     assert (row["goal"], row["met"]) == (10000, max(samples) >= 10000)
 
 
+def test_simulated_figures_have_no_json():
+    assert "simulated has no --json" in run(*BENCH, "--json", "simulated", status=2).stderr
+
+
 def test_an_unknown_measure():
     assert "choose from write-64k" in run(*BENCH, "warp", status=2).stderr

@@ -188,7 +188,7 @@ def test_a_bad_path_is_refused(testbed, attributes):
     assert failure.value.errno == errno.EINVAL
 
 
-@pytest.mark.parametrize("qp_type", QpType, ids=lambda each: each.name)
+@pytest.mark.parametrize("qp_type", [QpType.RC, QpType.UC, QpType.UD], ids=lambda each: each.name)
 @pytest.mark.parametrize("index, accepted", enumerate([{0xffff, 0x7fff}, {0x8001, 1}, {0x8002}]),
                          ids=list(map(hex, PKEYS)))
 def test_p_keys_match_if_one_is_a_full_member(connect, testbed, qp_type, index, accepted):

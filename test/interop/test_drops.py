@@ -41,7 +41,7 @@ def expect_still_working(qp):
     "QP 1, but no MAD": (dict(bth=dict(dqpn=1)), "rx_malformed"),
     "multicast QP": (dict(bth=dict(dqpn=0xffffff)), "rx_unknown_qp"),
     "UC": (dict(bth=dict(opcode=0x2a)), "rx_wrong_service"),
-    "RD": (dict(bth=dict(opcode=0x4a)), "rx_wrong_service"),
+    "RD, which names an EE context": (dict(bth=dict(opcode=0x4a)), "rx_unknown_qp"),
     "UD": (dict(bth=dict(opcode=0x64)), "rx_wrong_service"),
     "CNP": (dict(bth=dict(opcode=0x81)), "rx_wrong_service"),
     "XRC": (dict(bth=dict(opcode=0xaa)), "rx_wrong_service"),

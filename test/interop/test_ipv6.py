@@ -136,7 +136,7 @@ def test_a_datagram_brings_its_whole_header_which_leads_back(connect, testbed, i
     assert Ether(frame).hlim >= 64
 
 
-@pytest.mark.parametrize("qp_type", QpType, ids=lambda each: each.name)
+@pytest.mark.parametrize("qp_type", [QpType.RC, QpType.UC, QpType.UD], ids=lambda each: each.name)
 def test_the_address_vector_reaches_the_ip_and_udp_headers(connect, testbed, qp_type):
     qp = connect(qp_type=qp_type, hop_limit=7, traffic_class=0xbb, flow_label=0xabcde)
     qp.post_send(Wr.SEND, flags=0)

@@ -113,6 +113,22 @@ def test_a_nak_is_repeated_until_resync(qp, refused, syndrome):
     peer_sends(qp, peer_resyncs(qp, 1))
 
 
+@pytest.mark.parametrize("syndrome", [ACCESS_NAK, INVALID_RD_NAK], ids=["its key", "its QP"])
+def test_a_repeated_read_that_has_lost_something_draws_one_nak(qp, other, syndrome):
+    region = qp.register()
+    request = read(0, AT, 8, region["rkey"])
+    qp.send(request)
+    qp.expect(read_response(0, qp.memory.at(AT, 8)))
+    if syndrome == ACCESS_NAK:
+        qp.release(region)
+    else:
+        qp.modify(State.RESET)
+        qp.state = State.RESET
+    qp.send(request)
+    qp.expect(nak(0, syndrome))
+    peer_sends(other, 1)
+
+
 def test_a_send_beyond_its_receive_fails_only_that_receive(qp):
     receive = qp.post_recv((AT, 7))
     qp.send(send(0, noise(8)))

@@ -22,9 +22,9 @@ OTHER_FIELDS = """
     infiniband.aeth.syndrome.timer infiniband.aeth.syndrome.error_code arp.opcode arp.src.hw_mac
     arp.src.proto_ipv4 arp.dst.proto_ipv4 icmp.type icmp.checksum.status""".split()
 WARNING = 0x600000
-# tshark 4.0 knows neither FLUSH nor ATOMIC WRITE.
+# tshark 4.0 knows neither FLUSH nor ATOMIC WRITE, and RESYNC is RD's alone.
 OPCODES = {
-    *set(Op) - {Op.FLUSH, Op.ATOMIC_WRITE}, *(Service.UC | op for op in range(Op.READ)),
+    *set(Op) - {Op.FLUSH, Op.ATOMIC_WRITE, Op.RESYNC}, *(Service.UC | op for op in range(Op.READ)),
     Service.UD | Op.SEND_ONLY, Service.UD | Op.SEND_ONLY_IMM,
 }
 

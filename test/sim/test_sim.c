@@ -122,6 +122,12 @@ Test(sim, xrc_reaches_the_srqs_of_every_process_once_and_in_order)
 	check_service(xrc_run, covered);
 }
 
+Test(sim, xrc_outlives_a_late_refusal_and_loss_beside_a_stalled_process)
+{
+	xrc_run(564, TRACE_OFF);
+	xrc_run(5244, TRACE_OFF);
+}
+
 Test(sim, srd_delivers_at_most_once_across_restarts)
 {
 	static const char *const covered[] = { NETWORK_FAULTS,

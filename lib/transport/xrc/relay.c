@@ -103,6 +103,7 @@ static bool advance(struct qp *target, const struct packet *packet, uint32_t psn
 	    step > target->relay.sent_psn - responder->expected_psn)
 		return false;
 	responder->expected_psn += step;
+	target->relay.has_advanced |= step != 0;
 	if (step && packet->properties & HAS_AETH)
 		responder->msn = packet->msn;
 	if (step && responder->reply == REPLY_RNR_NAK)
@@ -134,7 +135,8 @@ static void take_nak(struct qp *target, const struct packet *packet)
 		/* A READ may fail after later requests have been answered. */
 		advance(target, packet, packet->psn);
 		behind = (responder->expected_psn - packet->psn) & MASK_24;
-		if (behind > PSN_HALF)
+		/* A late copy of a request that has run may find its SRQ gone. */
+		if (behind > PSN_HALF || (behind && syndrome == NAK_INVALID_RD_REQUEST))
 			return;
 		responder_owe_fatal_nak(responder,
 					syndrome == NAK_INVALID_RD_REQUEST

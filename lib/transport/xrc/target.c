@@ -49,6 +49,18 @@ static bool must_wait(const struct qp *qp, const struct packet *packet)
 	       (is_for_another(qp, packet) && responder_has_responses(&qp->conn.responder));
 }
 
+/*
+ * A NAK can name only the first unanswered PSN, and each that shows no progress costs a retry. So
+ * while another process is silent, a new gap draws none.
+ */
+static void allow_nak(struct qp *qp)
+{
+	if (unanswered(qp) && !qp->relay.has_advanced)
+		return;
+	qp->relay.has_advanced = false;
+	qp->conn.responder.quiet = false;
+}
+
 static void pass_on(struct qp *qp, const struct packet *packet, struct frame_supply *supply)
 {
 	struct relay *relay = &qp->relay;
@@ -59,7 +71,7 @@ static void pass_on(struct qp *qp, const struct packet *packet, struct frame_sup
 		relay->slot = slot_of(packet);
 		relay->sent_psn = qp->conn.responder.expected_psn;
 	}
-	qp->conn.responder.quiet = false;
+	allow_nak(qp);
 	relay_request(qp, packet, false, supply);
 	relay->sent_psn += request_psns(qp, packet);
 	relay->is_midway = !(packet->properties & IS_LAST);
@@ -121,7 +133,7 @@ static void queue_up(struct qp *qp, const struct packet *packet)
 		qp_count(qp, COUNT_rx_duplicates);
 	} else if (!ahead && hold_add(qp, packet)) {
 		relay->held_end = packet->psn + request_psns(qp, packet);
-		responder->quiet = false;
+		allow_nak(qp);
 	} else if ((packet->psn ^ responder->expected_psn) & MASK_24) {
 		responder_receive(qp, packet);
 	} else {

@@ -192,7 +192,10 @@ static bool is_unused(const struct receive *receive)
 
 static void judge_failure(struct party *party, struct receive *receive, enum dpv_wc_status status)
 {
-	bool flushed = status == DPV_WC_WR_FLUSH_ERR && party->qp && dpv_qp_error(party->qp);
+	/* A QP that has been reset or destroyed no longer tells that it had failed. */
+	bool has_failed =
+		(party->qp && dpv_qp_error(party->qp)) || (party->down && party->poisoned);
+	bool flushed = status == DPV_WC_WR_FLUSH_ERR && has_failed;
 
 	EXPECT((flushed && is_unused(receive)) || is_spoilt(party, receive, status),
 	       "p%u: a receive ended in %s without cause, or with wrong bytes", party->index,
