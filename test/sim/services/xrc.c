@@ -228,9 +228,10 @@ static void tend_connection(struct line *line)
 	if (is_refusing(line))
 		EXPECT(has_cause_to_refuse(party), "p%u's target has failed without cause (%s)",
 		       party->index, dpv_qp_error(connection_of(line)->target));
-	/* Its successor could have the number of a target that this initiator still sends to. */
+	/* Its successor could have the number of a target that this initiator will resend to. */
 	if (!far->device)
-		far->back_at = sim_now + frame_lifetime();
+		far->back_at =
+			sim_now + frame_lifetime() + 2 * (UINT64_C(4096) << stage.timers.timeout);
 	if ((line->broken || is_refusing(line)) && !party->pending)
 		party_fall(party, HARM_ERR);
 }
