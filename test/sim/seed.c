@@ -16,10 +16,10 @@ uint32_t arc4random(void)
 	return prng_next(&entropy);
 }
 
-void arc4random_buf(void *bytes, size_t length)
+void arc4random_buf(void *buf, size_t size)
 {
-	for (size_t i = 0; i < length; i++)
-		((uint8_t *)bytes)[i] = prng_next(&entropy);
+	for (size_t i = 0; i < size; i++)
+		((uint8_t *)buf)[i] = prng_next(&entropy);
 }
 
 uint64_t seed_run(void (*drive)(void), const char *options, uint64_t seed, enum trace_mode mode)

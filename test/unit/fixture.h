@@ -24,7 +24,7 @@ enum {
 	ETHER_HEADER = 14,
 };
 
-#define COUNT(array) (sizeof(array) / sizeof(*(array)))
+#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define EVENT(name)  (1U << DPV_EVENT_##name)
 
 #define assert_ok(call) cr_assert_eq(call, 0, "%s: %s", #call, dpv_last_error())

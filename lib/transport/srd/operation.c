@@ -178,11 +178,12 @@ void segment_put_off(struct qp *qp, struct segment *segment)
 
 void operations_end(struct qp *qp, struct flow *flow, enum dpv_wc_status status)
 {
+	struct srd_operation *operation, *next;
+
 	while (!TAILQ_EMPTY(&flow->segments))
 		segment_finish(qp, TAILQ_FIRST(&flow->segments), status);
-	while (!TAILQ_EMPTY(&flow->queue)) {
-		struct srd_operation *operation = TAILQ_FIRST(&flow->queue);
-
+	for (operation = TAILQ_FIRST(&flow->queue); operation; operation = next) {
+		next = TAILQ_NEXT(operation, entry);
 		condemn(operation, status);
 		finish_if_done(qp, operation);
 	}

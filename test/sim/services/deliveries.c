@@ -29,6 +29,7 @@ static bool memory_shows(const struct message *message)
 	return buffer_holds(&message->remote, (const uint8_t *)&sum, sizeof(sum));
 }
 
+/* NOLINTBEGIN(misc-no-recursion): a message that has run asks the same of earlier ones. */
 static void check_order(struct message *message)
 {
 	for (struct message *earlier = message->from->messages; earlier < message; earlier++) {
@@ -235,6 +236,7 @@ bool poll_receive(struct party *party)
 		party->refill_at = sim_now + draw_scale(0, 300 * USEC);
 	return true;
 }
+/* NOLINTEND(misc-no-recursion) */
 
 void drop_receives(struct party *party)
 {

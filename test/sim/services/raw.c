@@ -90,7 +90,10 @@ static void open_outlet(struct node *node, uint32_t kind)
 	struct outlet *outlet = &outlets[node->index][kind];
 	struct dpv_qp_init_attr attr = {
 		.qp_type = kind < FIRST_IPV6_KIND ? DPV_QPT_RAW_ETHERTYPE : DPV_QPT_RAW_IPV6,
-		.cap = { SLOTS_EACH, SLOTS_EACH, MAX_PIECES, MAX_PIECES },
+		.cap = { .max_send_wr = SLOTS_EACH,
+			 .max_recv_wr = SLOTS_EACH,
+			 .max_send_sge = MAX_PIECES,
+			 .max_recv_sge = MAX_PIECES },
 		.sq_sig_all = 1,
 		.raw_protocol = protocols[kind],
 	};
