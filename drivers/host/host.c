@@ -40,9 +40,11 @@ static void fill(const struct host *host, struct frame *frame, const struct arri
 		frame->shared = arrival->bytes;
 		*ring_of(frame) = arrival->from;
 	}
-	if (!arrival->len || frame->data[0] & 1)
+	/* RoCE tells the echo of its own multicast by the source. */
+	if (!arrival->len || (frame->data[0] & 1 && frame_bth(frame)))
 		return;
-	memcpy(frame->data, host->wrapper.link.info.mac, MAC_LEN);
+	if (!(frame->data[0] & 1))
+		memcpy(frame->data, host->wrapper.link.info.mac, MAC_LEN);
 	/* So that an answer to the sender's MAC stays on the host too. */
 	if (arrival->from->slot != SHARE_SLOT)
 		memcpy(frame->data + MAC_LEN, host->wrapper.link.info.mac, MAC_LEN);

@@ -1003,6 +1003,7 @@ struct dpv_sge {
  * Send queue operations. RC and XRC initiators have them all, and RD all but SEND_WITH_INV. UC has
  * the WRITEs, the two plain SENDs, BIND_MW and LOCAL_INV; SRD the WRITEs, those SENDs and READ; UD
  * those SENDs; and raw QPs SEND. A bind or LOCAL_INV runs once all earlier requests have completed.
+ * Our own XRC target has no key to invalidate, so SEND_WITH_INV ends a connection to it.
  */
 enum dpv_wr_opcode {
 	DPV_WR_RDMA_WRITE = 0,

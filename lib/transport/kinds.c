@@ -79,10 +79,11 @@ void qp_join_group(struct qp *qp, struct qp_group *group)
 	qp->group = group;
 	if (kinds[qp->kind].borrows)
 		LIST_INSERT_HEAD(&group->borrowers, qp, in_group);
+	else
+		LIST_INSERT_HEAD(&group->lenders, qp, in_group);
 }
 
 void qp_leave_group(struct qp *qp)
 {
-	if (kinds[qp->kind].borrows)
-		LIST_REMOVE(qp, in_group);
+	LIST_REMOVE(qp, in_group);
 }

@@ -40,6 +40,8 @@ struct site {
 	/* A zeroed QP that has no place in the table of numbers, or NULL. */
 	struct qp *(*new_stand_in)(const struct qp *asker);
 
+	/* The packets now being taken in reached the port after this time. */
+	uint64_t arrived_after;
 	bool has_siblings; /* Other processes are part of the device. */
 	/* A packet has needed a frame that nothing could wait for, so others may too. */
 	bool answers_at_once;
@@ -53,6 +55,7 @@ struct qp_group {
 	uint64_t id; /* The same in each process that shares it. 0 if none can. */
 	/* Targets, stand-ins and EE contexts, which take their receives from the others. */
 	LIST_HEAD(, qp) borrowers;
+	LIST_HEAD(, qp) lenders;
 	struct map *stand_ins;
 	struct held_packet *spare_packets;
 	uint32_t packets_made;

@@ -46,8 +46,9 @@ struct frame {
 	 */
 	const uint8_t *shared;
 	uint32_t len;
-	bool unsealed; /* Built but for its ICRC. No link ever sees such a frame. */
-	bool is_raw;   /* Of a frame to send: a raw QP made it. */
+	bool unsealed;          /* Built but for its ICRC. No link ever sees such a frame. */
+	bool is_raw;            /* Of a frame to send: a raw QP made it. */
+	uint64_t arrived_after; /* Of a frame that one worker lends another. */
 };
 
 static inline const uint8_t *frame_bytes(const struct frame *frame)

@@ -84,9 +84,10 @@ unsigned int handover_room(const struct worker *worker)
 	return RTE_MIN((LINK_LENT - worker->handover.lent) / others, (unsigned int)LINK_BURST);
 }
 
-static void lend(struct worker *worker, struct worker *to, const struct frame *frames,
-		 unsigned int count)
+static void lend(struct worker *worker, struct worker *to, struct frame *frames, unsigned int count)
 {
+	for (unsigned int i = 0; i < count; i++)
+		frames[i].arrived_after = worker->site.arrived_after;
 	ring_put(worker->handover.out[to->index], frames, count);
 	worker->handover.lent += count;
 	worker->counters.value[COUNT_rx_handed_over] += count;
@@ -151,6 +152,7 @@ static bool borrow(struct worker *worker, struct worker *from)
 
 	if (!count)
 		return false;
+	worker->site.arrived_after = frames[0].arrived_after;
 	worker_receive(worker, frames, count, FROM_WORKER);
 	ring_put(from->handover.back[worker->index], frames, count);
 	worker_nudge(from);

@@ -7,6 +7,8 @@
 
 /* Under a flood the port is never drained, and timers must still fire. */
 enum { MAX_TIMER_DELAYS = 64 };
+/* More frames than wait in any port. */
+enum { MAX_WAITING = 1 << 15 };
 
 /* How soon to offer frames again to a link that was full, or to ask again for buffers. */
 #define OUTBOX_RETRY (20 * USEC)
@@ -58,10 +60,23 @@ void worker_send(struct worker *worker, struct worker_qp *wqp)
 static void take_in(struct worker *worker, struct frame *frames, unsigned int count)
 {
 	worker->counters.value[COUNT_rx_frames] += count;
+	worker->site.arrived_after = worker->waiting.since;
 	if (worker->crew->size > 1)
 		count = handover_sort(worker, frames, count);
 	worker_receive(worker, frames, count, FROM_LINK);
 	link_release(worker->link, frames, count);
+}
+
+/* It goes by the step before, after which the link may have found a new peer's frames. */
+static void note_burst(struct worker *worker, unsigned int count, bool is_drained,
+		       uint64_t step_before)
+{
+	worker->waiting.frames += count;
+	if (!is_drained && worker->waiting.frames < MAX_WAITING)
+		return;
+	worker->waiting.since = is_drained ? step_before : worker->waiting.counted_from;
+	worker->waiting.counted_from = step_before;
+	worker->waiting.frames = 0;
 }
 
 bool worker_settle(struct worker *worker, bool receives)
@@ -130,11 +145,12 @@ bool worker_step(struct worker *worker)
 	if (atomic_load_explicit(&worker->doorbells, memory_order_relaxed))
 		worker_take_doorbells(worker);
 	worker_read_clock(worker);
-	worker->stepped_at = worker->now;
 	if (worker->held)
 		worker_send_held_acks(worker);
 	if (received)
 		take_in(worker, frames, received);
+	note_burst(worker, received, received < room, worker->stepped_at);
+	worker->stepped_at = worker->now;
 	busy = is_nudged(worker) && handover_serve(worker);
 	if (unlikely(timers_next(&worker->timers) <= drained_at) &&
 	    (received < room || ++worker->timer_delays > MAX_TIMER_DELAYS))

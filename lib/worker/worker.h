@@ -69,6 +69,12 @@ struct worker {
 	uint64_t check_link_at;
 	uint32_t announced; /* Times, since the link came up. */
 	uint32_t timer_delays;
+	/* How long frames may have waited in the port. */
+	struct {
+		uint64_t since;        /* All that came before this have been taken in. */
+		uint64_t counted_from; /* The time from which it has taken in so many frames. */
+		uint32_t frames;
+	} waiting;
 	struct timers timers;
 	struct outbox outbox;
 	struct counters counters;

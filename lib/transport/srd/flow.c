@@ -66,7 +66,8 @@ struct flow *flow_get(struct qp *qp, const struct send_wqe *wqe)
 		.next_psn = qp->conn.requester.high,
 		.timer.when = NEVER,
 	};
-	TAILQ_INIT(&flow->queue);
+	TAILQ_INIT(&flow->queues[false]);
+	TAILQ_INIT(&flow->queues[true]);
 	TAILQ_INIT(&flow->segments);
 	congestion_init(&flow->congestion);
 	if (add(qp->srd, flow))
@@ -75,16 +76,24 @@ struct flow *flow_get(struct qp *qp, const struct send_wqe *wqe)
 	return NULL;
 }
 
-/* A flow's first segment is always to be had, so those that are stuck cannot starve the rest. */
-bool flow_may_send(const struct qp *qp, const struct flow *flow, uint64_t now)
+struct srd_operation *flow_next(const struct flow *flow, uint64_t now)
+{
+	struct srd_operation *plain = TAILQ_FIRST(&flow->queues[false]);
+	struct srd_operation *closing = TAILQ_FIRST(&flow->queues[true]);
+
+	if (!closing || flow->refused_until > now)
+		return plain;
+	return plain && plain->ticket < closing->ticket ? plain : closing;
+}
+
+bool flow_may_send(const struct flow *flow, uint64_t now)
 {
 	if (flow->resume_at > now)
 		return false;
 	if (flow->lost)
 		return flow->owes_probe || flow->in_flight < flow->congestion.window;
-	return !TAILQ_EMPTY(&flow->queue) && flow->in_flight < flow->congestion.window &&
-	       flow->next_psn - flow->base < SRD_SPAN &&
-	       (!flow->in_flight || qp->srd->extra_segments < MAX_EXTRA_SEGMENTS);
+	return flow_next(flow, now) && flow->in_flight < flow->congestion.window &&
+	       flow->next_psn - flow->base < SRD_SPAN;
 }
 
 void flow_update(struct qp *qp, struct flow *flow, uint64_t now)
@@ -96,6 +105,6 @@ void flow_update(struct qp *qp, struct flow *flow, uint64_t now)
 		timer_set(&srd->timers, &flow->timer, NEVER);
 		return;
 	}
-	move(flow, flow_may_send(qp, flow, now) ? &srd->ready : NULL);
+	move(flow, flow_may_send(flow, now) ? &srd->ready : NULL);
 	timer_set(&srd->timers, &flow->timer, recovery_deadline(qp, flow, now));
 }

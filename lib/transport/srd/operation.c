@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* From a send to its segments, and from their ends to its completion. */
+#include <stdlib.h>
+
 #include <rte_common.h>
 
 #include "transport/srd/srd.h"
@@ -20,14 +22,15 @@ static struct srd_operation *take_operation(struct qp *qp)
 
 static void enqueue(struct srd_operation *operation)
 {
-	TAILQ_INSERT_TAIL(&operation->flow->queue, operation, entry);
+	TAILQ_INSERT_TAIL(&operation->flow->queues[operation->is_closing], operation, entry);
+	operation->ticket = operation->flow->tickets++;
 	operation->is_queued = true;
 }
 
 static void dequeue(struct srd_operation *operation)
 {
 	if (operation->is_queued)
-		TAILQ_REMOVE(&operation->flow->queue, operation, entry);
+		TAILQ_REMOVE(&operation->flow->queues[operation->is_closing], operation, entry);
 	operation->is_queued = false;
 }
 
@@ -103,23 +106,35 @@ static uint64_t bit_of(uint32_t psn)
 	return UINT64_C(1) << psn % 64;
 }
 
-static struct segment *take_segment(struct srd *srd, const struct flow *flow)
+static void condemn(struct srd_operation *operation, enum dpv_wc_status status)
+{
+	if (!operation->status)
+		operation->status = status;
+	dequeue(operation);
+}
+
+/* The pool grows to the most that have been in flight, so silent peers cannot use it up. */
+static struct segment *take_segment(struct srd *srd)
 {
 	struct segment *segment = TAILQ_FIRST(&srd->spare_segments);
 
-	srd->extra_segments += !TAILQ_EMPTY(&flow->segments);
-	if (!segment)
-		return &srd->segments[srd->segments_made++];
+	if (unlikely(!segment))
+		return malloc(sizeof(*segment));
 	TAILQ_REMOVE(&srd->spare_segments, segment, entry);
 	return segment;
 }
 
-struct segment *segment_cut(struct qp *qp, struct flow *flow, uint64_t now)
+struct segment *segment_cut(struct qp *qp, struct srd_operation *operation, uint64_t now)
 {
-	struct srd_operation *operation = TAILQ_FIRST(&flow->queue);
-	struct segment *segment = take_segment(qp->srd, flow);
+	struct flow *flow = operation->flow;
+	struct segment *segment = take_segment(qp->srd);
 	uint32_t left = operation->wqe->length - operation->offset;
 
+	if (unlikely(!segment)) {
+		condemn(operation, DPV_WC_LOC_QP_OP_ERR);
+		finish_if_done(qp, operation);
+		return NULL;
+	}
 	*segment = (struct segment){
 		.operation = operation,
 		.first_sent_at = now,
@@ -143,7 +158,6 @@ static void release(struct srd *srd, struct segment *segment)
 
 	TAILQ_REMOVE(&flow->segments, segment, entry);
 	TAILQ_INSERT_HEAD(&srd->spare_segments, segment, entry);
-	srd->extra_segments -= !TAILQ_EMPTY(&flow->segments);
 	if (segment->is_lost)
 		flow->lost--;
 	else
@@ -152,13 +166,6 @@ static void release(struct srd *srd, struct segment *segment)
 	*word_of(flow, segment->psn) &= ~bit_of(segment->psn);
 	while (flow->base != flow->next_psn && !(*word_of(flow, flow->base) & bit_of(flow->base)))
 		flow->base++;
-}
-
-static void condemn(struct srd_operation *operation, enum dpv_wc_status status)
-{
-	if (!operation->status)
-		operation->status = status;
-	dequeue(operation);
 }
 
 void segment_finish(struct qp *qp, struct segment *segment, enum dpv_wc_status status)
@@ -182,9 +189,11 @@ void operations_end(struct qp *qp, struct flow *flow, enum dpv_wc_status status)
 
 	while (!TAILQ_EMPTY(&flow->segments))
 		segment_finish(qp, TAILQ_FIRST(&flow->segments), status);
-	for (operation = TAILQ_FIRST(&flow->queue); operation; operation = next) {
-		next = TAILQ_NEXT(operation, entry);
-		condemn(operation, status);
-		finish_if_done(qp, operation);
+	for (size_t i = 0; i < RTE_DIM(flow->queues); i++) {
+		for (operation = TAILQ_FIRST(&flow->queues[i]); operation; operation = next) {
+			next = TAILQ_NEXT(operation, entry);
+			condemn(operation, status);
+			finish_if_done(qp, operation);
+		}
 	}
 }

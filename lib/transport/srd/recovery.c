@@ -63,8 +63,8 @@ static bool await_receive(const struct answer *answer, struct segment *segment)
 	if (!segment->operation->is_closing ||
 	    (limit != RNR_RETRY_FOREVER && segment->operation->rnr_retries++ == limit))
 		return false;
-	if (flow->resume_at <= answer->now) {
-		flow->resume_at = answer->now + (FIRST_PAUSE << flow->refusals);
+	if (flow->refused_until <= answer->now) {
+		flow->refused_until = answer->now + (FIRST_PAUSE << flow->refusals);
 		flow->refusals += flow->refusals < MAX_PAUSE_DOUBLINGS;
 	}
 	segment_put_off(answer->qp, segment);
@@ -75,9 +75,16 @@ static void take_verdict(const struct answer *answer, struct segment *segment, u
 {
 	const struct srd_operation *operation = segment->operation;
 
-	if (verdict == VERDICT_NONE || verdict >= VERDICTS ||
-	    (verdict == VERDICT_EXECUTED && wqe_is(operation->wqe, WR_RD_ATOMIC)))
+	if (verdict >= VERDICTS ||
+	    (verdict <= VERDICT_EXECUTED && wqe_is(operation->wqe, WR_RD_ATOMIC)))
 		return;
+	if (verdict == VERDICT_NONE) {
+		/* It arrived and was not judged, so it counts as overtaken. */
+		if (unlikely(names_sending(answer->packet, segment)))
+			answer->flow->answered_serial =
+				RTE_MAX(answer->flow->answered_serial, segment->serial + 1);
+		return;
+	}
 	note_arrival(answer, segment);
 	if (unlikely(verdict == VERDICT_NO_RECEIVE) && await_receive(answer, segment))
 		return;
@@ -197,6 +204,8 @@ uint64_t recovery_deadline(const struct qp *qp, const struct flow *flow, uint64_
 	const struct segment *oldest = first_in_flight(flow);
 	uint64_t deadline = flow->resume_at > now ? flow->resume_at : NEVER;
 
+	if (flow->refused_until > now)
+		deadline = RTE_MIN(deadline, flow->refused_until);
 	if (!oldest)
 		return deadline;
 	deadline = RTE_MIN(deadline, loss_time(flow, oldest));

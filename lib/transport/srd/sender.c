@@ -97,17 +97,17 @@ static struct segment *revive(struct qp *qp, struct flow *flow)
 }
 
 /* A flow's sends may name different address handles, but those share a next hop. */
-static const struct path *path_of(const struct flow *flow)
+static const struct path *path_of(const struct flow *flow, uint64_t now)
 {
 	const struct srd_operation *operation =
-		flow->lost ? TAILQ_FIRST(&flow->segments)->operation : TAILQ_FIRST(&flow->queue);
+		flow->lost ? TAILQ_FIRST(&flow->segments)->operation : flow_next(flow, now);
 
 	return operation->wqe->ud.path;
 }
 
 static void take_turn(struct qp *qp, struct flow *flow, struct frame_supply *supply, uint64_t now)
 {
-	packed_mac mac = qp->site->mac_of(qp, path_of(flow), supply, flow->owes_probe);
+	packed_mac mac = qp->site->mac_of(qp, path_of(flow, now), supply, flow->owes_probe);
 
 	if (unlikely(!mac)) {
 		flow->resume_at = now + (FIRST_MAC_WAIT
@@ -115,10 +115,12 @@ static void take_turn(struct qp *qp, struct flow *flow, struct frame_supply *sup
 		if (!recovery_note_silence(qp, flow, now))
 			return;
 	}
-	for (int sent = 0; sent < TURN && supply_left(supply) && flow_may_send(qp, flow, now);
-	     sent++) {
-		send_segment(qp, flow->lost ? revive(qp, flow) : segment_cut(qp, flow, now), mac,
-			     supply, now);
+	for (int sent = 0; sent < TURN && supply_left(supply) && flow_may_send(flow, now); sent++) {
+		struct segment *segment =
+			flow->lost ? revive(qp, flow) : segment_cut(qp, flow_next(flow, now), now);
+
+		if (likely(segment))
+			send_segment(qp, segment, mac, supply, now);
 		flow->owes_probe = false;
 	}
 	flow_update(qp, flow, now);

@@ -6,6 +6,8 @@
 
 #include "transport/srd/srd.h"
 
+enum { MAX_DOUBTS = 16 };
+
 static void respond(const struct header_template *headers, struct packet *packet,
 		    const struct span *spans, unsigned int span_count, struct frame_supply *supply)
 {
@@ -172,20 +174,27 @@ static enum verdict execute_write(struct qp *qp, const struct packet *packet)
 	return VERDICT_EXECUTED;
 }
 
-static bool may_have_run(const struct session *session, const struct packet *packet, uint64_t now)
+/* Whether a packet that came at this time was first sent before the session's horizon. */
+static bool may_have_run(const struct session *session, const struct packet *packet,
+			 uint64_t came_at)
 {
 	uint16_t code = be16toh(((const struct srdeth *)packet->vendor)->age);
 	uint64_t age = (uint64_t)(code & ((1 << AGE_MANTISSA_BITS) - 1))
 		       << (code >> AGE_MANTISSA_BITS);
 
-	return code && (code == AGE_UNKNOWN || now < session->horizon + age);
+	return code && (code == AGE_UNKNOWN || came_at < session->horizon + age);
 }
 
 static enum verdict judge(struct qp *qp, const struct session *session, const struct packet *packet,
 			  uint64_t now)
 {
-	if (unlikely(may_have_run(session, packet, now)))
-		return VERDICT_FORGOTTEN;
+	const struct srdeth *header = packet->vendor;
+
+	/* If it depends on how long the packet waited in our port, a fresh copy will tell. */
+	if (unlikely(may_have_run(session, packet, qp->site->arrived_after)))
+		return may_have_run(session, packet, now) || header->attempt >= MAX_DOUBTS
+			       ? VERDICT_FORGOTTEN
+			       : VERDICT_NONE;
 	if (unlikely(packet->length > qp->conn.path.mtu))
 		return VERDICT_INVALID;
 	return packet->properties & IS_SEND ? execute_send(qp, packet) : execute_write(qp, packet);

@@ -26,8 +26,7 @@ int srd_init(struct qp *qp)
 	srd->sessions = map_create(sizeof(struct peer_key), MAX_SRD_PEERS, false);
 	srd->operations = calloc(depth, sizeof(*srd->operations));
 	srd->wqes = calloc(depth, qp->sq.stride);
-	srd->segments = calloc(depth + MAX_EXTRA_SEGMENTS, sizeof(*srd->segments));
-	if (!srd->flows || !srd->sessions || !srd->operations || !srd->wqes || !srd->segments)
+	if (!srd->flows || !srd->sessions || !srd->operations || !srd->wqes)
 		return -ENOMEM;
 	return timers_init(&srd->timers, depth);
 }
@@ -43,7 +42,11 @@ void srd_fini(struct qp *qp)
 	timers_fini(&srd->timers);
 	free(srd->operations);
 	free(srd->wqes);
-	free(srd->segments);
+	for (struct segment *segment = TAILQ_FIRST(&srd->spare_segments), *next; segment;
+	     segment = next) {
+		next = TAILQ_NEXT(segment, entry);
+		free(segment);
+	}
 	free(srd);
 }
 

@@ -43,9 +43,10 @@ struct peer_key {
 
 /* Sends finish in any order, so each is copied out of the queue, and only counted there. */
 struct srd_operation {
-	TAILQ_ENTRY(srd_operation) entry; /* In its flow's queue, or among the spare. */
+	TAILQ_ENTRY(srd_operation) entry; /* In a queue of its flow's, or among the spare. */
 	struct send_wqe *wqe;
 	struct flow *flow; /* NULL while it is spare. */
+	uint64_t ticket;   /* Its place in line, across both queues. */
 	uint32_t offset;   /* Of the first byte that has no segment yet. */
 	uint32_t segments;
 	enum dpv_wc_status status;
@@ -90,8 +91,10 @@ struct flow {
 	uint64_t unanswered[SRD_SPAN / 64]; /* A bit for each PSN from the base on. */
 
 	uint32_t operations;
-	TAILQ_HEAD(, srd_operation) queue; /* Those that have more to send. */
-	TAILQ_HEAD(, segment) segments;    /* By serial, so the lost ones come first. */
+	/* Those that have more to send, by is_closing. */
+	TAILQ_HEAD(, srd_operation) queues[2];
+	uint64_t tickets;
+	TAILQ_HEAD(, segment) segments; /* By serial, so the lost ones come first. */
 	uint32_t in_flight;
 	uint32_t lost;
 	uint64_t serial;
@@ -99,9 +102,10 @@ struct flow {
 
 	uint64_t progress_at;
 	uint64_t probed_at;
-	uint64_t resume_at; /* It pauses for a receive or a MAC. */
-	uint32_t silences;  /* Since the last progress. */
-	uint8_t refusals;   /* Pauses since a receive was last found. */
+	uint64_t resume_at;     /* It pauses for a MAC. */
+	uint64_t refused_until; /* What takes a receive pauses. */
+	uint32_t silences;      /* Since the last progress. */
+	uint8_t refusals;       /* Pauses since a receive was last found. */
 	bool owes_probe;
 
 	struct congestion congestion;
@@ -145,9 +149,6 @@ struct srd {
 	uint8_t *wqes;
 	uint32_t operations_made;
 	TAILQ_HEAD(, srd_operation) spare_operations;
-	struct segment *segments;
-	uint32_t segments_made;
-	uint32_t extra_segments; /* In use beyond the first of each flow. */
 	TAILQ_HEAD(, segment) spare_segments;
 
 	struct map *sessions;
@@ -156,8 +157,6 @@ struct srd {
 	STAILQ_HEAD(, session) owing;
 	uint64_t horizon;
 };
-
-enum { MAX_EXTRA_SEGMENTS = 4 * MAX_WINDOW };
 
 static inline bool peer_keys_equal(const struct peer_key *a, const struct peer_key *b)
 {
@@ -188,7 +187,10 @@ struct flow *flow_get(struct qp *qp, const struct send_wqe *wqe);
 /* Free a flow that has no operations. */
 void flow_forget(struct srd *srd, struct flow *flow);
 
-bool flow_may_send(const struct qp *qp, const struct flow *flow, uint64_t now);
+/* The operation that has waited longest of those that may send, or NULL. */
+struct srd_operation *flow_next(const struct flow *flow, uint64_t now);
+
+bool flow_may_send(const struct flow *flow, uint64_t now);
 
 /* Put it on the list, and set the timer, that its state now calls for. */
 void flow_update(struct qp *qp, struct flow *flow, uint64_t now);
@@ -198,8 +200,8 @@ void flow_update(struct qp *qp, struct flow *flow, uint64_t now);
 /* Take the send queue's next WQE. */
 void operation_start(struct qp *qp, const struct send_wqe *wqe, uint64_t now);
 
-/* The next segment of the flow's first operation. */
-struct segment *segment_cut(struct qp *qp, struct flow *flow, uint64_t now);
+/* An operation's next segment. For want of memory it is NULL, and the operation fails. */
+struct segment *segment_cut(struct qp *qp, struct srd_operation *operation, uint64_t now);
 
 /* Be done with a segment. Its operation ends with the first status that is not SUCCESS. */
 void segment_finish(struct qp *qp, struct segment *segment, enum dpv_wc_status status);

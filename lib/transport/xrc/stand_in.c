@@ -159,8 +159,10 @@ static enum expiry stand_in_expire(struct qp *qp, uint64_t now)
 	struct responder *responder = &qp->conn.responder;
 	struct stand_in *stand_in = &qp->stand_in;
 
-	if (stand_in->is_orphan)
+	/* The answer needs an SRQ to come to. With none left, no request could run twice. */
+	if (stand_in->is_orphan || LIST_EMPTY(&qp->group->lenders))
 		return EXPIRY_SPENT;
+	stand_in->header.srq_num = LIST_FIRST(&qp->group->lenders)->num;
 	stand_in->patience = RTE_MIN(2 * stand_in->patience, LAST_PATIENCE);
 	qp->conn.requester.deadline = now + stand_in->patience;
 	if (responder->expected_psn - responder->ack_psn > PSN_HALF)

@@ -231,6 +231,11 @@ Test(raw, an_ipv6_qp_in_another_process_gets_what_is_for_our_address)
 	remote_kill(remote);
 }
 
+static int is_from_own_mac(struct end *end, struct remote *remote)
+{
+	return !dpv_query_port(end->device, &port) && !memcmp(remote->bytes + MAC, port.mac, MAC);
+}
+
 Test(raw, a_protocol_belongs_to_one_process_of_the_link_at_a_time)
 {
 	static const uint8_t theirs[] = { 0x90, 0x00 };
@@ -249,6 +254,8 @@ Test(raw, a_protocol_belongs_to_one_process_of_the_link_at_a_time)
 			cr_assert_eq(remote_next_wc(remote).byte_len, length);
 			cr_assert_arr_eq(remote->bytes + 2 * MAC, pair.a.bytes + 2 * MAC,
 					 length - 2 * MAC);
+			/* An answer to the source must stay on the host. */
+			cr_assert(remote_call(remote, is_from_own_mac));
 		}
 		remote_kill(remote);
 		assert_ok(dpv_destroy_qp(create(&pair.a, DPV_QPT_RAW_ETHERTYPE, 0x9000)));

@@ -19,6 +19,7 @@ static void open_end(struct end *end, struct remote *remote, struct setup setup,
 	if (setup.qp.qp_type == DPV_QPT_XRC_RECV)
 		setup.qp.xrcd = dpv_open_xrcd(device, domain_fd);
 	end_open(end, device, &setup);
+	end->xrcd = setup.qp.xrcd;
 	assert_ok(dpv_dereg_mr(end->mr));
 	end->bytes = remote->bytes;
 	end->mr = dpv_reg_mr(end->pd, end->bytes, LONG, ALL_ACCESS | DPV_ACCESS_FLUSH_GLOBAL);

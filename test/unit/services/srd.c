@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* SRD: peers that are slow, absent or new hold up no other. */
 #include <signal.h>
+#include <unistd.h>
 
 #include "remote.h"
 #include "wire/slot.h"
@@ -89,6 +90,101 @@ Test(srd, requests_complete_past_one_whose_peer_is_not_ready)
 	expect_wc(&pair.a, MTU, DPV_WC_SUCCESS);
 	expect_wc(&pair.b, 0, DPV_WC_SUCCESS);
 	expect_no_wc(&pair.b);
+}
+
+Test(srd, a_send_that_waits_for_a_receive_pauses_no_write_to_that_peer)
+{
+	struct dpv_wc wc;
+
+	open_three((struct setup){ 0 });
+	assert_ok(post(&pair.a, &pair.b, DPV_WR_SEND, MTU, 1));
+	await_counter(pair.a.device, "rx_rnr_naks", 10);
+	for (int i = 0; i < 100; i++) {
+		assert_ok(post(&pair.a, &pair.b, DPV_WR_RDMA_WRITE, 0, 1));
+		settle(pair.a.device);
+		cr_assert(dpv_poll_cq(pair.a.cq, 1, &wc) == 1 && !wc.status && !wc.wr_id);
+	}
+}
+
+Test(srd, every_peer_has_its_window_however_many_are_silent)
+{
+	enum { PEERS = 64, FIRST_WINDOW = 32 };
+	struct work work;
+
+	open_three((struct setup){ .device.faults = "drop=1", .mask = DPV_QP_TIMEOUT });
+	for (int i = 0; i < PEERS; i++) {
+		prepare(&work, &pair.a, &pair.b, DPV_WR_RDMA_WRITE, 0, LONG);
+		work.wr.wr.ud.remote_qpn += i;
+		assert_ok(submit(&pair.a, &work));
+		settle(pair.a.device);
+	}
+	cr_assert_eq(counter(pair.a.device, "tx_frames") - counter(pair.a.device, "retransmits"),
+		     PEERS * FIRST_WINDOW);
+}
+
+Test(srd, a_sender_with_a_full_table_forgets_an_idle_peer)
+{
+	struct dpv_device_attr limits;
+	struct work work;
+
+	open_three((struct setup){ 0 });
+	assert_ok(dpv_query_device(pair.a.device, &limits));
+	for (uint32_t i = 0; i < limits.max_srd_peers + 10; i++) {
+		prepare(&work, &pair.a, &pair.b, DPV_WR_RDMA_WRITE, 0, 0);
+		work.wr.wr.ud.remote_qpn = dpv_qp_num(third.qp) + 1 + i;
+		assert_ok(submit(&pair.a, &work));
+		expect_status(&pair.a, DPV_WC_REM_INV_RD_REQ_ERR);
+	}
+	check_operation(&pair.a, &pair.b, DPV_WR_SEND, 1);
+}
+
+static void restart(struct end *end)
+{
+	assert_ok(set_state(end->qp, DPV_QPS_RESET));
+	end_start(end, &plain);
+}
+
+Test(srd, a_responder_with_a_full_table_serves_the_peers_that_it_has)
+{
+	struct dpv_device_attr limits;
+	uint32_t sessions = 0;
+
+	open_three((struct setup){ 0 });
+	assert_ok(dpv_query_device(pair.a.device, &limits));
+	check_operation(&third, &pair.b, DPV_WR_SEND, 1);
+	do {
+		cr_assert_lt(sessions++, 8 * limits.max_srd_peers);
+		if (sessions % 1024 == 0)
+			check_operation(&third, &pair.b, DPV_WR_SEND, 1);
+		restart(&pair.a);
+		assert_ok(post(&pair.a, &pair.b, DPV_WR_RDMA_WRITE, 0, 0));
+		settle(pair.a.device);
+	} while (dpv_poll_cq(pair.a.cq, 1, &(struct dpv_wc){ 0 }) == 1);
+	cr_assert_gt(counter(pair.a.device, "rx_no_room"), 0);
+	cr_assert_geq(sessions, limits.max_srd_peers);
+	check_operation(&third, &pair.b, DPV_WR_SEND, 1);
+}
+
+/* Its age says that it is younger than the QP, but it has waited in the port. */
+Test(srd, a_resend_that_waits_while_its_qp_restarts_is_not_delivered_again)
+{
+	const struct setup mute = { .qp.qp_type = DPV_QPT_SRD, .device.faults = "drop=1" };
+	struct end peer;
+
+	open_three((struct setup){ .mask = DPV_QP_TIMEOUT });
+	end_open(&peer, open_device(&mute), &mute);
+	end_start(&peer, &mute);
+	assert_ok(post_receive(&peer, 0, GRH + 1));
+	assert_ok(post(&pair.a, &peer, DPV_WR_SEND, 0, 1));
+	await_counter(pair.a.device, "retransmits", 1);
+	expect_status(&peer, DPV_WC_SUCCESS);
+	await_counter(pair.a.device, "retransmits", counter(pair.a.device, "retransmits") + 1);
+	restart(&peer);
+	assert_ok(post_receive(&peer, 0, GRH + 1));
+	usleep(200000);
+	expect_no_wc(&peer);
+	end_close(&peer);
+	assert_ok(dpv_close_device(peer.device));
 }
 
 Test(srd, a_request_keeps_its_place_until_its_completion_is_polled)

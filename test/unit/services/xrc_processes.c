@@ -6,6 +6,7 @@
 
 #include "remote.h"
 #include "util/prng.h"
+#include "verbs/device.h"
 
 enum { PROCESSES = 3, BATCH = 60, SLICE = 8 * MTU, NO_TIMER = 0, SHORT_TIMER = 11 };
 
@@ -378,6 +379,40 @@ Test(xrc_processes, a_target_that_fails_ends_the_receive)
 	start_long_send();
 	assert_ok(remote_call(owner, fail_target));
 	expect_abandoned_receive();
+}
+
+static int count_stand_ins(struct end *end, struct remote *remote)
+{
+	(void)remote;
+	return (int)end->device->crew.stand_ins;
+}
+
+static int replace_srq(struct end *end, struct remote *remote)
+{
+	struct dpv_srq *old = end->srq;
+
+	(void)remote;
+	end->srq = dpv_create_srq(end->pd,
+				  &(struct dpv_srq_init_attr){ .xrcd = end->xrcd, .cq = end->cq });
+	return !end->srq || dpv_destroy_srq(old);
+}
+
+Test(xrc_processes, a_stand_in_is_freed_though_the_srq_that_it_served_has_gone)
+{
+	start(16);
+	for (int i = 1; i < PROCESSES; i++) {
+		post_remote(&ours, remotes[i], DPV_WR_RDMA_WRITE, 0, 8);
+		expect_status(&ours, DPV_WC_SUCCESS);
+		cr_assert_eq(remote_call(remotes[i], count_stand_ins), 1);
+	}
+	assert_ok(remote_call(other, destroy_srq));
+	assert_ok(remote_call(third, replace_srq));
+	assert_ok(remote_call(owner, fail_target));
+	for (int naps = 0;
+	     remote_call(other, count_stand_ins) || remote_call(third, count_stand_ins); naps++) {
+		cr_assert_lt(naps, 100 * PATIENCE_SECONDS);
+		usleep(10000);
+	}
 }
 
 Test(xrc_processes, a_new_connection_ends_the_old_ones_receive)
