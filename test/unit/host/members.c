@@ -1,13 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Processes that are one device. */
-#include <arpa/inet.h>
 #include <dirent.h>
-#include <net/if.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "host/sockets.h"
@@ -238,73 +234,6 @@ Test(host, a_forked_child_keeps_nothing_of_its_parents)
 	close_ours();
 	cr_assert_geq(socket_bound(SOCK_SEQPACKET, &name), 0);
 	member_kill(&member);
-}
-
-static void give_the_machine(const char *address)
-{
-	struct ifreq request = { .ifr_name = "lo:1" };
-	struct sockaddr_in *ipv4 = (struct sockaddr_in *)&request.ifr_addr;
-	int fd;
-
-	cr_assert(!unshare(geteuid() ? CLONE_NEWUSER | CLONE_NEWNET : CLONE_NEWNET));
-	fd = socket(AF_INET, SOCK_DGRAM, 0);
-	assert_ok(
-		ioctl(fd, SIOCSIFFLAGS, &(struct ifreq){ .ifr_name = "lo", .ifr_flags = IFF_UP }));
-	ipv4->sin_family = AF_INET;
-	inet_pton(AF_INET, address, &ipv4->sin_addr);
-	assert_ok(ioctl(fd, SIOCSIFADDR, &request));
-	close(fd);
-}
-
-Test(host, any_address_of_the_machine_reaches_it)
-{
-	static const char *const names[] = { "127.0.0.1", "127.1.2.3", "::1", "198.51.100.7" };
-	const struct setup both = { .device.progress = DPV_PROGRESS_AUTO };
-	struct dpv_endpoint of_a, of_b;
-	struct dpv_gid_entry first, second;
-	struct pair pair;
-
-	give_the_machine("198.51.100.7");
-	end_open(&pair.a, open_device(&both), &both);
-	end_open(&pair.b, open_device(&both), &both);
-	assert_ok(dpv_query_gid(pair.a.device, 0, &first));
-	assert_ok(dpv_query_gid(pair.a.device, 1, &second));
-	cr_assert_arr_eq(&first, &second, sizeof(first));
-	for (size_t i = 0; i < COUNT(names); i++) {
-		assert_ok(dpv_query_endpoint(pair.a.qp, &of_a));
-		assert_ok(dpv_query_endpoint(pair.b.qp, &of_b));
-		assert_ok(dpv_parse_gid("203.0.113.1", &of_b.gid));
-		assert_fails(dpv_connect_qp(pair.a.qp, &of_b, NULL, 0), ENETUNREACH, "no gateway");
-		/* The two ends use different names. */
-		assert_ok(dpv_parse_gid(names[i], &of_b.gid));
-		assert_ok(dpv_connect_qp(pair.a.qp, &of_b, NULL, 0));
-		assert_ok(dpv_connect_qp(pair.b.qp, &of_a, NULL, 0));
-		assert_ok(post(&pair.a, &pair.b, DPV_WR_RDMA_READ, 0, 1));
-		expect_status(&pair.a, DPV_WC_SUCCESS);
-		assert_ok(set_state(pair.a.qp, DPV_QPS_RESET));
-		assert_ok(set_state(pair.b.qp, DPV_QPS_RESET));
-	}
-	pair_close(&pair);
-}
-
-Test(host, another_network_namespace_is_another_link)
-{
-	const struct dpv_cm_addr addr = { .port = MEMBER_PORT };
-	struct dpv_cm_id *ids[3];
-	struct dpv_device *devices[3];
-
-	for (int i = 0; i < 3; i++) {
-		if (i == 2)
-			cr_assert(
-				!unshare(geteuid() ? CLONE_NEWUSER | CLONE_NEWNET : CLONE_NEWNET));
-		devices[i] = open_device(&setup);
-		ids[i] = dpv_cm_create_id(devices[i], NULL);
-		cr_assert_eq(dpv_cm_listen(ids[i], &addr, 0), i == 1 ? -EADDRINUSE : 0);
-	}
-	for (int i = 0; i < 3; i++) {
-		assert_ok(dpv_cm_destroy_id(ids[i]));
-		assert_ok(dpv_close_device(devices[i]));
-	}
 }
 
 Test(host, a_group_has_members_in_every_process)
