@@ -8,6 +8,7 @@ take turns, and the goal is judged on best against best. Run it on an otherwise 
 import argparse
 import json
 import os
+import signal
 import statistics
 import subprocess
 import sys
@@ -20,6 +21,8 @@ from itertools import groupby
 from pathlib import Path
 
 import ucx
+
+Process = subprocess.Popen[str]
 
 MTU = 4096
 UNITS = {"gbps": "Gb/s", "mpps": "M/s", "p50_us": "us"}
@@ -182,8 +185,8 @@ class Bench:
         return float(done.stdout)
 
     @contextmanager
-    def link_end(self, role: str, socket: str, mode: str, size: int) -> Iterator[Iterator[str]]:
-        """Start one end of linkbench, and give the lines that it prints once its port is up."""
+    def link_end(self, role: str, socket: str, mode: str, size: int) -> Iterator[Process]:
+        """Start one end of linkbench, and give it once its port is up."""
         command = [str(self.build / "test/bench/linkbench"),
                    "--lcores", f"0@{self.cpus[role == 'client']}", "--no-pci", "--no-huge",
                    "-m", "256", "--no-shconf", "--no-telemetry", "--log-level=3",
@@ -193,7 +196,7 @@ class Bench:
             try:
                 if not process.stdout or process.stdout.readline() != "started\n":
                     raise BenchError(f"linkbench {mode} did not start")
-                yield process.stdout
+                yield process
             finally:
                 process.kill()
 
@@ -202,7 +205,11 @@ class Bench:
         server_mode, client_mode = ("pong", "ping") if key == LATENCY else ("sink", "send")
         with self.link_end("server", socket, server_mode, size) as server, \
                 self.link_end("client", socket, client_mode, size) as client:
-            line = next(client if key == LATENCY else server, "")
+            line = next((client if key == LATENCY else server).stdout or iter(()), "")
+            # A memif port can crash when its peer goes, so the server must not see the client die.
+            server.send_signal(signal.SIGSTOP)
+            if server.returncode is None:
+                os.waitid(os.P_PID, server.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
         if not line.startswith("{"):
             raise BenchError("linkbench gave no result")
         return float(json.loads(line)[key])

@@ -8,8 +8,8 @@
  * into a frame, and the receiver copies it to its place in another. There is no ICRC,
  * acknowledgement or completion. sink and ping print a line of JSON.
  *
- * The process lingers after its work, and is meant to be killed together with its peer: a memif
- * port whose peer goes away can crash.
+ * The process lingers after its work, and is meant to be stopped before its peer is killed: a
+ * memif port whose peer goes away can crash.
  */
 #include <stdio.h>
 #include <stdlib.h>
