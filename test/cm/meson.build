@@ -9,5 +9,4 @@ cm_sources = files(
   'threads.c',
 )
 
-test('cm', executable('cm', cm_sources, '../unit/fixture.c',
-  dependencies: [core_dep, criterion]), timeout: 600)
+test('cm', executable('cm', cm_sources, dependencies: fixture_dep), timeout: 600)

@@ -9,7 +9,6 @@ events_sources = files(
   'waiting.c',
 )
 
-test('events', executable('events', events_sources, '../unit/fixture.c',
-  dependencies: [core_dep, criterion]), timeout: 600)
+test('events', executable('events', events_sources, dependencies: fixture_dep), timeout: 600)
 
 executable('stress', 'stress.c', 'stress_ends.c', 'stress_services.c', dependencies: core_dep)

@@ -1,3 +1,7 @@
+fixture_dep = declare_dependency(
+  link_whole: static_library('fixture', 'fixture.c', dependencies: [core_dep, criterion]),
+  dependencies: [core_dep, criterion])
+
 unit_sources = files(
   'addresses.c',
   'containers.c',
@@ -42,7 +46,7 @@ unit_sources = files(
   'windows/revoking.c',
 )
 
-test('unit', executable('unit', unit_sources, 'fixture.c',
-  dependencies: [core_dep, criterion, cc.find_library('rte_net_ring')]), timeout: 600)
-test('hugepages', executable('hugepages', 'hugepages.c', 'fixture.c',
-  dependencies: [core_dep, criterion]), is_parallel: false)
+test('unit', executable('unit', unit_sources,
+  dependencies: [fixture_dep, cc.find_library('rte_net_ring')]), timeout: 600)
+test('hugepages', executable('hugepages', 'hugepages.c', dependencies: fixture_dep),
+  is_parallel: false)
