@@ -149,7 +149,7 @@ def test_a_silent_peer_ends_the_request_and_the_next_starts_a_session(connect):
     assert len(qp.resends) >= 2
     first, qp.session, qp.originals = qp.session, None, {}
     qp.expect_sent(start_write(qp, 1), status="RETRY_EXC_ERR")
-    assert qp.session != first
+    assert qp.session == (first + 1) % 2**32
 
 
 def test_a_qp_that_is_reset_starts_a_session(qp):
@@ -159,7 +159,7 @@ def test_a_qp_that_is_reset_starts_a_session(qp):
     first, qp.session, qp.originals = qp.session, None, {}
     qp.establish()
     request = start_write(qp, 1)
-    assert qp.session != first
+    assert qp.session == (first + 1) % 2**32
     qp.answer(verdicts(0, DONE))
     qp.expect_sent(request)
 

@@ -61,7 +61,7 @@ struct flow *flow_get(struct qp *qp, const struct send_wqe *wqe)
 		return NULL;
 	*flow = (struct flow){
 		.key = key_of(&path->local_ip, &path->peer_ip, wqe->ud.dest_qp),
-		.session = (uint32_t)prng_next(&qp->srd->sessions_prng),
+		.session = qp->srd->next_session++,
 		.base = qp->conn.requester.high,
 		.next_psn = qp->conn.requester.high,
 		.timer.when = NEVER,

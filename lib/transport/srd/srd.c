@@ -53,7 +53,9 @@ void srd_fini(struct qp *qp)
 void srd_start_life(struct qp *qp, uint64_t now, uint64_t random)
 {
 	qp->srd->horizon = now;
-	qp->srd->sessions_prng.state = random;
+	if (!qp->srd->has_lived)
+		qp->srd->next_session = (uint32_t)random;
+	qp->srd->has_lived = true;
 	qp->srd->ports_prng.state = qp->num;
 }
 

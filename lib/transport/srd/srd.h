@@ -135,7 +135,9 @@ struct session {
 };
 
 struct srd {
-	struct prng sessions_prng;
+	/* Counted, through resets too: random ones would repeat, and get an old one's verdicts. */
+	uint32_t next_session;
+	bool has_lived;
 	struct prng ports_prng;
 
 	struct map *flows;

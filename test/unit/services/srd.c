@@ -165,6 +165,24 @@ Test(srd, a_responder_with_a_full_table_serves_the_peers_that_it_has)
 	check_operation(&third, &pair.b, DPV_WR_SEND, 1);
 }
 
+/* With one first PSN, a session number that came twice would get the old session's verdict. */
+Test(srd, no_restart_is_taken_for_an_earlier_one)
+{
+	struct dpv_device_attr limits;
+
+	open_three((struct setup){ 0 });
+	assert_ok(dpv_query_device(pair.a.device, &limits));
+	pair.a.bytes[0] = 1;
+	for (uint32_t i = 0; i < limits.max_srd_peers; i++) {
+		assert_ok(set_state(pair.a.qp, DPV_QPS_RESET));
+		end_start(&pair.a, &(struct setup){ .mask = DPV_QP_SQ_PSN });
+		pair.b.bytes[0] = 0;
+		assert_ok(post(&pair.a, &pair.b, DPV_WR_RDMA_WRITE, 0, 1));
+		expect_status(&pair.a, DPV_WC_SUCCESS);
+		cr_assert_eq(pair.b.bytes[0], 1, "write %u succeeded and did not land", i);
+	}
+}
+
 /* Its age says that it is younger than the QP, but it has waited in the port. */
 Test(srd, a_resend_that_waits_while_its_qp_restarts_is_not_delivered_again)
 {
