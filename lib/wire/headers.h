@@ -64,7 +64,7 @@ struct relayeth {
 	uint64_t
 		turn; /* Rises each time that the target turns to a process. 0 asks for a replay. */
 	uint32_t target_qp;
-	uint32_t connection; /* Random, and new after each RESET of the target. */
+	uint32_t connection; /* Random at first, and one more after each RESET of the target. */
 	union {
 		uint32_t psn; /* In a request: the first that is unanswered, and the MSN before it.
 			       */

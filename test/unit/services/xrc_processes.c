@@ -7,6 +7,7 @@
 #include "remote.h"
 #include "util/prng.h"
 #include "verbs/device.h"
+#include "verbs/objects.h"
 
 enum { PROCESSES = 3, BATCH = 60, SLICE = 8 * MTU, NO_TIMER = 0, SHORT_TIMER = 11 };
 
@@ -412,6 +413,31 @@ Test(xrc_processes, a_stand_in_is_freed_though_the_srq_that_it_served_has_gone)
 	     remote_call(other, count_stand_ins) || remote_call(third, count_stand_ins); naps++) {
 		cr_assert_lt(naps, 100 * PATIENCE_SECONDS);
 		usleep(10000);
+	}
+}
+
+static int connection_number(struct end *end, struct remote *remote)
+{
+	(void)remote;
+	return (int)end->qp->wqp.qp.relay.connection;
+}
+
+/* A stand-in would take a number that came twice for its own connection's, and repeat an ACK. */
+Test(xrc_processes, a_target_counts_its_connections)
+{
+	uint32_t first;
+
+	start(16);
+	first = remote_call(owner, connection_number);
+	for (uint32_t i = 1; i < 4; i++) {
+		if (i % 2)
+			assert_ok(remote_call(owner, fail_target));
+		connect_with(16);
+		cr_assert_eq((uint32_t)remote_call(owner, connection_number), first + i);
+		ours.bytes[0] = i;
+		post_remote(&ours, other, DPV_WR_RDMA_WRITE, 0, 1);
+		expect_status(&ours, DPV_WC_SUCCESS);
+		cr_assert_eq(other->bytes[0], i);
 	}
 }
 
