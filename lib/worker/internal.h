@@ -33,18 +33,23 @@ static inline void worker_read_clock(struct worker *worker)
 	worker->now = unlikely(worker->clock) ? *worker->clock : clock_now();
 }
 
+/* link_state.c: these need the role. */
+
+/* Do the link's housekeeping and look at its state, as far as either is due. */
+void worker_tend_link(struct worker *worker);
+
+/* Whether a link that is refusing frames has had long enough. */
+bool worker_link_is_dead(struct worker *worker);
+
 /* Offer the link what is built. Needs the role. */
 static inline void worker_flush(struct worker *worker)
 {
 	lazy_lock_drop(&worker->commons);
 	if (outbox_needs_flush(&worker->outbox))
-		outbox_flush(&worker->outbox, worker->link, &worker->counters, worker->now);
+		outbox_flush(&worker->outbox, worker->link, &worker->counters, worker->now,
+			     unlikely(worker->outbox.refused_since != NEVER) &&
+				     worker_link_is_dead(worker));
 }
-
-/* link_state.c: this needs the role. */
-
-/* Do the link's housekeeping and look at its state, as far as either is due. */
-void worker_tend_link(struct worker *worker);
 
 /* step.c: these need the role. */
 

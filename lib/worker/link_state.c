@@ -5,6 +5,12 @@
 /* Between looks at the link's state, each of which may be a system call. */
 #define LINK_CHECK (100 * MSEC)
 
+/*
+ * A link that is down looks like one that is full. After this long we treat it as one that loses
+ * frames, so that retry counts can run out and other traffic can pass.
+ */
+#define STALL_LIMIT (50 * MSEC)
+
 /* One at each look, as a switch or bridge may not pass the first. */
 enum { ANNOUNCEMENTS = 5 };
 
@@ -36,6 +42,23 @@ static void check_link(struct worker *worker)
 		worker->announced = 0;
 	if (worker->check_link_at != NEVER)
 		worker->check_link_at = worker->now + LINK_CHECK;
+}
+
+/* A port that loops back is also full while one of our own workers is kept off its CPU. */
+bool worker_link_is_dead(struct worker *worker)
+{
+	uint64_t refused_since = worker->outbox.refused_since;
+	bool is_dead = true;
+
+	if (worker->now < refused_since + STALL_LIMIT)
+		return false;
+	FOR_EACH_WORKER(receiver, worker->crew) {
+		if (receiver->waiting.since <= refused_since) {
+			worker_nudge(receiver);
+			is_dead = false;
+		}
+	}
+	return is_dead;
 }
 
 void worker_tend_link(struct worker *worker)

@@ -9,12 +9,6 @@
 #include "util/clock.h"
 #include "wire/packet.h"
 
-/*
- * A link that is down looks like one that is full. After this long we treat it as one that loses
- * frames, so that retry counts can run out and other traffic can pass.
- */
-#define STALL_LIMIT (50 * MSEC)
-
 static uint32_t send_frames(struct link *link, struct frame *frames, uint32_t count)
 {
 	uint32_t done = 0, wanted, got;
@@ -90,7 +84,7 @@ static void replace(struct outbox *outbox, struct link *link, uint32_t count)
 }
 
 static void send_built(struct outbox *outbox, struct link *link, struct counters *counters,
-		       uint64_t now)
+		       uint64_t now, bool gives_up)
 {
 	uint32_t built = outbox_built(outbox);
 	uint32_t sent = send_frames(link, outbox->frames, built);
@@ -101,16 +95,17 @@ static void send_built(struct outbox *outbox, struct link *link, struct counters
 		replace(outbox, link, sent);
 	} else if (outbox->refused_since == NEVER) {
 		outbox->refused_since = now;
-	} else if (now >= outbox->refused_since + STALL_LIMIT) {
+	} else if (gives_up) {
 		counters->value[COUNT_tx_link_stalled] += built;
 		release_frames(link, outbox->frames, built);
 		replace(outbox, link, built);
 	}
 }
 
-void outbox_flush(struct outbox *outbox, struct link *link, struct counters *counters, uint64_t now)
+void outbox_flush(struct outbox *outbox, struct link *link, struct counters *counters, uint64_t now,
+		  bool gives_up)
 {
 	if (likely(outbox_built(outbox)))
-		send_built(outbox, link, counters, now);
+		send_built(outbox, link, counters, now, gives_up);
 	top_up(outbox, link);
 }

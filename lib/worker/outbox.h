@@ -18,9 +18,9 @@ struct outbox {
 void outbox_init(struct outbox *outbox, struct link *link);
 void outbox_fini(struct outbox *outbox, struct link *link);
 
-/* Offer the built frames to the link, and top up the empty ones. */
-void outbox_flush(struct outbox *outbox, struct link *link, struct counters *counters,
-		  uint64_t now);
+/* Offer the built frames to the link, and top up the rest. Giving up drops refused ones. */
+void outbox_flush(struct outbox *outbox, struct link *link, struct counters *counters, uint64_t now,
+		  bool gives_up);
 
 static inline uint32_t outbox_built(const struct outbox *outbox)
 {

@@ -60,7 +60,8 @@ void worker_send(struct worker *worker, struct worker_qp *wqp)
 static void take_in(struct worker *worker, struct frame *frames, unsigned int count)
 {
 	worker->counters.value[COUNT_rx_frames] += count;
-	worker->site.arrived_after = worker->waiting.since;
+	worker->site.arrived_after =
+		atomic_load_explicit(&worker->waiting.since, memory_order_relaxed);
 	if (worker->crew->size > 1)
 		count = handover_sort(worker, frames, count);
 	worker_receive(worker, frames, count, FROM_LINK);
@@ -74,7 +75,9 @@ static void note_burst(struct worker *worker, unsigned int count, bool is_draine
 	worker->waiting.frames += count;
 	if (!is_drained && worker->waiting.frames < MAX_WAITING)
 		return;
-	worker->waiting.since = is_drained ? step_before : worker->waiting.counted_from;
+	atomic_store_explicit(&worker->waiting.since,
+			      is_drained ? step_before : worker->waiting.counted_from,
+			      memory_order_release);
 	worker->waiting.counted_from = step_before;
 	worker->waiting.frames = 0;
 }

@@ -71,7 +71,8 @@ struct worker {
 	uint32_t timer_delays;
 	/* How long frames may have waited in the port. */
 	struct {
-		uint64_t since;        /* All that came before this have been taken in. */
+		/* All that came before this have been taken in. Other workers may read it. */
+		_Atomic uint64_t since;
 		uint64_t counted_from; /* The time from which it has taken in so many frames. */
 		uint32_t frames;
 	} waiting;

@@ -5,10 +5,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <rte_eth_ring.h>
 #include <rte_ethdev.h>
 
 #include "fixture.h"
+#include "verbs/objects.h"
 #include "worker/cpus.h"
+#include "worker/internal.h"
 
 enum { LENGTH = 1 << 20, WORKERS = 3, MANY = 8000 };
 
@@ -203,7 +206,9 @@ static void expect_many(struct end *at, uint32_t count)
 	for (uint32_t i = 0; i < count; i++) {
 		struct dpv_wc wc = next_wc(at);
 
-		cr_assert(wc.status == DPV_WC_SUCCESS && wc.imm_data == i);
+		cr_assert(wc.status == DPV_WC_SUCCESS && wc.imm_data == i,
+			  "message %u came for %u: %s", wc.imm_data, i,
+			  dpv_wc_status_str(wc.status));
 	}
 }
 
@@ -231,6 +236,50 @@ Test(workers, a_move_keeps_unreliable_messages_in_order)
 		expect_many(&pair.b, MANY);
 		pair_close(&pair);
 	}
+}
+
+/* Holding its role is as good as taking its CPU. */
+Test(workers, a_port_that_loops_back_waits_for_a_worker_that_is_away)
+{
+	for (int round = 0; round < 2; round++) {
+		struct pair pair = pair_open(deep_setup(round ? "net_ring0" : "host", DPV_QPT_UC));
+		struct worker *receiver = worker_of(&pair.b.qp->wqp);
+
+		cr_assert_neq(dpv_qp_worker(pair.a.qp), dpv_qp_worker(pair.b.qp));
+		worker_lock(receiver);
+		post_many(&pair.a, &pair.b, MANY, 8);
+		usleep(150000);
+		worker_unlock(receiver);
+		cr_assert_eq(counter(pair.a.device, "tx_link_stalled"), 0);
+		expect_many(&pair.b, MANY);
+		pair_close(&pair);
+	}
+}
+
+Test(workers, a_port_that_takes_nothing_is_given_up_on_while_other_workers_sleep)
+{
+	static const uint8_t mac[6] = { 2, 0, 0, 0, 0, 2 };
+	struct setup setup = crew_setup("net_null0", DPV_PROGRESS_AUTO);
+	struct dpv_endpoint peer = { .qp_num = 2 };
+	struct rte_ring *in, *out;
+	struct end end;
+
+	/* That starts EAL. */
+	assert_ok(dpv_close_device(open_device(&setup)));
+	in = rte_ring_create("in", 2, SOCKET_ID_ANY, 0);
+	out = rte_ring_create("out", 2, SOCKET_ID_ANY, 0);
+	cr_assert_geq(rte_eth_from_rings("full", &in, 1, &out, 1, 0), 0);
+	setup.device.port = "net_ring_full";
+	end_open(&end, open_device(&setup), &setup);
+	assert_ok(dpv_parse_gid("192.0.2.2", &peer.gid));
+	assert_ok(dpv_set_neighbour(end.device, &peer.gid, mac));
+	assert_ok(dpv_connect_qp(end.qp, &peer, &(struct dpv_qp_attr){ .timeout = 8 },
+				 DPV_QP_TIMEOUT));
+	assert_ok(post(&end, &end, DPV_WR_RDMA_WRITE, 0, LENGTH));
+	await_counter(end.device, "tx_link_stalled", 1);
+	expect_status(&end, DPV_WC_RETRY_EXC_ERR);
+	end_close(&end);
+	assert_ok(dpv_close_device(end.device));
 }
 
 Test(workers, a_sender_to_a_group_waits_for_other_workers)
