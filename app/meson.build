@@ -43,6 +43,9 @@ dpv_sources = files(
   'share/command.c',
 )
 
-executable('dpv', dpv_sources, dependencies: dpverbs_dep, install: true)
+programs = [executable('dpv', dpv_sources, dependencies: dpverbs_dep, install: true)]
 
 subdir('examples')
+
+# Everything but the tests.
+alias_target('product', programs)

@@ -1,11 +1,11 @@
 criterion = dependency('criterion', include_type: 'system')
 
 # For tests that reach below the public API. It is shared, so that LTO runs once for all of them.
-# With -fPIC they make no copies of its variables.
+# With -fPIC they make no copies of its variables. Optimising them further costs more than it saves.
 core_dep = declare_dependency(
   link_with: shared_library('dpverbs-internal', link_whole: core, dependencies: lib_deps,
     link_args: '-Wl,-z,nodelete'),
-  compile_args: '-fPIC',
+  compile_args: ['-fPIC', '-O1', '-fno-lto'],
   include_directories: internal_include,
   dependencies: lib_deps)
 

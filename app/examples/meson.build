@@ -1,3 +1,3 @@
 foreach name : ['callback', 'datagram', 'echo_client', 'echo_server', 'hello', 'read_file', 'xrc']
-  executable(name, name + '.c', dependencies: [dpverbs_dep, dependency('threads')])
+  programs += executable(name, name + '.c', dependencies: [dpverbs_dep, dependency('threads')])
 endforeach
