@@ -68,14 +68,11 @@ void qp_fini(struct qp *qp)
 
 void qp_start_life(struct qp *qp, uint64_t now, uint64_t random)
 {
-	if (qp->kind == QP_SRD) {
+	if (qp->kind == QP_SRD)
 		srd_start_life(qp, now, random);
-	} else if (qp->kind == QP_XRC_TARGET) {
-		struct relay *relay = &qp->relay;
-
-		relay->connection = relay->has_lived ? relay->connection + 1 : (uint32_t)random;
-		relay->has_lived = true;
-	}
+	else if (qp->kind == QP_XRC_TARGET)
+		qp->relay.connection = qp->has_lived ? qp->relay.connection + 1 : (uint32_t)random;
+	qp->has_lived = true;
 }
 
 void qp_join_group(struct qp *qp, struct qp_group *group)

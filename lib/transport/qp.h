@@ -29,6 +29,7 @@ struct qp {
 	uint32_t access;       /* The remote operations that the peer may use. */
 	uint32_t qkey;
 	uint16_t pkey;
+	bool has_lived; /* It has reached RTR before. RESET does not clear this. */
 	struct domain domain;
 	struct domain recv_domain; /* An SRQ has a PD of its own. */
 	struct shared_queue *srq;

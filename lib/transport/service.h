@@ -81,7 +81,6 @@ struct relay {
 	uint64_t turns;
 	/* Counted, through resets too: random ones would repeat, and get an old stand-in's ACKs. */
 	uint32_t connection;
-	bool has_lived;
 	/* In a turn, the PSNs from the expected one up to sent_psn are with the slot's process. */
 	bool in_turn;
 	bool is_midway;    /* The last of them ended no message. */

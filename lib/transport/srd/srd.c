@@ -53,9 +53,8 @@ void srd_fini(struct qp *qp)
 void srd_start_life(struct qp *qp, uint64_t now, uint64_t random)
 {
 	qp->srd->horizon = now;
-	if (!qp->srd->has_lived)
+	if (!qp->has_lived)
 		qp->srd->next_session = (uint32_t)random;
-	qp->srd->has_lived = true;
 	qp->srd->ports_prng.state = qp->num;
 }
 

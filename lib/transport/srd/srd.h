@@ -137,7 +137,6 @@ struct session {
 struct srd {
 	/* Counted, through resets too: random ones would repeat, and get an old one's verdicts. */
 	uint32_t next_session;
-	bool has_lived;
 	struct prng ports_prng;
 
 	struct map *flows;

@@ -191,8 +191,7 @@ static void target_stop(struct qp *qp)
 {
 	while (hold_oldest(qp))
 		hold_drop(qp);
-	qp->relay = (struct relay){ .connection = qp->relay.connection,
-				    .has_lived = qp->relay.has_lived };
+	qp->relay = (struct relay){ .connection = qp->relay.connection };
 	STAILQ_INIT(&qp->relay.held);
 	/* The receive is an SRQ's, whose owner may know nothing of this QP. */
 	rq_abort(qp, DPV_WC_WR_FLUSH_ERR);
