@@ -15,13 +15,6 @@ enum {
 	REPLAYED_SERVICE_SEEDS = 8,
 };
 
-/* The sanitizers slow a seed fivefold. They run every third, and may leave something out. */
-#ifdef __SANITIZE_ADDRESS__
-enum { STRIDE = 3 };
-#else
-enum { STRIDE = 1 };
-#endif
-
 /* What the seeds must have covered between them. */
 static const char *const required[] = {
 	/* The network. */
@@ -86,19 +79,13 @@ static const char *const required_of_walks[] = {
 		"to RESET", "destroyed", "send dropped", "RETRY_EXC_ERR", "RNR_RETRY_EXC_ERR", \
 		"REM_OP_ERR", "others finished beside a deaf receiver"
 
-static void expect_covered(const char *what)
-{
-	if (STRIDE == 1)
-		cr_expect(tally_of(what), "no seed covered: %s", what);
-}
-
 static void check_service(uint64_t (*run)(uint64_t seed, enum trace_mode mode),
 			  const char *const *covered)
 {
-	for (uint64_t seed = 1; seed <= SERVICE_SEEDS; seed += STRIDE)
+	for (uint64_t seed = 1; seed <= SERVICE_SEEDS; seed++)
 		run(seed, TRACE_OFF);
 	for (; *covered; covered++)
-		expect_covered(*covered);
+		cr_expect(tally_of(*covered), "no seed covered: %s", *covered);
 }
 
 Test(sim, no_rd_qp_blocks_or_breaks_another)
@@ -179,20 +166,22 @@ Test(sim, raw_frames_reach_only_their_qp_beside_rc)
 
 Test(sim, rc_keeps_its_promises_under_every_fault)
 {
-	for (uint64_t seed = 1; seed <= SEEDS; seed += STRIDE)
+	for (uint64_t seed = 1; seed <= SEEDS; seed++)
 		sim_run(seed, TRACE_OFF);
 	for (size_t i = 0; i < sizeof(required) / sizeof(required[0]); i++)
-		expect_covered(required[i]);
+		cr_expect(tally_of(required[i]), "no seed covered: %s", required[i]);
 	for (size_t i = 0; i < mishap_type_count; i++)
-		expect_covered(mishap_types[i].name);
+		cr_expect(tally_of(mishap_types[i].name), "no request failed for: %s",
+			  mishap_types[i].name);
 }
 
 Test(sim, every_service_survives_a_walk_of_control_calls)
 {
-	for (uint64_t seed = 1; seed <= WALK_SEEDS; seed += STRIDE)
+	for (uint64_t seed = 1; seed <= WALK_SEEDS; seed++)
 		walk_run(seed, TRACE_OFF);
 	for (size_t i = 0; i < sizeof(required_of_walks) / sizeof(required_of_walks[0]); i++)
-		expect_covered(required_of_walks[i]);
+		cr_expect(tally_of(required_of_walks[i]), "no seed covered: %s",
+			  required_of_walks[i]);
 }
 
 static void check_replays(uint64_t (*run)(uint64_t seed, enum trace_mode mode), int seeds)

@@ -69,11 +69,9 @@ Test(operations, messages_of_2_to_the_31_bytes)
 	transfer(&pair, DPV_WR_SEND, longest);
 	transfer(&pair, DPV_WR_RDMA_WRITE_WITH_IMM, longest);
 	assert_fails(post(&pair.a, &pair.b, DPV_WR_SEND, 0, longest + 1), EINVAL, "2^31");
-#ifndef __SANITIZE_ADDRESS__
-	/* At the smallest MTU, one READ takes half of all PSNs. Sanitized, that takes a minute. */
+	/* At the smallest MTU, one READ takes half of all PSNs. */
 	setup.attr.path_mtu = DPV_MTU_256;
 	pair_reconnect(&pair, &setup);
-#endif
 	transfer(&pair, DPV_WR_RDMA_READ, longest);
 	pair_close(&pair);
 }
