@@ -1,4 +1,4 @@
-link_sources = files(
+lib_sources += files(
   'backlog.c',
   'capture.c',
   'faults.c',

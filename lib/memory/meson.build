@@ -1,0 +1,5 @@
+lib_sources += files(
+  'keys.c',
+  'pages.c',
+  'window.c',
+)

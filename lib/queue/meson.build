@@ -1,0 +1,9 @@
+lib_sources += files(
+  'completion_queue.c',
+  'mailbox.c',
+  'notifier.c',
+  'shared_queue.c',
+  'trigger.c',
+  'work_queue.c',
+  'wqe.c',
+)

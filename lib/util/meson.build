@@ -1,0 +1,11 @@
+lib_sources += files(
+  'clock.c',
+  'counters.c',
+  'entropy.c',
+  'error.c',
+  'id_pool.c',
+  'log.c',
+  'map.c',
+  'thread.c',
+  'timers.c',
+)
