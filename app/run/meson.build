@@ -1,0 +1,1 @@
+dpv_sources += files('command.c')
