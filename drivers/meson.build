@@ -4,6 +4,7 @@ driver_sources = files(
   'ethdev/devargs.c',
   'ethdev/eal.c',
   'ethdev/eal_args.c',
+  'ethdev/eal_folder.c',
   'ethdev/eal_log.c',
   'ethdev/fds.c',
   'ethdev/gate.c',

@@ -8,6 +8,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include <rte_cycles.h>
@@ -16,7 +18,9 @@
 #include <rte_random.h>
 
 #include "ethdev/eal_args.h"
+#include "ethdev/eal_folder.h"
 #include "ethdev/eal_log.h"
+#include "ethdev/fds.h"
 #include "util/error.h"
 #include "util/log.h"
 #include "util/thread.h"
@@ -94,7 +98,7 @@ static void *initialise(void *arg)
 	if (used >= 0 && used + 1 < args->count)
 		log_line(LEVEL_WARNING, "EAL ignores '%s', which is not an option",
 			 args->words[used + 1]);
-	if (args->has_own_prefix)
+	if (args->needs_no_folder)
 		remove_runtime_folder();
 	return NULL;
 }
@@ -140,13 +144,38 @@ static int attempt_start(const char *extra)
 	return attempt.error ? explain(&attempt, extra) : 0;
 }
 
+static bool is_in_folder(int fd, const void *folder)
+{
+	struct sockaddr_un address = { 0 };
+	socklen_t len = sizeof(address) - 1;
+
+	return getsockname(fd, (struct sockaddr *)&address, &len) == 0 &&
+	       address.sun_family == AF_UNIX && *address.sun_path &&
+	       strncmp(address.sun_path, folder, strlen(folder)) == 0;
+}
+
+static int start(const char *extra)
+{
+	int error = attempt_start(extra);
+
+	if (error) {
+		eal_folder_remove();
+		return error;
+	}
+	/* Or a child that outlives us would take telemetry's connections, and never answer. */
+	if (*rte_eal_get_runtime_dir())
+		fds_apply(is_in_folder, rte_eal_get_runtime_dir(), fd_close_on_exec);
+	eal_folder_publish();
+	return 0;
+}
+
 int eal_start(const char *extra)
 {
 	int error;
 
 	if (fatal_error)
 		return given_up();
-	error = eal_is_running() ? 0 : attempt_start(extra);
+	error = eal_is_running() ? 0 : start(extra);
 	if (!error)
 		owner = getpid();
 	return error;

@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "ethdev/eal_folder.h"
 #include "ethdev/pci.h"
 #include "util/error.h"
 #include "util/log.h"
@@ -110,13 +111,20 @@ static void add_pci(struct eal_args *args)
 	add(args, access(pci_sysfs_folder(), R_OK) == 0 ? "-a ffff:ff:1f.7" : "--no-pci");
 }
 
+/* EAL fails if it cannot make the sockets for telemetry, so without a folder there is none. */
 static void add_prefix(struct eal_args *args)
 {
+	const char *prefix = has(args, "--no-telemetry") ? NULL : eal_folder_make();
 	char word[64];
 
-	snprintf(word, sizeof(word), "--file-prefix=dpverbs-%d", getpid());
+	if (prefix) {
+		snprintf(word, sizeof(word), "--file-prefix=%s", prefix);
+	} else {
+		snprintf(word, sizeof(word), "--file-prefix=dpverbs-%d-unused", getpid());
+		add(args, "--no-telemetry");
+		args->needs_no_folder = true;
+	}
 	add(args, word);
-	args->has_own_prefix = true;
 }
 
 static void add_defaults(struct eal_args *args)
@@ -127,10 +135,8 @@ static void add_defaults(struct eal_args *args)
 		add_memory(args);
 	if (!has(args, "-a -b --allow --block --no-pci"))
 		add_pci(args);
-	if (!has(args, "--file-prefix --telemetry --proc-type"))
+	if (!has(args, "--file-prefix --proc-type"))
 		add_prefix(args);
-	if (!has(args, "--telemetry"))
-		add(args, "--no-telemetry");
 	/* EAL calls openlog(). With argv[0], this keeps syslog's defaults for the application. */
 	if (!has(args, "--syslog"))
 		add(args, "--syslog=user");

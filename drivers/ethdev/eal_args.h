@@ -12,7 +12,7 @@ struct eal_args {
 	int count;
 	char *words[EAL_MAX_WORDS + 1];
 	bool has_extra;
-	bool has_own_prefix; /* The runtime folder is named for this process. */
+	bool needs_no_folder; /* The one that EAL makes is this process's own, and stays empty. */
 	bool overflowed;
 	size_t used;
 	char text[16384];

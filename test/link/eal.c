@@ -88,7 +88,6 @@ Test(eal, the_application_is_left_alone)
 	cr_assert_arr_eq(signals_before.blocked, signals_after.blocked,
 			 sizeof(signals_after.blocked));
 	cr_assert(optind == 3 && rte_lcore_id() == LCORE_ID_ANY && rte_lcore_count() == 1);
-	cr_assert_neq(access(rte_eal_get_runtime_dir(), F_OK), 0);
 	link_close(link);
 	cr_assert_str_empty(trapped(output));
 	cr_assert_str_empty(trapped(errors));

@@ -2,7 +2,6 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -35,22 +34,10 @@ static struct link *open_end(const char *role, const char *more)
 
 static pid_t start_peer(const char *role, const char *more)
 {
-	char program[] = PEER_PROGRAM, port[128];
-	char *argv[] = { program, port, NULL };
-	pid_t pid;
+	char port[128];
 
 	snprintf(port, sizeof(port), "net_memif0,role=%s,socket=%s%s", role, socket_name, more);
-	cr_assert_eq(posix_spawn(&pid, program, NULL, NULL, argv, environ), 0);
-	return pid;
-}
-
-static void end_peer(pid_t pid, int number)
-{
-	int status;
-
-	kill(pid, number);
-	cr_assert_eq(waitpid(pid, &status, 0), pid);
-	cr_assert_eq(status, number == SIGKILL ? SIGKILL : 0);
+	return spawn_peer(port);
 }
 
 /* A burst each way, with no pause: most of the time is spent where an unmapping would be fatal. */

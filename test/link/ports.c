@@ -4,10 +4,13 @@
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <sched.h>
+#include <signal.h>
+#include <spawn.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include <rte_common.h>
 #include <rte_eal.h>
@@ -77,6 +80,25 @@ void start_own_eal(const char *vdev)
 		words[count++] = strsep(&rest, " ");
 	words[count] = NULL;
 	cr_assert_geq(rte_eal_init(count, words), 0);
+}
+
+pid_t spawn_peer(char *port)
+{
+	char program[] = PEER_PROGRAM;
+	char *argv[] = { program, port, NULL };
+	pid_t pid;
+
+	cr_assert_eq(posix_spawn(&pid, program, NULL, NULL, argv, environ), 0);
+	return pid;
+}
+
+void end_peer(pid_t pid, int number)
+{
+	int status;
+
+	kill(pid, number);
+	cr_assert_eq(waitpid(pid, &status, 0), pid);
+	cr_assert_eq(status, number == SIGKILL ? SIGKILL : 0);
 }
 
 struct link *open_port(const char *format, ...)

@@ -35,6 +35,10 @@ int count_descriptors(void);
 /* Start EAL as an application would. */
 void start_own_eal(const char *vdev);
 
+/* Run peer.c on a port, and end it with SIGKILL or SIGTERM. */
+pid_t spawn_peer(char *port);
+void end_peer(pid_t pid, int number);
+
 struct link *open_port(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void expect_refusal(const char *port, const char *eal_args, int error, const char *words);
 
