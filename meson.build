@@ -7,6 +7,7 @@ project('dpverbs', 'c',
     'warning_level=2',
     'optimization=3',
     'debug=true',
+    'default_library=both',
     # The path of a packet crosses many small files.
     'b_lto=true',
   ])
@@ -25,13 +26,29 @@ threads = dependency('threads')
 libm = cc.find_library('m')
 public_include = include_directories('include')
 
+# Programs must work with every later release, so this does not follow the version.
+soversion = '1'
+# packaging/ delivers what each folder adds here.
+public_libraries = {}
+programs = []
+
 subdir('drivers')
 subdir('lib')
 subdir('lib/ulp')
 subdir('lib/compat')
 subdir('app')
+subdir('packaging')
+
+# Everything but the tests.
+alias_target('product', libdpverbs, programs)
+
+parts = {'compat': has_compat, 'disk': has_disk, 'nbdkit': has_nbdkit, 'net': has_net,
+         'tools': has_tools}
+summary(parts, bool_yn: true)
+
 if get_option('tests')
+  foreach name, is_built : parts
+    assert(is_built, 'the tests need every part: -D@0@=enabled says what is missing'.format(name))
+  endforeach
   subdir('test')
 endif
-
-install_data('contrib/wireshark/dpverbs.lua')

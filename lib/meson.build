@@ -26,12 +26,17 @@ libdpverbs = shared_library('dpverbs',
   # EAL's threads outlive any device, so the library must never be unloaded.
   link_args: ['-Wl,--version-script=' + version_script, '-Wl,-z,nodelete'],
   link_depends: version_script,
-  version: meson.project_version(),
+  soversion: soversion,
   install: true)
 
 dpverbs_dep = declare_dependency(link_with: libdpverbs, include_directories: public_include)
 
-install_headers('../include/dpverbs/cm.h', '../include/dpverbs/verbs.h', subdir: 'dpverbs')
-import('pkgconfig').generate(name: 'dpverbs',
-  description: 'RDMA verbs over DPDK, with RoCEv2 on the wire',
-  libraries: libdpverbs)
+public_libraries += {'dpverbs': {
+  'description': 'RDMA verbs over DPDK, with RoCEv2 on the wire',
+  'headers': ['cm.h', 'verbs.h'],
+  'shared': libdpverbs,
+  'dep': dpverbs_dep,
+  'objects': core,
+  'deps': lib_deps,
+  'packages': ['libdpdk', 'numa', 'libisal'],
+}}

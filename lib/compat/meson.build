@@ -1,7 +1,13 @@
 # Only the headers of rdma-core are needed. Its libraries are the program's to link.
 rdma_headers = []
 foreach name : ['libibverbs', 'librdmacm']
-  rdma_headers += dependency(name, include_type: 'system').partial_dependency(compile_args: true)
+  rdma_library = dependency(name, include_type: 'system',
+    required: get_option('compat').disable_auto_if(meson.is_subproject()))
+  has_compat = rdma_library.found()
+  if not has_compat
+    subdir_done()
+  endif
+  rdma_headers += rdma_library.partial_dependency(compile_args: true)
 endforeach
 
 compat_sources = files(
@@ -52,3 +58,5 @@ libpreload = shared_library('dpverbs-preload',
   dependencies: [rdma_headers, dependency('dl')],
   install: true,
   install_dir: compat_dir)
+
+programs += [libcompat, libpreload]

@@ -1,3 +1,9 @@
+liburing = dependency('liburing', required: get_option('disk'))
+has_disk = liburing.found()
+if not has_disk
+  subdir_done()
+endif
+
 disk_sources = files(
   'channel.c',
   'controller/admit.c',
@@ -22,16 +28,22 @@ disk_sources = files(
 disk_map = meson.current_source_dir() / 'disk.map'
 libdisk = shared_library('dpverbs-disk', disk_sources,
   c_args: ['-fno-plt', '-fno-semantic-interposition'],
-  dependencies: [ulp_dep, dependency('liburing')],
+  dependencies: [ulp_dep, liburing],
   link_args: '-Wl,--version-script=' + disk_map,
   link_depends: disk_map,
-  version: meson.project_version(),
-  install: true)
+  soversion: soversion,
+  install: true,
+  install_rpath: '$ORIGIN')
 
 disk_dep = declare_dependency(link_with: libdisk, dependencies: dpverbs_dep)
 
-install_headers('../../../include/dpverbs/disk.h', subdir: 'dpverbs')
-import('pkgconfig').generate(name: 'dpverbs-disk',
-  description: 'SCSI storage over dpverbs queue pairs',
-  libraries: libdisk,
-  requires: 'dpverbs')
+public_libraries += {'dpverbs-disk': {
+  'description': 'SCSI storage over dpverbs queue pairs',
+  'headers': ['disk.h'],
+  'requires': ['dpverbs'],
+  'shared': libdisk,
+  'dep': disk_dep,
+  'objects': [libdisk.extract_all_objects(recursive: false), ulp_common],
+  'deps': liburing,
+  'packages': ['liburing'],
+}}
