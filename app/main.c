@@ -2,7 +2,8 @@
 /* dpv: choose a subcommand, and turn its outcome into an exit status. */
 #include <stdio.h>
 #include <string.h>
-#include <strings.h>
+
+#include <dpvtext/names.h>
 
 #include "cli/failure.h"
 #include "cli/flags.h"
@@ -38,23 +39,36 @@ static int print_help(void)
 static const struct command *find_command(const char *name)
 {
 	for (size_t i = 0; name && i < ARRAY_SIZE(commands); i++)
-		if (!strcasecmp(name, commands[i].name))
+		if (word_is(word_of(name), commands[i].name))
 			return &commands[i];
 	return NULL;
+}
+
+static int reject(const char *word)
+{
+	static const char *const flags[] = { "--help", "--version", NULL };
+	const char *names[ARRAY_SIZE(commands) + 1] = { NULL };
+
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		names[i] = commands[i].name;
+	if (!word)
+		return fail_usage("name a command: %s", name_choices(names).text);
+	return fail_usage("'%.80s' is not a command: choose %s%s", word, name_choices(names).text,
+			  name_hint(word_of(word), "", *word == '-' ? flags : names).text);
 }
 
 static int run_without_command(const char *word)
 {
 	if (!word)
-		return fail_usage("name a command: bw, lat, info, share, run, net or disk");
-	if (!strcmp(word, "--help") || !strcmp(word, "-h") || !strcasecmp(word, "help"))
+		return reject(word);
+	if (!strcmp(word, "--help") || !strcmp(word, "-h") || word_is(word_of(word), "help"))
 		return print_help();
-	if (!strcmp(word, "--version") || !strcmp(word, "-V")) {
+	if (!strcmp(word, "--version") || !strcmp(word, "-V") ||
+	    word_is(word_of(word), "version")) {
 		print_version();
 		return 0;
 	}
-	return fail_usage("'%s' is not a command: choose bw, lat, info, share, run, net or disk",
-			  word);
+	return reject(word);
 }
 
 int main(int argc, char **argv)

@@ -5,8 +5,12 @@
 #include <stdio.h>
 #include <string.h>
 
+#include <dpvtext/names.h>
+
 #include "cli/failure.h"
 #include "cli/parse.h"
+
+enum { MAX_LONG_FLAGS = 63 };
 
 static const char *const progress_names[] = { "auto", "caller", "dedicated", NULL };
 
@@ -22,16 +26,6 @@ static int parse_progress(const char *flag, const char *text, enum dpv_progress_
 	if (parse_name(flag, text, progress_names, &index))
 		return -1;
 	*mode = DPV_PROGRESS_AUTO + index;
-	return 0;
-}
-
-static int parse_workers(const char *flag, const char *text, uint32_t *workers)
-{
-	uint64_t count;
-
-	if (parse_count(flag, text, 1, MAX_WORKERS, &count))
-		return -1;
-	*workers = count;
 	return 0;
 }
 
@@ -61,14 +55,61 @@ static const char **text_setting(struct dpv_device_config *config, int flag)
 	}
 }
 
-static int reject(int flag, const char *word)
+/* The word that getopt_long() will look at next, or is halfway through. */
+static const char *next_word(int argc, char **argv)
 {
-	if (flag == ':')
-		return fail_usage("%s needs a value", word);
-	/* Halfway through a cluster such as -xa, the word is still the one before it. */
-	if (optopt > 0 && optopt < FLAG_PORT && !strchr(word, '='))
-		return fail_usage("unknown flag '-%c'", optopt);
-	return fail_usage("unknown flag '%s'", word);
+	for (int i = optind ? optind : 1; i < argc; i++)
+		if (argv[i][0] == '-' && argv[i][1])
+			return argv[i];
+	return "";
+}
+
+static struct word flag_name(const char *word)
+{
+	word += strspn(word, "-");
+	return (struct word){ word, strcspn(word, "=") };
+}
+
+static bool is_spelled_out(const char *word, const struct option *long_flags)
+{
+	size_t length = strcspn(word + 2, "=");
+
+	for (const struct option *flag = long_flags; flag->name; flag++)
+		if (strlen(flag->name) == length && !strncmp(flag->name, word + 2, length))
+			return true;
+	return false;
+}
+
+static struct phrase flag_hint(const char *word, const struct option *long_flags)
+{
+	const char *names[MAX_LONG_FLAGS + 1] = { NULL };
+
+	for (int i = 0; i < MAX_LONG_FLAGS && long_flags[i].name; i++)
+		names[i] = long_flags[i].name;
+	return name_hint(flag_name(word), "--", names);
+}
+
+int next_flag(int argc, char **argv, const char *short_flags, const struct option *long_flags)
+{
+	const char *word = next_word(argc, argv);
+	int flag = getopt_long(argc, argv, short_flags, long_flags, NULL);
+	bool is_long = !strncmp(word, "--", 2);
+
+	if (flag == -1)
+		return flag;
+	if (is_long && !is_spelled_out(word, long_flags))
+		failure_set(EXIT_USAGE, "unknown flag '%.80s'%s", word,
+			    flag_hint(word, long_flags).text);
+	else if (flag == ':')
+		failure_set(EXIT_USAGE, "%s needs a value", word);
+	else if (flag == '?' && is_long)
+		failure_set(EXIT_USAGE, "--%.*s takes no value", WORD_ARGS(flag_name(word)));
+	else if (flag == '?' && optopt > ' ' && optopt <= '~')
+		failure_set(EXIT_USAGE, "unknown flag '-%c'%s", optopt,
+			    flag_hint(word, long_flags).text);
+	else
+		return flag;
+	return '?';
 }
 
 int common_flag(struct common_flags *flags, int flag, char **argv)
@@ -76,11 +117,11 @@ int common_flag(struct common_flags *flags, int flag, char **argv)
 	const char **setting = text_setting(&flags->device, flag);
 
 	if (setting)
-		*setting = *optarg ? optarg : NULL;
+		*setting = unless_blank(optarg);
 	else if (flag == FLAG_PROGRESS)
 		return parse_progress("--progress", optarg, &flags->device.progress);
 	else if (flag == FLAG_WORKERS)
-		return parse_workers("--workers", optarg, &flags->device.workers);
+		return parse_positive("--workers", optarg, MAX_WORKERS, &flags->device.workers);
 	else if (flag == FLAG_JSON)
 		flags->json = true;
 	else if (flag == 'h')
@@ -88,16 +129,15 @@ int common_flag(struct common_flags *flags, int flag, char **argv)
 	else if (flag == 'V')
 		flags->version = true;
 	else
-		return reject(flag, argv[optind - 1]);
+		return fail_usage(flag == ':' ? "%s needs a value" : "unknown flag '%s'",
+				  argv[optind - 1]);
 	return 0;
 }
 
 static void inherit(const char **setting, const char *variable)
 {
-	const char *value = getenv(variable);
-
-	if (!*setting && value && *value)
-		*setting = value;
+	if (!*setting)
+		*setting = unless_blank(getenv(variable));
 }
 
 int device_config_from_environment(struct dpv_device_config *config)
@@ -111,7 +151,8 @@ int device_config_from_environment(struct dpv_device_config *config)
 	inherit(&config->faults, "DPV_FAULTS");
 	inherit(&progress, "DPV_PROGRESS");
 	inherit(&workers, "DPV_WORKERS");
-	if (workers && !config->workers && parse_workers("DPV_WORKERS", workers, &config->workers))
+	if (workers && !config->workers &&
+	    parse_positive("DPV_WORKERS", workers, MAX_WORKERS, &config->workers))
 		return -1;
 	if (config->progress)
 		return 0;

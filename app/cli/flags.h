@@ -52,7 +52,13 @@ struct common_flags {
 	bool version;
 };
 
-/* Take a result of getopt_long() that the subcommand does not know, its errors included. */
+/*
+ * getopt_long(), but a long flag must be spelled out, since a prefix that is unique today would be
+ * ambiguous once a flag is added. A mistake is explained with fail_usage(), and gives '?'.
+ */
+int next_flag(int argc, char **argv, const char *short_flags, const struct option *long_flags);
+
+/* Take a result of next_flag() that the subcommand does not know, its errors included. */
 int common_flag(struct common_flags *flags, int flag, char **argv);
 
 /* Fill in what no flag has set from the DPV_ variables, for commands that must see the result. */

@@ -1,127 +1,93 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "cli/parse.h"
 
-#include <ctype.h>
-#include <errno.h>
 #include <inttypes.h>
-#include <stdbool.h>
-#include <stdio.h>
-#include <string.h>
-#include <strings.h>
+
+#include <dpvtext/cpus.h>
+#include <dpvtext/names.h>
+#include <dpvtext/number.h>
 
 #include "cli/failure.h"
 
 #define MIN_SECONDS 0.001
 #define MAX_SECONDS 1e7
 
-/* Step over a decimal number. Unlike strtoull(), this takes no sign or space. */
-static bool take_number(const char **text, uint64_t *value)
+/* What to add about a word that looks as if it were a number. */
+static const char *remedy(enum whole verdict, struct word word)
 {
-	char *rest;
-
-	if (!isdigit((unsigned char)**text))
-		return false;
-	errno = 0;
-	*value = strtoull(*text, &rest, 10);
-	*text = rest;
-	return !errno;
+	if (memchr(word.text, ',', word.len))
+		return ": write no comma, and a point before a fraction";
+	if (verdict == WHOLE_AMBIGUOUS)
+		return ", where the point could mark thousands or a fraction";
+	return verdict == WHOLE_FRACTION ? ", which leaves a fraction" : "";
 }
 
 int parse_count(const char *flag, const char *text, uint64_t low, uint64_t high, uint64_t *count)
 {
-	const char *rest = text;
+	struct word word = word_of(text);
+	enum whole verdict = read_count(word, count);
 
-	if (take_number(&rest, count) && !*rest && *count >= low && *count <= high)
+	if (verdict == WHOLE_OK && *count >= low && *count <= high)
 		return 0;
-	return fail_usage("%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'", flag,
-			  low, high, text);
+	return fail_usage("%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%.*s'%s",
+			  flag, low, high, WORD_ARGS(word), remedy(verdict, word));
 }
 
-/* The power of two that a unit stands for, or -1. */
-static int unit_shift(const char *unit)
+int parse_positive(const char *flag, const char *text, uint32_t high, uint32_t *count)
 {
-	static const char prefixes[] = "kmg";
-	const char *prefix;
+	uint64_t value;
 
-	if (!*unit || !strcasecmp(unit, "b"))
-		return 0;
-	prefix = strchr(prefixes, tolower((unsigned char)*unit++));
-	if (!prefix || (*unit && strcasecmp(unit, "b") != 0 && strcasecmp(unit, "ib") != 0))
+	if (parse_count(flag, text, 1, high, &value))
 		return -1;
-	return 10 * (prefix - prefixes + 1);
+	*count = value;
+	return 0;
 }
 
 int parse_size(const char *flag, const char *text, uint64_t high, uint64_t *bytes)
 {
-	const char *unit = text;
-	int shift = take_number(&unit, bytes) ? unit_shift(unit) : -1;
+	struct word word = word_of(text);
+	enum whole verdict = read_size(word, bytes);
 
-	if (shift < 0)
-		return fail_usage("%s takes a size such as 4096, 64K or 1MiB, not '%s'", flag,
-				  text);
-	if (*bytes > high >> shift)
-		return fail_usage("%s takes at most %" PRIu64 " bytes, not '%s'", flag, high, text);
-	*bytes <<= shift;
+	if (verdict == WHOLE_TOO_LARGE || (verdict == WHOLE_OK && *bytes > high))
+		return fail_usage("%s takes at most %" PRIu64 " bytes, not '%.*s'", flag, high,
+				  WORD_ARGS(word));
+	if (verdict != WHOLE_OK)
+		return fail_usage("%s takes a size such as 4096, 64K or 1MiB, not '%.*s'%s", flag,
+				  WORD_ARGS(word), remedy(verdict, word));
 	return 0;
 }
 
 int parse_seconds(const char *flag, const char *text, uint64_t *nanoseconds)
 {
-	char *rest;
-	double seconds = strtod(text, &rest);
+	struct word word = word_of(text);
+	double seconds;
 
-	if (*rest || !(seconds >= MIN_SECONDS && seconds <= MAX_SECONDS))
-		return fail_usage("%s takes seconds from %.3f to %.0f, not '%s'", flag, MIN_SECONDS,
-				  MAX_SECONDS, text);
-	*nanoseconds = seconds * 1e9;
+	if (!read_seconds(word, &seconds) || seconds < MIN_SECONDS || seconds > MAX_SECONDS)
+		return fail_usage("%s takes seconds from %.3f to %.0f, or a time such as 500ms or "
+				  "2min, not '%.*s'%s",
+				  flag, MIN_SECONDS, MAX_SECONDS, WORD_ARGS(word),
+				  remedy(WHOLE_MALFORMED, word));
+	*nanoseconds = (uint64_t)(seconds * 2e9 + 1) / 2;
 	return 0;
 }
 
 int parse_name(const char *flag, const char *text, const char *const *names, uint32_t *index)
 {
-	char choices[128] = "";
+	struct word word = word_of(text);
+	int found = name_find(word, names);
 
-	for (uint32_t i = 0; names[i]; i++) {
-		const char *separator = names[i + 1] ? ", " : " or ";
-		size_t used = strlen(choices);
-
-		if (!strcasecmp(text, names[i])) {
-			*index = i;
-			return 0;
-		}
-		snprintf(choices + used, sizeof(choices) - used, "%s%s", i ? separator : "",
-			 names[i]);
-	}
-	return fail_usage("%s takes %s, not '%s'", flag, choices, text);
-}
-
-static bool take_cpu_range(const char **text, cpu_set_t *cpus)
-{
-	uint64_t first, last;
-
-	if (!take_number(text, &first))
-		return false;
-	last = first;
-	if (**text == '-') {
-		++*text;
-		if (!take_number(text, &last))
-			return false;
-	}
-	if (first > last || last >= CPU_SETSIZE)
-		return false;
-	for (uint64_t cpu = first; cpu <= last; cpu++)
-		CPU_SET(cpu, cpus);
-	return true;
+	if (found < 0)
+		return fail_usage("%s takes %s, not '%.*s'%s", flag, name_choices(names).text,
+				  WORD_ARGS(word), name_hint(word, "", names).text);
+	*index = found;
+	return 0;
 }
 
 int parse_cpus(const char *flag, const char *text, cpu_set_t *cpus)
 {
-	CPU_ZERO(cpus);
-	for (const char *rest = text; take_cpu_range(&rest, cpus); rest++) {
-		if (!*rest)
-			return 0;
-		if (*rest != ',')
-			break;
-	}
+	uint64_t highest;
+
+	if (read_cpu_list(word_of(text), cpus, &highest) && highest < CPU_SETSIZE)
+		return 0;
 	return fail_usage("%s takes a list of CPUs such as 2 or 0,4-7, not '%s'", flag, text);
 }

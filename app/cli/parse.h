@@ -1,16 +1,24 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The values of flags. Each returns 0, or fail_usage() with a sentence that names the flag. */
+/*
+ * The values of flags, which may have spaces around them. Each returns 0, or fail_usage() with a
+ * sentence that names the flag.
+ */
 #ifndef DPV_APP_CLI_PARSE_H
 #define DPV_APP_CLI_PARSE_H
 
 #include <sched.h>
 #include <stdint.h>
 
+/* "1000", "1e6", "1.5M". K is 1000, and Ki 1024. */
 int parse_count(const char *flag, const char *text, uint64_t low, uint64_t high, uint64_t *count);
 
-/* "4096", "64K", "64k", "1MiB". Every unit is a power of 1024. */
+/* The same, from 1. */
+int parse_positive(const char *flag, const char *text, uint32_t high, uint32_t *count);
+
+/* "4096", "64K", "64 kb", "1.5MiB". Every unit is a power of 1024. */
 int parse_size(const char *flag, const char *text, uint64_t high, uint64_t *bytes);
 
+/* "2.5", "500ms", "2min". */
 int parse_seconds(const char *flag, const char *text, uint64_t *nanoseconds);
 
 /* One of a list of names that ends with NULL, in any letter case. */

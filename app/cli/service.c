@@ -6,29 +6,33 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <strings.h>
+
+#include <dpvtext/names.h>
 
 #include "cli/failure.h"
 #include "cli/flags.h"
 
 int service_dispatch(const struct service_role roles[2], const char *help, int argc, char **argv)
 {
+	const char *const names[] = { roles[0].name, roles[1].name, NULL };
 	const char *word = argv[1];
+	int role;
 
 	/* Losing the reader of our messages is no reason to take a service from its users. */
 	signal(SIGPIPE, SIG_IGN);
 	if (!word)
 		return fail_usage("name a role: %s or %s", roles[0].name, roles[1].name);
-	for (int i = 0; i < 2; i++)
-		if (!strcasecmp(word, roles[i].name))
-			return roles[i].run(argc - 1, argv + 1);
+	role = name_find(word_of(word), names);
+	if (role >= 0)
+		return roles[role].run(argc - 1, argv + 1);
 	if (!strcmp(word, "--help") || !strcmp(word, "-h"))
 		puts(help);
 	else if (!strcmp(word, "--version") || !strcmp(word, "-V"))
 		print_version();
 	else
-		return fail_usage("'%s' is not a role: name %s or %s first", word, roles[0].name,
-				  roles[1].name);
+		return fail_usage("'%.80s' is not a role: name %s first%s", word,
+				  name_choices(names).text,
+				  name_hint(word_of(word), "", names).text);
 	return 0;
 }
 
@@ -37,7 +41,7 @@ int service_take_allow(struct allowed *allowed, const char **list)
 	size_t used = strlen(allowed->text), room = sizeof(allowed->text) - used;
 
 	/* An unset shell variable must not open a service to everyone. */
-	if (!*optarg)
+	if (!unless_blank(optarg))
 		return fail_usage("--allow takes a subnet, such as 192.0.2.0/24");
 	if ((size_t)snprintf(allowed->text + used, room, "%s%s", used ? "," : "", optarg) >= room)
 		return fail_usage("--allow names too many subnets");

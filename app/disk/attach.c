@@ -218,7 +218,7 @@ int disk_attach_command(int argc, char **argv)
 	};
 	int flag;
 
-	while ((flag = getopt_long(argc, argv, COMMON_SHORT_FLAGS, long_flags, NULL)) != -1)
+	while ((flag = next_flag(argc, argv, COMMON_SHORT_FLAGS, long_flags)) != -1)
 		if (take_flag(&flags, flag, argv))
 			return -1;
 	if (flags.common.help)

@@ -62,16 +62,6 @@ static int take_io(struct dpv_disk_server_attr *attr)
 	return 0;
 }
 
-static int take_max_hosts(struct dpv_disk_server_attr *attr)
-{
-	uint64_t count;
-
-	if (parse_count("--max-hosts", optarg, 1, MAX_HOSTS, &count))
-		return -1;
-	attr->max_hosts = count;
-	return 0;
-}
-
 static int take_flag(struct serve_flags *flags, int flag, char **argv)
 {
 	switch (flag) {
@@ -87,7 +77,7 @@ static int take_flag(struct serve_flags *flags, int flag, char **argv)
 	case FLAG_IO:
 		return take_io(&flags->attr);
 	case FLAG_HOSTS:
-		return take_max_hosts(&flags->attr);
+		return parse_positive("--max-hosts", optarg, MAX_HOSTS, &flags->attr.max_hosts);
 	default:
 		return common_flag(&flags->common, flag, argv);
 	}
@@ -197,7 +187,7 @@ int disk_serve_command(int argc, char **argv)
 	};
 	int flag;
 
-	while ((flag = getopt_long(argc, argv, COMMON_SHORT_FLAGS, long_flags, NULL)) != -1)
+	while ((flag = next_flag(argc, argv, COMMON_SHORT_FLAGS, long_flags)) != -1)
 		if (take_flag(&flags, flag, argv))
 			return -1;
 	if (flags.common.help)

@@ -34,7 +34,7 @@ int info_command(int argc, char **argv)
 	struct common_flags flags = { 0 };
 	int flag;
 
-	while ((flag = getopt_long(argc, argv, COMMON_SHORT_FLAGS, long_flags, NULL)) != -1)
+	while ((flag = next_flag(argc, argv, COMMON_SHORT_FLAGS, long_flags)) != -1)
 		if (common_flag(&flags, flag, argv))
 			return -1;
 	if (flags.help)

@@ -42,13 +42,16 @@ static void print_help(void)
 	print_common_help();
 }
 
-static int take_count(const char *flag, uint64_t low, uint64_t high, uint32_t *value)
+static int take_mtu(uint32_t *mtu)
 {
-	uint64_t count;
+	uint64_t bytes;
 
-	if (parse_count(flag, optarg, low, high, &count))
+	if (parse_size("--mtu", optarg, UINT64_MAX, &bytes))
 		return -1;
-	*value = count;
+	if (bytes < DPV_NET_MIN_MTU || bytes > DPV_NET_MAX_MTU)
+		return fail_usage("--mtu takes a whole number from %d to %d, not %" PRIu64,
+				  DPV_NET_MIN_MTU, DPV_NET_MAX_MTU, bytes);
+	*mtu = bytes;
 	return 0;
 }
 
@@ -67,9 +70,10 @@ static int take_flag(struct controller_flags *flags, int flag, char **argv)
 	case FLAG_ALLOW:
 		return service_take_allow(&flags->allowed, &flags->attr.allow);
 	case FLAG_MTU:
-		return take_count("--mtu", DPV_NET_MIN_MTU, DPV_NET_MAX_MTU, &flags->attr.mtu);
+		return take_mtu(&flags->attr.mtu);
 	case FLAG_MAX_HOSTS:
-		return take_count("--max-hosts", 1, DPV_NET_MAX_HOSTS, &flags->attr.max_hosts);
+		return parse_positive("--max-hosts", optarg, DPV_NET_MAX_HOSTS,
+				      &flags->attr.max_hosts);
 	default:
 		return common_flag(&flags->common, flag, argv);
 	}
@@ -191,7 +195,7 @@ int net_controller_command(int argc, char **argv)
 	};
 	int flag;
 
-	while ((flag = getopt_long(argc, argv, COMMON_SHORT_FLAGS, long_flags, NULL)) != -1)
+	while ((flag = next_flag(argc, argv, COMMON_SHORT_FLAGS, long_flags)) != -1)
 		if (take_flag(&flags, flag, argv))
 			return -1;
 	if (flags.common.help)

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include <dpvtext/word.h>
+
 #include "cli/failure.h"
 #include "cli/flags.h"
 #include "cli/interrupt.h"
@@ -39,29 +41,29 @@ static bool is_interface_name(const char *name)
 	       strcmp(name, ".") != 0 && strcmp(name, "..") != 0;
 }
 
-static int take_tap(struct host *host)
+static int take_tap(struct host *host, const char *name)
 {
 	if (host->taps == MAX_TAPS)
 		return fail_usage("one command serves at most %d taps", MAX_TAPS);
-	if (!is_interface_name(optarg))
+	if (!is_interface_name(name))
 		return fail_usage("'%s' is an invalid name: --tap takes 1 to %d characters with no "
 				  "space, '/', ':' or '%%', and not '.' or '..'",
-				  optarg, IFNAMSIZ - 1);
-	host->attachments[host->taps++].name = optarg;
+				  name, IFNAMSIZ - 1);
+	host->attachments[host->taps++].name = name;
 	return 0;
 }
 
-static int take_mac(struct host *host)
+static int take_mac(struct host *host, const char *text)
 {
 	static const struct ether_addr zero;
 	struct ether_addr mac;
 
 	if (host->macs == MAX_TAPS)
 		return fail_usage("give --mac once for each tap, or not at all");
-	if (strlen(optarg) != strlen("02:00:00:00:00:01") || !ether_aton_r(optarg, &mac) ||
+	if (strlen(text) != strlen("02:00:00:00:00:01") || !ether_aton_r(text, &mac) ||
 	    mac.ether_addr_octet[0] & 1 || !memcmp(&mac, &zero, sizeof(mac)))
 		return fail_usage("--mac takes a unicast MAC such as 02:00:00:00:00:01, not '%s'",
-				  optarg);
+				  text);
 	host->attachments[host->macs].has_mac = true;
 	memcpy(host->attachments[host->macs++].mac, &mac, sizeof(mac));
 	return 0;
@@ -70,9 +72,9 @@ static int take_mac(struct host *host)
 static int take_flag(struct host *host, int flag, char **argv)
 {
 	if (flag == FLAG_TAP)
-		return take_tap(host);
+		return take_tap(host, trim_in_place(optarg));
 	if (flag == FLAG_MAC)
-		return take_mac(host);
+		return take_mac(host, trim_in_place(optarg));
 	if (flag != FLAG_RETRY)
 		return common_flag(&host->common, flag, argv);
 	host->retries = true;
@@ -147,7 +149,7 @@ int net_host_command(int argc, char **argv)
 	struct host host = { 0 };
 	int flag;
 
-	while ((flag = getopt_long(argc, argv, COMMON_SHORT_FLAGS, long_flags, NULL)) != -1)
+	while ((flag = next_flag(argc, argv, COMMON_SHORT_FLAGS, long_flags)) != -1)
 		if (take_flag(&host, flag, argv))
 			return -1;
 	if (host.common.help)

@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include <dpvtext/word.h>
+
 #include "cli/failure.h"
 #include "cli/parse.h"
 
@@ -26,7 +28,7 @@ static int parse_address(const char *text, struct address *address)
 	int length = snprintf(copy, sizeof(copy), "%s", text);
 
 	prefix = strsep(&vlan, "@");
-	host = strsep(&prefix, "/");
+	host = trim_in_place(strsep(&prefix, "/"));
 	*address = (struct address){ .width = is_ipv6 ? 128 : 32, .prefix = is_ipv6 ? 64 : 24 };
 	if (length >= (int)sizeof(copy) || strchr(text, ',') || dpv_parse_gid(host, &address->gid))
 		return fail_usage("--ip takes one IPv4 address, such as " DEFAULT_IP

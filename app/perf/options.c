@@ -4,7 +4,8 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
-#include <strings.h>
+
+#include <dpvtext/word.h>
 
 #include "cli/failure.h"
 #include "cli/parse.h"
@@ -81,7 +82,7 @@ void options_print_help(enum test_kind kind)
 	       "  -a, --all               every power of two from 2 bytes to 8 MiB, or to the MTU\n"
 	       "                          for a send on UD, SRD or RAW\n"
 	       "  -n, --iters COUNT       %s on each QP (the default suits the size)\n"
-	       "  -D, --duration SECONDS  run for a time instead\n"
+	       "  -D, --duration SECONDS  run for a time instead, such as 5, 500ms or 2min\n"
 	       "  -q, --qp COUNT          queue pairs (default 1)\n",
 	       kind_name(kind), kind_name(kind), bw ? "bandwidth" : "latency", DEFAULT_PORT,
 	       bw ? "64K" : "64", bw ? "messages" : "round trips");
@@ -114,16 +115,6 @@ static int parse_mtu(const char *text, uint32_t *mtu)
 	return fail_usage("-m takes 256, 512, 1024, 2048 or 4096, not '%s'", text);
 }
 
-static int parse_small_count(const char *flag, const char *text, uint32_t high, uint32_t *count)
-{
-	uint64_t value;
-
-	if (parse_count(flag, text, 1, high, &value))
-		return -1;
-	*count = value;
-	return 0;
-}
-
 static int take_flag(struct options *options, int flag, char **argv)
 {
 	struct test *test = &options->test;
@@ -139,9 +130,9 @@ static int take_flag(struct options *options, int flag, char **argv)
 	case 'D':
 		return parse_seconds("-D", optarg, &test->nanoseconds);
 	case 'q':
-		return parse_small_count("-q", optarg, MAX_QPS, &test->qps);
+		return parse_positive("-q", optarg, MAX_QPS, &test->qps);
 	case 't':
-		return parse_small_count("-t", optarg, MAX_DEPTH, &test->depth);
+		return parse_positive("-t", optarg, MAX_DEPTH, &test->depth);
 	case 'm':
 		return parse_mtu(optarg, &test->mtu);
 	case 'a':
@@ -264,12 +255,13 @@ static int choose_address(struct options *options)
 static int choose_link(struct options *options)
 {
 	const char *port = options->common.device.port;
+	struct word name = word_of(port ? port : "");
 
 	if (options->server || options->address_text)
 		return choose_address(options);
 	if (options->link_given || !port)
 		return 0;
-	if (strncasecmp(port, "net_null", strlen("net_null")) != 0)
+	if (!word_skip(&name, "net_null"))
 		return fail_usage(
 			"the port '%s' (--port or DPV_PORT) needs a peer: give its address, "
 			"or --server, or a --link",
@@ -283,7 +275,7 @@ int options_parse(struct options *options, enum test_kind kind, int argc, char *
 	int flag;
 
 	*options = (struct options){ .test = { .kind = kind, .qps = 1 } };
-	while ((flag = getopt_long(argc, argv, short_flags, long_flags, NULL)) != -1)
+	while ((flag = next_flag(argc, argv, short_flags, long_flags)) != -1)
 		if (take_flag(options, flag, argv))
 			return -1;
 	if (options->common.help || options->common.version)

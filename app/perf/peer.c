@@ -8,12 +8,25 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <dpvtext/variables.h>
+
 #include "perf/clock.h"
 #include "perf/roles.h"
 
 /* How long the peer gets to clean up, after a failure and after a success. */
 #define HASTY_NS   (3 * SECOND)
 #define PATIENT_NS (60 * SECOND)
+
+/* The first end warns of them, and once is enough. */
+static void forget_mistyped_variables(void)
+{
+	char **kept = environ;
+
+	for (char **entry = environ; *entry; entry++)
+		if (!*variable_hint(variable_name(*entry)).text)
+			*kept++ = *entry;
+	*kept = NULL;
+}
 
 static int serve(struct end_config *config, enum test_kind kind, struct channel channel)
 {
@@ -22,6 +35,7 @@ static int serve(struct end_config *config, enum test_kind kind, struct channel 
 	prctl(PR_SET_NAME, "dpv-peer");
 	config->device.capture = NULL;
 	unsetenv("DPV_CAPTURE");
+	forget_mistyped_variables();
 	if (end_open(&end) || server_run(&end, kind))
 		channel_close(&end.channel);
 	end_close(&end);

@@ -7,6 +7,8 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include <dpvtext/number.h>
+
 #include "cli/failure.h"
 #include "cli/parse.h"
 #include "cli/util.h"
@@ -35,27 +37,30 @@ static void name_port(struct end_config *end, uint64_t unique)
 	end->device.port = end->port;
 }
 
-/* With one seed, both ends would harm their frames in step. The library judges the rest. */
+/* The last seed in a list of faults. The library judges the list. */
+static uint64_t seed_of(const char *faults)
+{
+	uint64_t seed = 1, given;
+
+	for (struct word rest = word_of(faults); rest.text;) {
+		struct word value = word_cut(&rest, ','), name = word_cut(&value, '=');
+
+		if (word_is(name, "seed") && value.text && read_count(value, &given) == WHOLE_OK)
+			seed = given;
+	}
+	return seed;
+}
+
+/* With one seed, both ends would harm their frames in step. */
 static int give_seed(struct end_config *end)
 {
-	const char *faults = end->device.faults, *found, *rest;
-	uint64_t seed;
+	const char *faults = end->device.faults;
 	int length;
 
 	if (!faults)
 		return 0;
-	found = strcasestr(faults, "seed=");
-	if (!found) {
-		length = snprintf(end->faults, sizeof(end->faults), "%s,seed=%d", faults,
-				  1 + end->side);
-	} else if (end->side == SERVER) {
-		seed = strtoull(found + strlen("seed="), NULL, 0);
-		rest = strchrnul(found, ',');
-		length = snprintf(end->faults, sizeof(end->faults), "%.*sseed=%" PRIu64 "%s",
-				  (int)(found - faults), faults, seed + 1, rest);
-	} else {
-		return 0;
-	}
+	length = snprintf(end->faults, sizeof(end->faults), "%s,seed=%" PRIu64, faults,
+			  seed_of(faults) + end->side);
 	end->device.faults = end->faults;
 	return length < (int)sizeof(end->faults) ? 0 : fail_usage("--faults is too long");
 }

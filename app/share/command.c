@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include <dpvtext/word.h>
+
 #include "cli/failure.h"
 #include "cli/flags.h"
 #include "cli/interrupt.h"
@@ -35,8 +37,8 @@ static void print_help(void)
 /* A comma would begin another of the link's settings. */
 static int take_word(const char *flag, const char **word)
 {
-	*word = optarg;
-	if (!*optarg || strchr(optarg, ','))
+	*word = trim_in_place(optarg);
+	if (!**word || strchr(*word, ','))
 		return fail_usage("%s takes one word without commas, not '%s'", flag, optarg);
 	return 0;
 }
@@ -129,7 +131,7 @@ int share_command(int argc, char **argv)
 	struct share_flags flags = { 0 };
 	int flag;
 
-	while ((flag = getopt_long(argc, argv, COMMON_SHORT_FLAGS, long_flags, NULL)) != -1)
+	while ((flag = next_flag(argc, argv, COMMON_SHORT_FLAGS, long_flags)) != -1)
 		if (take_flag(&flags, flag, argv))
 			return -1;
 	if (flags.common.help)

@@ -7,9 +7,10 @@
 #include <semaphore.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <strings.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
+
+#include <dpvtext/word.h>
 
 enum { MAX_COUNTERS = 128, FAREWELL_SECONDS = 2 };
 
@@ -54,7 +55,7 @@ static bool log_level_is(const char *name)
 {
 	const char *level = getenv("DPV_LOG");
 
-	return level && !strcasecmp(level, name);
+	return level && word_is(word_of(level), name);
 }
 
 static int print_failure(bool is_wanted, const char *level)

@@ -3,9 +3,10 @@
 #include "ip/address.h"
 
 #include <arpa/inet.h>
-#include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
+
+#include <dpvtext/number.h>
 
 #include "util/error.h"
 
@@ -30,17 +31,18 @@ const char *gid_format(const union dpv_gid *gid, char text[DPV_GID_STRLEN])
 }
 
 /* Cut a mark and its number off the text. Returns the fallback without one, -1 if it is bad. */
-static long take_suffix(char *text, char mark, long fallback, long min, long max)
+static long take_suffix(char *text, char mark, long fallback, uint64_t min, uint64_t max)
 {
-	char *suffix = strrchr(text, mark), *end;
-	long number;
+	char *suffix = strrchr(text, mark);
+	uint64_t number;
 
 	if (!suffix)
 		return fallback;
 	*suffix++ = '\0';
-	number = strtol(suffix, &end, 10);
-	return isdigit((unsigned char)*suffix) && !*end && number >= min && number <= max ? number
-											  : -1;
+	trim_in_place(text);
+	if (!read_digits(word_of(suffix), 10, &number) || number < min || number > max)
+		return -1;
+	return (long)number;
 }
 
 static int add_address(struct ip_config *config, char *text)
@@ -103,7 +105,7 @@ static int add_each(struct ip_config *config, const char *list,
 	int error = copy ? 0 : fail(ENOMEM, "there is no memory to read the addresses");
 
 	while (rest && !error)
-		error = add(config, strsep(&rest, ","));
+		error = add(config, trim_in_place(strsep(&rest, ",")));
 	free(copy);
 	return error;
 }

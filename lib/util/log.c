@@ -5,22 +5,24 @@
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <strings.h>
+
+#include <dpvtext/names.h>
 
 #include "util/error.h"
 
-static const char *const names[] = { "off", "error", "warning", "info", "debug" };
+static const char *const names[] = { "off", "error", "warning", "info", "debug", NULL };
 static _Atomic enum log_level threshold = LEVEL_WARNING;
 
 int log_set_level(const char *name)
 {
-	for (enum log_level level = LEVEL_OFF; level <= LEVEL_DEBUG; level++) {
-		if (strcasecmp(name, names[level]) == 0) {
-			threshold = level;
-			return 0;
-		}
-	}
-	return fail(EINVAL, "the log level '%s' is not off, error, warning, info or debug", name);
+	struct word word = word_of(name);
+	int level = name_find(word, names);
+
+	if (level < 0)
+		return fail(EINVAL, "the log level '%.*s' is not %s%s", WORD_ARGS(word),
+			    name_choices(names).text, name_hint(word, "", names).text);
+	threshold = level;
+	return 0;
 }
 
 bool log_enabled(enum log_level level)

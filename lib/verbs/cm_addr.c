@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Addresses with ports, as text. */
-#include <ctype.h>
 #include <netdb.h>
 #include <stdio.h>
-#include <stdlib.h>
+
+#include <dpvtext/number.h>
 
 #include "verbs/cm.h"
 
@@ -40,22 +40,19 @@ static int parse_host(const char *text, size_t length, union dpv_gid *gid)
 
 static int parse_port(const char *text, uint16_t *port)
 {
-	char *end;
-	unsigned long number = strtoul(text, &end, 10);
+	uint64_t number;
 
-	if (!isdigit((unsigned char)*text) || *end || number > UINT16_MAX)
+	if (!read_digits(word_of(text), 10, &number) || number > UINT16_MAX)
 		return fail(EINVAL, "'%s' is not a port from 0 to 65535", text);
 	*port = number;
 	return 0;
 }
 
-int dpv_cm_parse_addr(const char *text, uint16_t default_port, struct dpv_cm_addr *addr)
+static int parse_addr(const char *text, uint16_t default_port, struct dpv_cm_addr *addr)
 {
 	struct dpv_cm_addr parsed = { .port = default_port };
 	const char *host = text, *end, *rest;
 
-	if (MISSING(text) || MISSING(addr))
-		return -EINVAL;
 	if (*text == '[') {
 		end = strchrnul(++host, ']');
 		rest = end + (*end == ']');
@@ -72,6 +69,17 @@ int dpv_cm_parse_addr(const char *text, uint16_t default_port, struct dpv_cm_add
 		return -errno;
 	*addr = parsed;
 	return 0;
+}
+
+int dpv_cm_parse_addr(const char *text, uint16_t default_port, struct dpv_cm_addr *addr)
+{
+	char copy[2 * NI_MAXHOST];
+
+	if (MISSING(text) || MISSING(addr))
+		return -EINVAL;
+	if ((size_t)snprintf(copy, sizeof(copy), "%s", text) >= sizeof(copy))
+		return fail(EINVAL, "'%.40s...' is not an IP address or a host's name", text);
+	return parse_addr(trim_in_place(copy), default_port, addr);
 }
 
 const char *dpv_cm_format_addr(const struct dpv_cm_addr *addr, char text[DPV_CM_ADDR_STRLEN])

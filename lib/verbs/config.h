@@ -6,7 +6,7 @@
 #include "link/wrappers.h"
 #include "worker/crew.h"
 
-/* Strings are NULL when unset, and belong to the caller or the environment. */
+/* Strings are NULL when unset, and but for the port belong to the caller or the environment. */
 struct device_settings {
 	const char *port;
 	const char *eal;
@@ -18,6 +18,7 @@ struct device_settings {
 	bool has_faults;
 	struct faults faults;
 	struct crew_config crew;
+	char trimmed_port[1024];
 };
 
 /* Check all that can be checked without the port, and set the log level. Returns 0 or fail(). */

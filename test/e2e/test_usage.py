@@ -1,19 +1,46 @@
 """The command line: help, spellings and mistakes."""
+import json
 import re
 
 import pytest
 
-from tools import ROOT, dpv, result
+from tools import DPV, ROOT, dpv, result, run
 
 MISTAKES = [
     ("", "name a command"),
     ("bandwidth", "'bandwidth' is not a command"),
     ("bw --nonsense", "unknown flag '--nonsense'"),
     ("bw -xa", "unknown flag '-x'"),
-    ("bw --verify=1", "unknown flag '--verify=1'"),
+    ("bw --verify=1", "--verify takes no value"),
+    ("bw --verfy", "unknown flag '--verfy'; did you mean --verify?"),
+    ("bw --VERIFY", "did you mean --verify?"),
+    ("bw -verify", "unknown flag '-v'; did you mean --verify?"),
+    ("bw 127.0.0.1 --tx_depth=4", "did you mean --tx-depth?"),
+    ("bw --verif", "did you mean --verify?"),
+    ("bw --ver", "did you mean --version or --verify?"),
+    ("bw --hel", "did you mean --help?"),
+    ("bw --dur", "did you mean --duration?"),
+    ("bw --op wirte", "did you mean write?"),
+    ("bw --op fetch_add", "did you mean fetch-add?"),
+    ("bw --faults dorp=0.1", "did you mean drop?"),
+    ("latency", "did you mean lat?"),
+    ("--verison", "did you mean --version?"),
+    ("info --jsno", "did you mean --json?"),
+    ("share --usr x", "did you mean --user?"),
+    ("net controler", "did you mean controller?"),
+    ("net controller --up x", "unknown flag '--up'"),
+    ("net controller --mtu 9K", "to 9000, not 9216"),
+    ("net host --retyr", "did you mean --retry?"),
+    ("disk serve --readonly", "did you mean --read-only?"),
+    ("disk attach --time 1", "did you mean --timeout?"),
+    ("bw -n 1,000", "write no comma"),
+    ("bw -n 1.000", "thousands or a fraction"),
+    ("bw -n 2.5", "leaves a fraction"),
+    ("bw -D 0,5", "a point before a fraction"),
+    ("bw -D 1e999", "-D takes seconds"),
     ("bw -s", "-s needs a value"),
     ("bw -s -1", "-s takes a size"),
-    ("bw -s 1.5K", "-s takes a size"),
+    ("bw -s 1.1K", "leaves a fraction"),
     ("bw -s 64X", "-s takes a size"),
     ("bw -s 2147483649", "at most 2147483648 bytes"),
     ("bw -s 17179869184G", "at most 2147483648 bytes"),
@@ -89,11 +116,38 @@ def test_an_mtu_beyond_the_link(link):
     assert "at most 1024" in dpv(f"bw --link {link} -m 2048", status=2).stderr
 
 
-@pytest.mark.parametrize("text, size", [("3k", 3072), ("64KB", 65536), ("1MiB", 2**20)])
+@pytest.mark.parametrize("text, size", [("3k", 3072), ("64KB", 65536), ("1.5MiB", 3 << 19)])
 def test_sizes_and_names_take_any_spelling(text, size):
     row = result(f"BW -c rc --op WRITE --link MemIf --progress CALLER -m 1K -n 1 -s {text}")
     assert (row["op"], row["link"], row["progress"]) == ("write", "memif", "caller")
     assert (row["size"], row["mtu"]) == (size, 1024)
+
+
+def test_values_may_have_spaces_and_units():
+    flags = {"--op": " Write ", "-s": "1.5 kB ", "-n": " 0.02k", "-q": "2e0", "--cpus": " 0, 0 ",
+             "--ip": " 192.0.2.1 / 24 ", "--faults": " Drop = 0, seed = 1e3,", "--link": "host "}
+    row = json.loads(run(DPV, "bw", "--json", *(w for pair in flags.items() for w in pair)).stdout)
+    assert (row["op"], row["size"], row["messages"], row["link"]) == ("write", 1536, 40, "host")
+
+
+def test_a_duration_may_have_a_unit():
+    assert 0.02 <= result("bw --link host -s 64 -D 20ms")["seconds"] < 20
+
+
+def test_a_mistyped_variable_gets_one_warning_from_two_ends():
+    variables = {"DPV_FALUTS": "drop=1", "DPV_UNRELATED": "1", "DPV_LOG": "warning"}
+    done = run(DPV, "bw", "--link", "host", "-n", "1", env=variables)
+    assert done.stderr == ("dpverbs: warning: the variable DPV_FALUTS has no effect; "
+                           "did you mean DPV_FAULTS?\n")
+
+
+def test_every_variable_that_the_product_reads_is_known():
+    sources = [path for top in ("app", "drivers", "lib") for path in (ROOT / top).rglob("*.c")]
+    used = {name for path in sources for name in re.findall(r'"(DPV_[A-Z_]+)"', path.read_text())}
+    # Only a variable that is known can be suggested.
+    warnings = run(DPV, "info", env={name.lower(): "" for name in used}).stderr
+    assert set(re.findall(r"did you mean (\w+)\?", warnings)) == used
+    assert run(DPV, "info", env=dict.fromkeys(used, "")).stderr == ""
 
 
 @pytest.mark.parametrize("command", ["", "bw", "lat", "info", "share"])

@@ -27,7 +27,12 @@ Test(device, bad_settings_name_their_cause)
 		{ { .cpus = "1-0" }, EINVAL, "list of CPUs" },
 		{ { .cpus = "0-99999" }, EINVAL, "no CPU 99999" },
 		{ { .faults = "drop=2" }, EINVAL, "drop" },
+		{ { .faults = "dorp=0.1" }, EINVAL, "seed; did you mean drop?" },
 		{ { .log = "loud" }, EINVAL, "'loud'" },
+		{ { .log = "warn" }, EINVAL, "did you mean warning?" },
+		{ { .cpus = "0 1" }, EINVAL, "list of CPUs" },
+		{ { .cpus = "18446744073709551616" }, EINVAL, "list of CPUs" },
+		{ { .pkeys = "0x1ffff" }, EINVAL, "list of P_Keys" },
 		{ { .capture = "/nonexistent/frames.pcapng" },
 		  ENOENT,
 		  "/nonexistent/frames.pcapng" },
@@ -73,6 +78,22 @@ Test(device, fields_outrank_variables_which_outrank_defaults)
 			"198.51.100.0", 31, DPV_PROGRESS_CALLER);
 	setenv("DPV_PROGRESS", "fast", 1);
 	assert_refused(dpv_open_device(NULL), EINVAL, "DPV_PROGRESS is 'fast'");
+}
+
+Test(device, settings_may_have_spaces_and_any_letter_case)
+{
+	setenv("DPV_PROGRESS", " DEDICATED\r", 1);
+	setenv("DPV_WORKERS", " 1e0 ", 1);
+	setenv("DPV_CAPTURE", " ", 1);
+	setenv("DPV_IP", " 192.0.2.7 / 25 , 2001:DB8::7/64 @ 100 ", 1);
+	expect_settings(&(struct dpv_device_config){ .port = " Host ",
+						     .ip = " ",
+						     .gateway = "192.0.2.1, 2001:db8::1 ",
+						     .pkeys = " 0XFFFF, 8001",
+						     .cpus = " 0 - 0, 0 ",
+						     .faults = " Drop = 0 , seed = 1e3, ",
+						     .log = " Warning " },
+			"192.0.2.7", 25, DPV_PROGRESS_DEDICATED);
 }
 
 Test(device, objects_in_use_are_not_destroyed)

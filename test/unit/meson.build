@@ -39,6 +39,7 @@ unit_sources = files(
   'services/xrc.c',
   'services/xrc_processes.c',
   'shared_queues.c',
+  'spellings.c',
   'states.c',
   'transitions.c',
   'unreliable.c',

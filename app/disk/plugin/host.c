@@ -10,6 +10,8 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include <dpvtext/number.h>
+
 #include "../report.h"
 
 struct host host;
@@ -21,10 +23,9 @@ static struct dpv_device *device;
 
 static int parse_timeout(const char *text)
 {
-	char *rest;
-	double seconds = strtod(text, &rest);
+	double seconds;
 
-	if (*rest || !(seconds >= 0.001 && seconds <= UINT32_MAX / 1e3))
+	if (!read_seconds(word_of(text), &seconds) || seconds < 0.001 || seconds > UINT32_MAX / 1e3)
 		return refuse("timeout takes seconds from 0.001 to %u, not '%s'", UINT32_MAX / 1000,
 			      text);
 	attr.timeout_ms = (uint64_t)(seconds * 1e6 + 500) / 1000;
