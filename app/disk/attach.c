@@ -81,7 +81,7 @@ static int announce(const struct attach_flags *flags, const struct report *repor
 
 	if (flags->common.json) {
 		json_open(NULL, '{');
-		json_string("attached", config->controller);
+		json_string("controller", config->controller);
 		json_string("socket", flags->socket);
 		json_integer("units", report->info.units);
 		json_integer("lun", config->lun);

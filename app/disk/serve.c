@@ -97,7 +97,7 @@ static int announce(struct dpv_disk_server *server, const struct serve_flags *fl
 	io = io_names[info.io - DPV_DISK_IO_URING];
 	if (flags->common.json) {
 		json_open(NULL, '{');
-		json_string("serving", address);
+		json_string("listening", address);
 		json_integer("units", attr->file_count);
 		json_bool("read_only", read_only);
 		json_string("io", io);

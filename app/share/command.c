@@ -79,7 +79,7 @@ static int announce(struct dpv_device *device, const struct share_flags *flags)
 	snprintf(ip, sizeof(ip), "%s/%u", dpv_format_gid(&port.gid, host), port.prefix_len);
 	if (flags->common.json) {
 		json_open(NULL, '{');
-		json_string("sharing", port.name);
+		json_string("port", port.name);
 		json_string("ip", ip);
 		json_integer("mtu", DPV_MTU_BYTES(port.active_mtu));
 		json_string("link", flags->link);

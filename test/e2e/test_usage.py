@@ -1,10 +1,11 @@
 """The command line: help, spellings and mistakes."""
 import json
+import os
 import re
 
 import pytest
 
-from tools import DPV, ROOT, dpv, result, run
+from tools import DPV, ROOT, dpv, finish, result, run, started
 
 MISTAKES = [
     ("", "name a command"),
@@ -128,6 +129,17 @@ def test_values_may_have_spaces_and_units():
              "--ip": " 192.0.2.1 / 24 ", "--faults": " Drop = 0, seed = 1e3,", "--link": "host "}
     row = json.loads(run(DPV, "bw", "--json", *(w for pair in flags.items() for w in pair)).stdout)
     assert (row["op"], row["size"], row["messages"], row["link"]) == ("write", 1536, 40, "host")
+
+
+def test_share_reports_its_port_and_link_without_the_spaces():
+    name = f"usage{os.getpid()}"
+    with started(DPV, "share", "--json", "--port", " net_null0 ", "--ip", "192.0.2.1/24 ",
+                 "--name", f" {name} ") as process:
+        line = process.stdout.readline()
+        process.terminate()
+        assert finish(process).returncode == 0
+    assert json.loads(line) == {"port": "net_null0", "ip": "192.0.2.1/24", "mtu": 4096,
+                                "link": f"host,name={name}"}
 
 
 def test_a_duration_may_have_a_unit():

@@ -56,7 +56,7 @@ def test_what_cannot_be_served(machine):
 
 def test_a_file_has_one_writer_or_many_readers(machine):
     image = machine.image(size=MIB)
-    addresses = {machine.serve(image, "--read-only", "--listen", ":0").announced["serving"]
+    addresses = {machine.serve(image, "--read-only", "--listen", ":0").announced["listening"]
                  for _ in range(2)}
     assert len(addresses) == 2
     assert re.search(f"{image}.*lock|lock.*{image}", machine.fail("serve", image))
