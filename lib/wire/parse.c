@@ -5,6 +5,17 @@
 
 enum { FRAGMENT_BITS = RTE_IPV4_HDR_MF_FLAG | RTE_IPV4_HDR_OFFSET_MASK };
 
+enum {
+	BEFORE_EXTENSIONS = ETHER_LEN + VLAN_LEN + UDP_LEN + sizeof(struct bth),
+	RD_ATOMIC_LEN = sizeof(struct rdeth) + sizeof(struct deth) + sizeof(struct atomic_eth),
+	RELAYED_ATOMIC_LEN = sizeof(struct relayeth) + sizeof(struct atomic_eth),
+};
+
+_Static_assert(BEFORE_EXTENSIONS + IPV6_LEN + RD_ATOMIC_LEN <= FRAME_HEAD &&
+		       BEFORE_EXTENSIONS + IPV4_LEN + RELAYED_ATOMIC_LEN <= FRAME_HEAD,
+	       "the longest headers lie within the head of a shared frame");
+
+/* NULL for a relay header under IPv6, which is never sent and would push others out of the head. */
 static const uint8_t *parse_service_header(const uint8_t *header, struct packet *packet)
 {
 	const struct rte_udp_hdr *udp = (const void *)(header - sizeof(struct bth) - UDP_LEN);
@@ -13,6 +24,8 @@ static const uint8_t *parse_service_header(const uint8_t *header, struct packet 
 		packet->context = be32toh(((const struct rdeth *)header)->number) & MASK_24;
 		return header + sizeof(struct rdeth);
 	}
+	if (unlikely(packet->properties & HAS_RELAYETH) && !gid_is_ipv4(&packet->dest_ip))
+		return NULL;
 	packet->vendor = header;
 	packet->source_port = be16toh(udp->src_port);
 	return header +
@@ -21,8 +34,6 @@ static const uint8_t *parse_service_header(const uint8_t *header, struct packet 
 
 static void parse_extensions(const uint8_t *next, struct packet *packet)
 {
-	if (unlikely(packet->properties & HAS_SERVICE_HEADER))
-		next = parse_service_header(next, packet);
 	if (packet->properties & HAS_DETH) {
 		const struct deth *deth = (const void *)next;
 
@@ -88,7 +99,11 @@ static enum frame_kind parse_transport(const uint8_t *start, uint32_t len, struc
 	packet->psn = be32toh(bth.psn) & MASK_24;
 	packet->payload = start + headers_len;
 	packet->length = len - headers_len - packet->pad;
-	parse_extensions(start + sizeof(bth), packet);
+	start += sizeof(bth);
+	if (unlikely(info.properties & HAS_SERVICE_HEADER) &&
+	    !(start = parse_service_header(start, packet)))
+		return FRAME_MALFORMED;
+	parse_extensions(start, packet);
 	return FRAME_ROCE;
 }
 

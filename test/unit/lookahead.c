@@ -41,7 +41,7 @@ static uint8_t *put_ip(uint8_t *ip, enum shape shape, uint16_t udp_len)
 	return ip + IPV4_LEN;
 }
 
-static void make_sample(struct sample *sample, enum shape shape, uint32_t length)
+static void make_packet(struct sample *sample, enum shape shape, uint32_t length, uint8_t opcode)
 {
 	uint16_t udp_len = UDP_LEN + BTH_LEN + length + ICRC_LEN;
 	uint8_t *ip = sample->bytes + ETHER_LEN + (shape & TAGGED ? TAG_LEN : 0), *udp, *end;
@@ -52,7 +52,7 @@ static void make_sample(struct sample *sample, enum shape shape, uint32_t length
 	put16(ip - 2, shape & IPV6 ? RTE_ETHER_TYPE_IPV6 : RTE_ETHER_TYPE_IPV4);
 	udp = put_ip(ip, shape, udp_len);
 	put16(put16(udp + 2, ROCE_UDP_PORT), udp_len);
-	udp[UDP_LEN] = RC_SEND_ONLY;
+	udp[UDP_LEN] = opcode;
 	put16(udp + UDP_LEN + 2, 0xffff);
 	sample->payload = udp + UDP_LEN + BTH_LEN;
 	fill_pattern(sample->payload, length, length);
@@ -65,6 +65,11 @@ static void make_sample(struct sample *sample, enum shape shape, uint32_t length
 		.shared = shape & SHARED ? sample->bytes : NULL,
 		.len = end + ICRC_LEN - sample->bytes + (shape & TRAILED ? TRAILER : 0),
 	};
+}
+
+static void make_sample(struct sample *sample, enum shape shape, uint32_t length)
+{
+	make_packet(sample, shape, length, RC_SEND_ONLY);
 }
 
 /* Place so many bytes of another packet, then parse the sample. */
@@ -126,4 +131,22 @@ Test(lookahead, forgets_a_sum_when_it_aims_again)
 	cr_assert_eq(parse_after(&sample, PAYLOAD, &ahead), FRAME_ROCE);
 	sample.payload[PAYLOAD - 1] ^= 1;
 	cr_assert_eq(parse_after(&sample, 1, &ahead), FRAME_BAD_ICRC);
+}
+
+/* Only the head of a shared frame is a private copy. */
+Test(lookahead, no_header_is_taken_from_beyond_the_head)
+{
+	struct sample sample;
+	struct packet packet;
+
+	for (enum shape shape = SHARED; shape < 2 * SHARED; shape++)
+		for (unsigned int opcode = 0; opcode <= UINT8_MAX; opcode++) {
+			bool is_relayed = opcode_table[opcode].properties & HAS_RELAYETH;
+
+			make_packet(&sample, shape, PAYLOAD, opcode);
+			cr_assert_eq(packet_parse(&sample.frame, &packet),
+				     is_relayed && shape & IPV6 ? FRAME_MALFORMED : FRAME_ROCE);
+			if (!is_relayed || !(shape & IPV6))
+				cr_assert_leq(packet.payload - sample.bytes, FRAME_HEAD);
+		}
 }
