@@ -29,5 +29,6 @@ dpv = executable('dpv', dpv_sources,
 programs += dpv
 
 subdir('examples')
+subdir('manual')
 
 install_data('../contrib/wireshark/dpverbs.lua', install_dir: get_option('datadir') / 'dpverbs')
