@@ -17,6 +17,9 @@ WRITE_LAT_GOAL_US = 100
 SETTING = {"link": "host", "progress": "auto", "mtu": 4096}
 BASELINE_KEYS = {"dpv bw, lat": "dpv", "UCX on TCP": "ucx_tcp"}
 
+# After a long pause perftest's deviation, which follows the columns that we use, is not a number.
+ROW = r"^(?:Final:)?((?:\s+[\d.]+){5}(?:\s+(?:[\d.]+|-?nan))*)\s*$"
+
 # The two ends meet over TCP, so they get a network namespace to themselves.
 SCRIPT = """
 ip link set lo up
@@ -44,7 +47,7 @@ class Rig:
     def last_row(self, server: str, client: str, **variables: str) -> list[float]:
         cpus = map(str, sorted(os.sched_getaffinity(0))[:2])
         out = self.call("sh", "-c", SCRIPT, "sh", *cpus, server, client, **variables)
-        if not (rows := re.findall(r"^(?:Final:)?((?:\s+[\d.]+){5,})\s*$", out, re.M)):
+        if not (rows := re.findall(ROW, out, re.M)):
             raise BenchError(f"{client} gave no result")
         return [float(word) for word in rows[-1].split()]
 

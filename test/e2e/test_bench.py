@@ -1,4 +1,5 @@
 """The benchmark runs and does its sums. How fast anything is, is not for a test to say."""
+import importlib
 import json
 import os
 import sys
@@ -141,3 +142,11 @@ def test_unmodified_programs_are_compared_with_dpv_and_tcp():
     for row, rival in zip(rows, ["dpv", "dpv", "ucx_tcp", "ucx_tcp"]):
         assert row["best_ratio"] == pytest.approx(row["dpverbs"]["best"] / row[rival]["best"])
     assert alone["met"] == (alone["dpverbs"]["median"] < 100)
+
+
+def test_a_perftest_row_counts_though_its_deviation_is_not_a_number(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "test/bench")
+    programs = importlib.import_module("programs")
+    row = " 64  5005  2.35  50495.78  38.87 \t 193.34 \t -nan \t 2229.38 \t 3013.85\n"
+    monkeypatch.setattr(programs.Rig, "call", lambda *_, **__: row)
+    assert programs.Rig(BUILD, 0.5).write_lat_us() == 38.87
