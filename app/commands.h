@@ -6,6 +6,7 @@
 int bw_command(int argc, char **argv);
 int lat_command(int argc, char **argv);
 int info_command(int argc, char **argv);
+int top_command(int argc, char **argv);
 int share_command(int argc, char **argv);
 int run_command(int argc, char **argv);
 int net_command(int argc, char **argv);

@@ -19,6 +19,7 @@ static const struct command {
 	{ "bw", bw_command, "measure bandwidth and message rate" },
 	{ "lat", lat_command, "measure latency" },
 	{ "info", info_command, "show the device, and the ports of this machine" },
+	{ "top", top_command, "watch the QPs of running processes" },
 	{ "share", share_command, "let the processes of this host use one port" },
 	{ "run", run_command, "run a libibverbs or librdmacm program on dpverbs" },
 	{ "net", net_command, "carry Ethernet over queue pairs: a controller, or a host" },

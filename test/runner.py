@@ -133,6 +133,9 @@ def run(suite: Suite) -> Result:
     if not result.counts["failed"] and (status or not result.counts):
         result.lines.append(f"it ended with status {status} after {result.counts.total()} tests")
         result.counts["failed"] += 1
+    # Many tests fail QPs on purpose.
+    if not result.counts["failed"]:
+        result.lines = [line for line in result.lines if not line.startswith("dpverbs: warning")]
     return result
 
 

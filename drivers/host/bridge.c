@@ -41,6 +41,11 @@ static struct bridge *bridge_of(struct link *link)
 	return (struct bridge *)link;
 }
 
+static void count_frames(struct bridge *bridge, enum counter counter, unsigned int frames)
+{
+	bridge->outward.counts.counters.value[counter] += frames;
+}
+
 static bool is_ours(const struct bridge *bridge, const union dpv_gid *gid)
 {
 	for (unsigned int i = 0; i < bridge->address_count; i++)
@@ -235,6 +240,20 @@ static bool adopt(const struct bridge *bridge, struct frame *frame)
 	return kind == FRAME_IGMP && is_on(bridge, packet.vlan, &packet.source_ip);
 }
 
+static void queue_outward(struct bridge *bridge, struct frame *frame, const struct arrival *arrival)
+{
+	frame->len = arrival->len;
+	frame->is_raw = false;
+	memcpy(frame->data, arrival->bytes, arrival->len);
+	if (adopt(bridge, frame)) {
+		count_frames(bridge, COUNT_shared_outward, 1);
+		fifo_put(&bridge->outward.fifo, frame, 1);
+	} else {
+		count_frames(bridge, COUNT_tx_not_allowed, 1);
+		link_release(bridge->wrapper.inner, frame, 1);
+	}
+}
+
 static void pass_outward(struct bridge *bridge)
 {
 	struct link *port = bridge->wrapper.inner;
@@ -252,16 +271,10 @@ static void pass_outward(struct bridge *bridge)
 	if (!count)
 		return;
 	buffers = link_reserve(port, frames, count);
+	count_frames(bridge, COUNT_tx_no_buffer, count - buffers);
 	for (unsigned int i = 0; i < count; i++) {
-		if (i < buffers) {
-			frames[i].len = arrivals[i].len;
-			frames[i].is_raw = false;
-			memcpy(frames[i].data, arrivals[i].bytes, arrivals[i].len);
-			if (adopt(bridge, &frames[i]))
-				fifo_put(&bridge->outward.fifo, &frames[i], 1);
-			else
-				link_release(port, &frames[i], 1);
-		}
+		if (i < buffers)
+			queue_outward(bridge, &frames[i], &arrivals[i]);
 		exchange_done(arrivals[i].from, arrivals[i].bytes);
 	}
 	backlog_flush(&bridge->outward, port);
@@ -290,6 +303,7 @@ static unsigned int bridge_receive(struct link *link, struct frame *frames, unsi
 	}
 	fifo_put(&bridge->inward, burst + next, count - next);
 	exchange_kick(&bridge->exchange);
+	count_frames(bridge, COUNT_shared_inward, forwarded);
 	if (forwarded)
 		link_release(port, burst, forwarded);
 	bridge->has_worked |= count != 0;
@@ -354,6 +368,8 @@ struct link *host_bridge(struct link *port, const char *host, const struct uplin
 	bridge->address_count = RTE_MIN(count, (unsigned int)MAX_SHARED_ADDRESSES);
 	memcpy(bridge->addresses, addresses, bridge->address_count * sizeof(*addresses));
 	bridge->wrapper.link.info.side_fd = &bridge->exchange.epoll;
+	link_add_counts(&bridge->wrapper.link.info, &bridge->outward.counts);
+	link_add_counts(&bridge->wrapper.link.info, &bridge->exchange.counts);
 	for (unsigned int slot = 0; slot < SLOTS; slot++)
 		exchange_dial(&bridge->exchange, slot);
 	return &bridge->wrapper.link;

@@ -211,11 +211,11 @@ bool exchange_put(struct exchange *exchange, unsigned int slot, const struct fra
 		exchange->touched[exchange->touched_count++] = slot;
 	}
 	if (unlikely(!out->ring))
-		exchange->counters.value[COUNT_tx_no_process]++;
+		exchange->counts.counters.value[COUNT_tx_no_process]++;
 	else if (likely(has_room(out)))
 		put(out, frame);
 	else if (has_waited_enough(exchange, slot))
-		exchange->counters.value[COUNT_tx_link_stalled]++;
+		exchange->counts.counters.value[COUNT_tx_link_stalled]++;
 	else
 		return false;
 	return true;

@@ -58,7 +58,7 @@ struct exchange {
 	struct realm realm;
 	struct hello hello;
 	struct fabric *news;
-	struct counters counters;
+	struct link_counts counts;
 	int listener;
 	int epoll; /* Readable when a sleeper must wake. */
 	int probe;

@@ -210,7 +210,7 @@ struct link *host_open(const char *port, unsigned int workers)
 	arc4random_buf(info->mac + 1, MAC_LEN - 1);
 	info->wait_fd = host->exchange.epoll;
 	info->ends_in_process = true;
-	info->counters = &host->exchange.counters;
+	link_add_counts(info, &host->exchange.counts);
 	info->fabric = &host->fabric;
 	greet_share(host);
 	return &host->wrapper.link;

@@ -119,9 +119,14 @@ enum dpv_device_flags {
 	 * Use a DPDK port as a bare wire. The device has no address and answers nothing. Its one
 	 * QP, raw Ethertype with a raw_protocol of 0, gets every frame and may send any, with one
 	 * VLAN tag beyond link_mtu. It has one worker, and of the variables it takes only DPV_EAL,
-	 * DPV_LOG and DPV_PROGRESS, since the others describe a process's main device.
+	 * DPV_LOG, DPV_MONITOR and DPV_PROGRESS, since the others describe a process's main device.
 	 */
 	DPV_DEVICE_PROMISCUOUS = 1 << 2,
+	/**
+	 * Hide the device from `dpv top` and from DPDK's telemetry, as DPV_MONITOR=off does. While
+	 * any device is not hidden, the process has a sleeping thread and a socket for them.
+	 */
+	DPV_DEVICE_NO_MONITOR = 1 << 3,
 };
 
 /** How to open a device. A field that is zero or "" takes its environment variable. */
@@ -259,17 +264,6 @@ int dpv_query_gid(struct dpv_device *device, unsigned int index, struct dpv_gid_
 
 /** Set *pkey, in host byte order. EINVAL unless index is below pkey_tbl_len. */
 int dpv_query_pkey(struct dpv_device *device, unsigned int index, uint16_t *pkey);
-
-/** One of a device's counts since it was opened. The strings are static, and names are stable. */
-struct dpv_counter {
-	const char *name; /**< Such as "retransmits" or "rx_bad_icrc". */
-	const char *description;
-	uint64_t value;
-	uint64_t reserved;
-};
-
-/** Fill in at most max counters, all read at one instant, and return how many the device has. */
-int dpv_query_counters(struct dpv_device *device, struct dpv_counter *counters, int max);
 
 /**
  * Give an address on a subnet of the device's a fixed MAC, which ARP or neighbour discovery then
@@ -1242,6 +1236,63 @@ int dpv_async_fd(struct dpv_device *device);
  * port's, the last one taken tells its state.
  */
 int dpv_get_async_event(struct dpv_device *device, struct dpv_async_event *event, int timeout_ms);
+
+/* Counters, dumps and captures */
+
+/**
+ * A count since its object was made. The strings are static, and names are stable, but their order
+ * is not. Each reason to drop a packet has one, whose description starts with "dropped".
+ */
+struct dpv_counter {
+	const char *name; /**< Such as "retransmits" or "rx_bad_icrc". */
+	const char *description;
+	uint64_t value;
+	uint64_t reserved;
+};
+
+/**
+ * Fill in at most max counters of a device and its port, all read at one instant, and return how
+ * many it has. counters may be NULL if max is 0.
+ */
+int dpv_query_counters(struct dpv_device *device, struct dpv_counter *counters, int max);
+
+/**
+ * The same for one worker. They add up to the device's, and worker 0 has what all of them share.
+ * EINVAL unless worker is below the device's workers.
+ */
+int dpv_query_worker_counters(struct dpv_device *device, unsigned int worker,
+			      struct dpv_counter *counters, int max);
+
+/**
+ * The same for one QP, which has fewer. RESET does not clear them. An RD QP's packets are counted
+ * by the EE contexts that carry them.
+ */
+int dpv_query_qp_counters(struct dpv_qp *qp, struct dpv_counter *counters, int max);
+
+/** dpv_query_qp_counters() for an EE context. */
+int dpv_query_eec_counters(struct dpv_eec *eec, struct dpv_counter *counters, int max);
+
+/**
+ * Describe a QP for a person, in lines whose form may change: its state, what it waits for or why
+ * it failed, its counters and its last 16 protocol events. As snprintf() does, it writes at most
+ * size bytes with the terminator, and returns the length of the whole. ENOMEM.
+ */
+int dpv_dump_qp(struct dpv_qp *qp, char *text, size_t size);
+
+/** dpv_dump_qp() for an EE context. */
+int dpv_dump_eec(struct dpv_eec *eec, char *text, size_t size);
+
+/**
+ * From now on, write every frame to a file, as the capture field of dpv_device_config does. EBUSY
+ * if the device has a capture already or the file is in use, ENOMEM, or open()'s errno.
+ */
+int dpv_start_capture(struct dpv_device *device, const char *path);
+
+/**
+ * End a device's capture, whoever began it. ENOENT if it has none. EIO if the file could not be
+ * written in full; the capture has ended all the same.
+ */
+int dpv_stop_capture(struct dpv_device *device);
 
 #ifdef __cplusplus
 }

@@ -7,9 +7,9 @@
 /* name_hint() if the name is a slip for one of our variables, and "" if it is ours or unrelated. */
 static inline struct phrase variable_hint(struct word name)
 {
-	static const char *const ours[] = { "CAPTURE",  "COUNTERS", "CPUS", "EAL",   "FAULTS",
-					    "GATEWAY",  "IP",       "LOG",  "PKEYS", "PORT",
-					    "PROGRESS", "WORKERS",  NULL };
+	static const char *const ours[] = { "CAPTURE", "COUNTERS", "CPUS",    "EAL",     "FAULTS",
+					    "GATEWAY", "IP",       "LOG",     "MONITOR", "PKEYS",
+					    "PORT",    "PROGRESS", "WORKERS", NULL };
 	const char *prefix = name.text;
 	int found;
 

@@ -17,6 +17,12 @@ bool backlog_flush(struct backlog *backlog, struct link *link)
 	return true;
 }
 
+/* To ask for its state may take a system call, so that comes second. */
+static bool is_dead(struct link *link, uint64_t stall)
+{
+	return stall >= LINK_PATIENCE && stall >= link_patience(&link->info, link_is_up(link));
+}
+
 void backlog_flush_or_expire(struct backlog *backlog, struct link *link, uint64_t now)
 {
 	if (backlog_flush(backlog, link))
@@ -24,7 +30,8 @@ void backlog_flush_or_expire(struct backlog *backlog, struct link *link, uint64_
 	if (!backlog->stalled) {
 		backlog->stalled = true;
 		backlog->stalled_at = now;
-	} else if (now - backlog->stalled_at >= BACKLOG_PATIENCE) {
+	} else if (is_dead(link, now - backlog->stalled_at)) {
+		backlog->counts.counters.value[COUNT_tx_link_stalled] += fifo_count(&backlog->fifo);
 		fifo_release(&backlog->fifo, link);
 	}
 }

@@ -6,12 +6,10 @@
 #include "link/fifo.h"
 #include "util/clock.h"
 
-/* A link that takes nothing for this long is not busy but dead. */
-#define BACKLOG_PATIENCE (50 * MSEC)
-
 struct backlog {
 	bool stalled; /* The link has taken no frame since stalled_at. */
 	uint64_t stalled_at;
+	struct link_counts counts; /* Its wrapper's. */
 	struct fifo fifo;
 };
 

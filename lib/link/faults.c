@@ -67,6 +67,7 @@ static void harm(struct injector *injector, const struct frame *frame)
 	/* Ethernet's own check is all that guards a raw frame, and no virtual port makes it. */
 	if (prng_chance(prng, chances->drop) ||
 	    (frame->is_raw && prng_chance(prng, chances->corrupt))) {
+		injector->backlog.counts.counters.value[COUNT_tx_injected_drops]++;
 		link_release(injector->wrapper.inner, frame, 1);
 		return;
 	}
@@ -145,5 +146,6 @@ struct link *link_add_faults(struct link *inner, const struct faults *faults)
 		return NULL;
 	injector->chances = *faults;
 	injector->prng.state = faults->seed;
+	link_add_counts(&injector->wrapper.link.info, &injector->backlog.counts);
 	return &injector->wrapper.link;
 }

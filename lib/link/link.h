@@ -29,6 +29,11 @@ enum {
 	LINK_SILENT = -2,
 };
 
+/*
+ * After refusing frames for this long, a link is treated as one that loses them, so that retry
+ * counts can run out and other traffic can pass.
+ */
+#define LINK_PATIENCE (50 * MSEC)
 /* How long a process that is only kept off its CPU may leave its ring full. */
 #define PROCESS_PATIENCE SEC
 
@@ -63,6 +68,14 @@ struct link_ops {
 	int (*close)(struct link *link);
 };
 
+/* What only a driver or a wrapper sees. Each that counts stands on the counts of its inner link. */
+struct link_counts {
+	struct counters counters;
+	/* Optional. Bring them up to date, with no call to the link in progress. */
+	void (*refresh)(struct link_counts *counts);
+	struct link_counts *below;
+};
+
 /* Fixed once the link is in use. */
 struct link_info {
 	char name[64];
@@ -75,8 +88,9 @@ struct link_info {
 	bool loops_back;      /* A frame sent to our own MAC comes back. */
 	bool ends_in_process; /* It is full whenever another process is not running. */
 	bool uses_eal;
-	const struct counters *counters; /* Of what only the link sees, or NULL. */
-	struct fabric *fabric;           /* NULL unless other processes are part of the device. */
+	const struct counters *counters; /* Or NULL. */
+	struct link_counts *counts;
+	struct fabric *fabric; /* NULL unless other processes are part of the device. */
 };
 
 struct link {
@@ -96,6 +110,20 @@ static inline uint32_t link_slot(const struct link_info *info)
 {
 	return info->fabric ? info->fabric->slot : 0;
 }
+
+static inline uint64_t link_patience(const struct link_info *info, bool is_up)
+{
+	return info->ends_in_process && is_up ? PROCESS_PATIENCE : LINK_PATIENCE;
+}
+
+static inline void link_add_counts(struct link_info *info, struct link_counts *counts)
+{
+	counts->below = info->counts;
+	info->counts = counts;
+}
+
+/* Add to sum what a link and those inside it have counted. */
+void link_count(const struct link *link, struct counters *sum);
 
 /* Operations for a link that has no use for its own. */
 unsigned int link_receive_nothing(struct link *link, struct frame *frames, unsigned int max);

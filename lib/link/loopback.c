@@ -145,5 +145,6 @@ struct link *link_add_loopback(struct link *inner)
 		return NULL;
 	clock_init();
 	loop->wrapper.link.info.loops_back = true;
+	link_add_counts(&loop->wrapper.link.info, &loop->overtaken.counts);
 	return &loop->wrapper.link;
 }

@@ -1,6 +1,7 @@
 lib_sources += files(
   'backlog.c',
   'capture.c',
+  'capture_file.c',
   'faults.c',
   'faults_parse.c',
   'link.c',

@@ -140,8 +140,10 @@ int link_share(struct link *inner, struct link **links, unsigned int count)
 			.turns = turns,
 		};
 		links[i] = &sharer->wrapper.link;
-		if (i)
+		if (i) {
 			links[i]->info.wait_fd = LINK_SILENT;
+			links[i]->info.counts = NULL;
+		}
 	} while (turns->users < count);
 	return 0;
 }

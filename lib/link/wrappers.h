@@ -2,7 +2,7 @@
 /*
  * Links that add one thing to another link. A device stacks them in this order:
  *
- *	worker, faults, capture, loopback, share, driver
+ *	worker, faults, loopback, share, driver
  *
  * Each returns a link that owns inner, or fail_null() and leaves inner with the caller.
  */
@@ -19,12 +19,6 @@ int link_share(struct link *inner, struct link **links, unsigned int count);
 
 /* Turn frames for our own MAC around, so that a device's QPs reach each other on any port. */
 struct link *link_add_loopback(struct link *inner);
-
-/* Write each frame to a pcapng file, once. */
-struct link *link_add_capture(struct link *inner, const char *path);
-
-/* Do so into the file of another capture, which may be in use side by side with this one. */
-struct link *link_join_capture(struct link *inner, struct link *other);
 
 /* The chance of each harm, for each frame sent. */
 struct faults {

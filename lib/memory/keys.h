@@ -79,16 +79,18 @@ enum key_verdict {
 };
 
 /* An initialiser that gives each refusal a sentence, by way of ENTRY(sentence). */
-#define KEY_SENTENCES(ENTRY, key)                                                             \
-	{                                                                                     \
-		[KEY_UNKNOWN] = ENTRY(                                                        \
-			key " names no region: it is wrong, or was revoked or deregistered"), \
-		[KEY_WRONG_PD] = ENTRY(key " names a region of another protection domain"),   \
-		[KEY_WRONG_QP] = ENTRY(key " names a window that is bound to another QP"),    \
-		[KEY_LACKS_RIGHT] =                                                           \
-			ENTRY(key " names a region that lacks the access flag needed"),       \
-		[KEY_OUT_OF_RANGE] =                                                          \
-			ENTRY(key " names a region that does not hold the whole range"),      \
+#define KEY_SENTENCES(ENTRY, key)                                                                 \
+	{                                                                                         \
+		[KEY_UNKNOWN] = ENTRY(                                                            \
+			key " names no region: it is wrong, or was revoked or deregistered"),     \
+		[KEY_WRONG_PD] = ENTRY(                                                           \
+			key                                                                       \
+			" names a region of another protection domain: register it in the QP's"), \
+		[KEY_WRONG_QP] = ENTRY(key " names a window that is bound to another QP"),        \
+		[KEY_LACKS_RIGHT] = ENTRY(key " names a region that lacks the access flag "       \
+					      "needed: register it with that flag"),              \
+		[KEY_OUT_OF_RANGE] = ENTRY(key " names a region that does not hold the whole "    \
+					       "range: check the address and length"),            \
 	}
 
 /* Whatever is at a key's index, whichever tag it has. It stays as it is until the burst ends. */

@@ -104,6 +104,9 @@ enum { WR_RESYNC = DPV_WR_ATOMIC_WRITE + 1, WR_OPCODES };
 
 extern const struct wr_info wr_table[WR_OPCODES];
 
+/* Such as "RDMA_WRITE", for an opcode that a WQE can have. */
+const char *wr_name(uint8_t opcode);
+
 static inline bool wqe_is(const struct send_wqe *wqe, enum wr_property property)
 {
 	return wr_table[wqe->opcode].properties & property;

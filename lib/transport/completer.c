@@ -27,7 +27,7 @@ static void note_progress(struct qp *qp, bool at_gap, uint64_t now)
 	requester->rnr_retries = 0;
 	requester->recovering = false;
 	requester->expects_nak = false;
-	requester->rnr_wait = false;
+	requester->rnr_wait = requester->is_refused = false;
 	if (requester->timed_at && serial_before(requester->timed_psn, requester->unacked)) {
 		cwnd_note_round(&requester->cwnd, requester->unacked,
 				now - RTE_MIN(requester->timed_at, now),

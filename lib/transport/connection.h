@@ -21,6 +21,7 @@ enum {
 	/* The READs and atomics that may be outstanding in each direction. */
 	MAX_RD_ATOMIC = 128,
 	RNR_RETRY_FOREVER = 7,
+	DEFAULT_TIMEOUT = 14,
 };
 
 static inline bool serial_before(uint32_t a, uint32_t b)
@@ -121,6 +122,7 @@ struct requester {
 	uint32_t timed_psn;
 	struct cwnd cwnd;
 	bool rnr_wait;
+	bool is_refused;    /* There has been an RNR NAK, and no progress or timeout since. */
 	bool expects_nak;   /* We know that unacked must be sent again, and a NAK may yet say so. */
 	bool recovering;    /* We went back, and responses from beyond the loss may still arrive. */
 	uint8_t rd_atomics; /* Started and not completed. */

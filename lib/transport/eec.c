@@ -62,6 +62,7 @@ void eec_finish(struct qp *eec)
 
 	if (sender) {
 		sender->conn.requester.current++;
+		sender->conn.requester.is_refused = false;
 		sq_complete(sender, wq_oldest(&sender->sq), DPV_WC_SUCCESS);
 		qp_wake(sender);
 	}
@@ -104,7 +105,7 @@ void eec_suspend(struct qp *eec, uint8_t timer_code, uint64_t now)
 {
 	struct qp *sender = break_off(eec);
 
-	sender->conn.requester.rnr_wait = true;
+	sender->conn.requester.rnr_wait = sender->conn.requester.is_refused = true;
 	sender->conn.requester.deadline = now + rnr_timer_ns(timer_code);
 	qp_wake(sender);
 }

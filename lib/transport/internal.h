@@ -8,9 +8,11 @@
 #include "util/clock.h"
 #include "wire/aeth.h"
 
-static inline void qp_count(const struct qp *qp, enum counter counter)
+static inline void qp_count(struct qp *qp, enum counter counter)
 {
 	qp->counters->value[counter]++;
+	if ((int)counter < QP_COUNTER_COUNT)
+		qp_note(qp, counter, 1);
 }
 
 struct fault;
@@ -57,6 +59,11 @@ static inline void qp_wake(struct qp *qp)
 {
 	qp->site->wake(qp);
 }
+
+/* journal.c */
+
+void qp_note_refusal(struct qp *qp, const struct packet *request) SLOW_PATH;
+void qp_note_send_error(struct qp *qp, enum dpv_wc_status status) SLOW_PATH;
 
 /* kinds.c */
 

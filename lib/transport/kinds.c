@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* What each kind of QP is made of. */
 #include <errno.h>
+#include <stdlib.h>
 
 #include "transport/internal.h"
 
@@ -65,6 +66,7 @@ void qp_fini(struct qp *qp)
 		srd_fini(qp);
 	wq_fini(&qp->sq);
 	wq_fini(&qp->rq);
+	free(qp->journal);
 }
 
 void qp_start_life(struct qp *qp, uint64_t now, uint64_t random)

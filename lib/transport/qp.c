@@ -15,6 +15,8 @@ void sq_complete(struct qp *qp, const struct send_wqe *wqe, enum dpv_wc_status s
 		wq_drop(&qp->sq);
 		return;
 	}
+	if (unlikely(status != DPV_WC_SUCCESS) && status != DPV_WC_WR_FLUSH_ERR)
+		qp_note_send_error(qp, status);
 	wc = (struct dpv_wc){
 		.wr_id = wqe->wr_id,
 		.status = status,
@@ -67,25 +69,34 @@ void qp_enter_error(struct qp *qp, const char *why)
 	qp_flush(qp);
 }
 
-void qp_fail(struct qp *qp, const char *why)
+static void fail_whole(struct qp *qp, const char *why, const struct send_wqe *send)
 {
 	qp_count(qp, COUNT_qp_errors);
 	set_error_state(qp, why);
+	qp->site->failed(qp, send);
+}
+
+void qp_fail(struct qp *qp, const char *why)
+{
+	fail_whole(qp, why, NULL);
 }
 
 void qp_fail_send(struct qp *qp, const char *why)
 {
 	if (qp_is_reliable(qp)) {
 		qp->conn.responder.is_sound = true;
-		qp_fail(qp, why);
+		fail_whole(qp, why, wq_oldest(&qp->sq));
 		return;
 	}
 	qp->error = why;
 	qp->state = DPV_QPS_SQE;
+	qp->site->failed(qp, wq_oldest(&qp->sq));
 }
 
 void qp_reset(struct qp *qp)
 {
+	if (qp->journal)
+		qp_note(qp, NOTE_RESET, 1);
 	qp->state = DPV_QPS_RESET;
 	qp->error = NULL;
 	stop_service(qp);
@@ -158,7 +169,7 @@ void qp_drain(struct qp *qp, bool wants_event)
 	qp_settle(qp);
 }
 
-static bool drop(const struct qp *qp, enum counter reason)
+static bool drop(struct qp *qp, enum counter reason)
 {
 	qp_count(qp, reason);
 	return false;
@@ -287,6 +298,8 @@ void connection_transmit(struct qp *qp, struct frame_supply *supply, uint64_t no
 
 void qp_transmit(struct qp *qp, struct frame_supply *supply, uint64_t now)
 {
+	const struct frame *first = supply->next;
+
 	if (unlikely(qp->ops)) {
 		if (qp->ops->transmit && qp_is_receiving(qp))
 			qp->ops->transmit(qp, supply, now);
@@ -295,6 +308,7 @@ void qp_transmit(struct qp *qp, struct frame_supply *supply, uint64_t now)
 	} else if (likely(qp_state(qp) == DPV_QPS_RTS)) {
 		datagram_transmit(qp, supply);
 	}
+	qp_count_sent(qp, first, supply);
 	if (unlikely(qp_has_failed(qp)))
 		qp_flush(qp);
 	qp_settle(qp);

@@ -11,19 +11,21 @@
 
 #include "memory/keys.h"
 #include "queue/shared_queue.h"
+#include "transport/journal.h"
 #include "transport/service.h"
-#include "util/counters.h"
 
 /* A loop over packets: all that it calls is inlined, across files too. */
 #define FAST_PATH __attribute__((flatten))
 /* Being cold is not enough to keep a function from being copied into those at every call. */
 #define SLOW_PATH __attribute__((cold, noinline))
 
-struct qp {
-	/* Any thread may read these two. The reason is set before the state. */
-	_Atomic enum dpv_qp_state state;
-	_Atomic(const char *) error;
+struct traffic {
+	uint64_t rx_frames, rx_bytes;
+	uint64_t tx_frames, tx_bytes;
+};
 
+struct qp {
+	_Atomic enum dpv_qp_state state; /* Any thread may read it. */
 	uint32_t num;
 	uint8_t kind;          /* enum qp_kind */
 	uint8_t service;       /* The base of its opcodes. */
@@ -40,11 +42,14 @@ struct qp {
 	struct qp *receiver;
 	const struct service_ops *ops; /* NULL on the plain services, whose code is inlined. */
 	struct counters *counters;
+	struct traffic traffic;
 	struct connection conn;
 	struct work_queue sq;
 	struct work_queue rq; /* If it draws on another, only the WQE of a message in progress. */
 	struct event_source events;
 
+	_Atomic(const char *) error; /* Any thread may read it. It is set before the state. */
+	struct journal *journal;     /* Or NULL. */
 	struct site *site;
 	struct qp_group *group;
 	LIST_ENTRY(qp) in_group;
@@ -100,6 +105,28 @@ static inline bool qp_is_sending(const struct qp *qp)
 {
 	return !qp_is_datagram(qp) && wq_tail(&qp->sq) != qp->conn.requester.unstarted;
 }
+
+/* Count the frames that a QP has built, from first up to what is left of the supply. */
+static inline void qp_count_sent(struct qp *qp, const struct frame *first,
+				 const struct frame_supply *supply)
+{
+	if (supply->next == first)
+		return;
+	qp->traffic.tx_frames += supply->next - first;
+	qp->traffic.tx_bytes += frames_len(first, supply->next);
+}
+
+static inline void qp_count_received(struct qp *qp, const struct frame *frame)
+{
+	qp->traffic.rx_frames++;
+	qp->traffic.rx_bytes += frame->len;
+}
+
+/* Add an event to its journal, which does not count it for the device. */
+void qp_note(struct qp *qp, uint8_t event, uint32_t times) SLOW_PATH;
+
+void qp_get_counts(const struct qp *qp, uint64_t counts[QP_COUNTER_COUNT]);
+struct psns qp_psns(const struct qp *qp);
 
 /* The send queue's depth and the size of a WQE in it, and the same of the receive queue. */
 struct qp_shape {

@@ -63,6 +63,7 @@ static void receive_frame(struct qp *qp, const struct frame *frame)
 
 void qp_receive_raw(struct qp *qp, const struct frame *frame, const struct packet *packet)
 {
+	qp_count_received(qp, frame);
 	if (!qp_is_receiving(qp))
 		qp_count(qp, COUNT_rx_wrong_state);
 	else if (qp->kind == QP_RAW_IPV6)

@@ -59,7 +59,7 @@ static void rd_stop(struct qp *qp)
 {
 	if (qp->rd.eec)
 		eec_withdraw(qp);
-	qp->conn.requester.rnr_wait = false;
+	qp->conn.requester.rnr_wait = qp->conn.requester.is_refused = false;
 	qp->conn.requester.deadline = NEVER;
 	if (!qp_is_receiving(qp))
 		qp_recall(qp);

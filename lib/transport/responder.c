@@ -28,6 +28,7 @@ static void take_new(struct qp *qp, const struct packet *packet)
 		responder->quiet = responder->is_refusing = true;
 		return;
 	}
+	qp_note_refusal(qp, packet);
 	fails_receive = fault_hits_receive(qp, packet, fault);
 	if (fails_receive)
 		rq_hold(qp);
@@ -88,9 +89,8 @@ static SLOW_PATH void catch_up(struct qp *qp)
  */
 void responder_time_gap(struct qp *qp, uint64_t now)
 {
-	enum { USUAL_TIMEOUT = 14 };
 	struct responder *responder = &qp->conn.responder;
-	uint8_t timeout = qp->conn.requester.timeout ? qp->conn.requester.timeout : USUAL_TIMEOUT;
+	uint8_t timeout = qp->conn.requester.timeout ? qp->conn.requester.timeout : DEFAULT_TIMEOUT;
 
 	if (!responder->gap_until || responder->gap_psn != responder->expected_psn) {
 		responder->gap_psn = responder->expected_psn;

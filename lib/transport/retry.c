@@ -38,9 +38,12 @@ static const char *silence_cause(const struct path *path)
 {
 	if (!path->resolved)
 		return "the peer or gateway did not answer ARP or neighbour discovery within "
-		       "retry_cnt timeouts: it is absent, or the link is down";
+		       "retry_cnt timeouts: it is absent or the link is down, so check the "
+		       "address, "
+		       "its prefix, the gateway and the VLAN";
 	return "the peer did not acknowledge a request within retry_cnt resends: it is gone or not "
-	       "connected to this QP, or the network drops frames of this size";
+	       "connected to this QP, or the network drops frames of this size, so check its QP "
+	       "number and PSN, and the path MTU";
 }
 
 /* False if none was left, and the request has failed. */
@@ -80,14 +83,15 @@ void requester_await_receive(struct qp *qp, uint8_t timer_code, uint64_t now)
 	if (requester->rnr_retry != RNR_RETRY_FOREVER &&
 	    waiter->conn.requester.rnr_retries++ == requester->rnr_retry) {
 		requester_fail(qp, DPV_WC_RNR_RETRY_EXC_ERR,
-			       "the peer posted no receive within rnr_retry resends");
+			       "the peer posted no receive within rnr_retry resends: have it post "
+			       "earlier, or raise rnr_retry or its min_rnr_timer");
 		return;
 	}
 	if (waiter != qp) {
 		eec_suspend(qp, timer_code, now);
 		return;
 	}
-	requester->rnr_wait = true;
+	requester->rnr_wait = requester->is_refused = true;
 	requester->deadline = now + rnr_timer_ns(timer_code) + recovery_echo_time(requester);
 	recovery_go_back(qp);
 	/* The peer is alive, so the odd loss in a long wait must not add up to a failure. */
@@ -117,7 +121,7 @@ enum expiry requester_expire(struct qp *qp, uint64_t now)
 		return EXPIRY_ROUTINE;
 	}
 	qp_count(qp, COUNT_timeouts);
-	requester->recovering = false;
+	requester->recovering = requester->is_refused = false;
 	requester->expects_nak = false;
 	if (requester->unacked != requester->high)
 		cwnd_note_loss(&requester->cwnd, requester->unacked);

@@ -39,7 +39,12 @@ struct site {
 			     struct frame_supply *supply, bool in_doubt);
 	/* A zeroed QP that has no place in the table of numbers, or NULL. */
 	struct qp *(*new_stand_in)(const struct qp *asker);
+	/* A QP has just failed by itself, and flushed nothing yet. The send at fault may be NULL.
+	 */
+	void (*failed)(struct qp *qp, const struct send_wqe *send);
 
+	const uint64_t *now;
+	const struct packet *packet; /* That a QP is taking in, or NULL. */
 	struct early_pool early;
 
 	/* A QP that lately sent a lone short request. Others make way for its like until then. */

@@ -3,6 +3,6 @@
 
 const struct counter_text counter_texts[COUNTER_COUNT] = {
 #define X(name, description) { #name, description },
-	COUNTERS(X)
+	QP_COUNTERS(X) OTHER_COUNTERS(X)
 #undef X
 };

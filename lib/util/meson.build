@@ -6,6 +6,7 @@ lib_sources += files(
   'id_pool.c',
   'log.c',
   'map.c',
+  'sockets.c',
   'thread.c',
   'timers.c',
 )

@@ -14,7 +14,10 @@
 #include "util/log.h"
 #include "verbs/args.h"
 
-enum { DEVICE_FLAGS = DPV_DEVICE_SINGLE_THREADED | DPV_DEVICE_LATE_ACK | DPV_DEVICE_PROMISCUOUS };
+enum {
+	DEVICE_FLAGS = DPV_DEVICE_SINGLE_THREADED | DPV_DEVICE_LATE_ACK | DPV_DEVICE_PROMISCUOUS |
+		       DPV_DEVICE_NO_MONITOR
+};
 
 static const char *setting(const char *field, const char *variable)
 {
@@ -43,6 +46,19 @@ static int read_progress(enum dpv_progress_mode *mode, enum dpv_progress_mode fi
 		return fail(EINVAL, "DPV_PROGRESS is '%.*s', not %s%s", WORD_ARGS(name),
 			    name_choices(names).text, name_hint(name, "", names).text);
 	*mode = field ? field : (enum dpv_progress_mode)(DPV_PROGRESS_AUTO + found);
+	return 0;
+}
+
+static int read_monitor(bool *is_monitored, uint32_t flags)
+{
+	static const char *const names[] = { "off", "on", NULL };
+	const char *text = setting(NULL, "DPV_MONITOR");
+	struct word name = word_of(text ? text : "on");
+	int found = flags & DPV_DEVICE_NO_MONITOR ? 0 : name_find(name, names);
+
+	if (found < 0)
+		return fail(EINVAL, "DPV_MONITOR is '%.*s', not on or off", WORD_ARGS(name));
+	*is_monitored = found;
 	return 0;
 }
 
@@ -158,6 +174,8 @@ int settings_read(struct device_settings *settings, const struct dpv_device_conf
 		error = trim_port(settings);
 	if (!error)
 		error = read_progress(&settings->crew.worker.mode, config->progress);
+	if (!error)
+		error = read_monitor(&settings->is_monitored, config->flags);
 	if (!error)
 		error = ip_config_parse(&settings->crew.ip, settings->ip, settings->gateway);
 	if (!error)

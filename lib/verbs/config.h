@@ -15,6 +15,7 @@ struct device_settings {
 	const char *gateway;
 	const char *share;
 	uint32_t flags;
+	bool is_monitored;
 	bool has_faults;
 	struct faults faults;
 	struct crew_config crew;

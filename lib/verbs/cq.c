@@ -202,19 +202,3 @@ int dpv_poll_cq(struct dpv_cq *cq, int max, struct dpv_wc *wc)
 			    cq->queue.depth);
 	return (int)count;
 }
-
-const char *dpv_wc_status_str(enum dpv_wc_status status)
-{
-#define NAME(status) [DPV_WC_##status] = #status
-	static const char *const names[] = {
-		NAME(SUCCESS),         NAME(LOC_LEN_ERR),       NAME(LOC_PROT_ERR),
-		NAME(WR_FLUSH_ERR),    NAME(BAD_RESP_ERR),      NAME(LOC_ACCESS_ERR),
-		NAME(REM_INV_REQ_ERR), NAME(REM_ACCESS_ERR),    NAME(REM_OP_ERR),
-		NAME(RETRY_EXC_ERR),   NAME(RNR_RETRY_EXC_ERR), NAME(LOC_QP_OP_ERR),
-		NAME(MW_BIND_ERR),     NAME(LOC_RDD_VIOL_ERR),  NAME(REM_INV_RD_REQ_ERR),
-		NAME(REM_ABORT_ERR),   NAME(INV_EECN_ERR),      NAME(INV_EEC_STATE_ERR),
-	};
-#undef NAME
-
-	return (size_t)status < RTE_DIM(names) && names[status] ? names[status] : "UNKNOWN";
-}

@@ -110,7 +110,7 @@ struct dpv_device *device_open_link(struct link *link, const struct dpv_device_c
 	struct device_settings settings;
 
 	if (settings_read(&settings, config)) {
-		links_abandon(&(struct links){ 1, { link } });
+		links_abandon(&(struct links){ .count = 1, .each = { link } });
 		return NULL;
 	}
 	settings.crew.worker.clock = clock;
@@ -157,6 +157,7 @@ struct dpv_device *dpv_open_device(const struct dpv_device_config *config)
 {
 	static const struct dpv_device_config defaults;
 	struct device_settings settings;
+	struct dpv_device *device;
 	struct link *link;
 
 	if (!config)
@@ -164,7 +165,10 @@ struct dpv_device *dpv_open_device(const struct dpv_device_config *config)
 	if (DIRTY(config->reserved0) || DIRTY(config->reserved) || settings_read(&settings, config))
 		return NULL;
 	link = open_link(&settings);
-	return link ? open_on(link, &settings) : NULL;
+	device = link ? open_on(link, &settings) : NULL;
+	if (device && settings.is_monitored)
+		monitor_add(&device->subject, &device->crew, &device->links.recorder);
+	return device;
 }
 
 int dpv_close_device(struct dpv_device *device)
@@ -186,6 +190,7 @@ int dpv_close_device(struct dpv_device *device)
 			    "the device still has %u protection domains, completion queues, "
 			    "channels, connection ids and XRC and RD domains",
 			    users);
+	monitor_remove(&device->subject);
 	links = device->links;
 	callbacks_stop(&device->callbacks);
 	crew_stop(&device->crew);

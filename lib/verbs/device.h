@@ -5,6 +5,7 @@
 
 #include <errno.h>
 
+#include "monitor/monitor.h"
 #include "util/error.h"
 #include "verbs/callbacks.h"
 #include "verbs/links.h"
@@ -12,6 +13,7 @@
 struct dpv_device {
 	struct crew crew;
 	struct links links;
+	struct subject subject;
 	struct key_table keys;
 	struct callbacks callbacks;
 	bool single_threaded;

@@ -12,7 +12,7 @@
 
 static int spread(struct links *links, struct link *driver, unsigned int workers)
 {
-	*links = (struct links){ 0 };
+	*links = (struct links){ .recorder.lock = PTHREAD_MUTEX_INITIALIZER };
 	for (struct link *queue = driver; queue; queue = queue->next_queue)
 		links->each[links->count++] = queue;
 	if (links->count == workers)
@@ -31,13 +31,18 @@ static bool wrap(struct link **link, struct link *wrapper)
 	return wrapper;
 }
 
-static bool add_capture(struct links *links, const char *path)
+/* Frames are captured as they are on the wire: after any harm, and whoever shares the port. */
+static bool set_up_recorder(struct links *links, const char *path)
 {
-	bool ok = wrap(&links->each[0], link_add_capture(links->each[0], path));
+	struct recorder *recorder = &links->recorder;
 
-	for (unsigned int i = 1; ok && i < links->count; i++)
-		ok = wrap(&links->each[i], link_join_capture(links->each[i], links->each[0]));
-	return ok;
+	memcpy(recorder->links, links->each, sizeof(recorder->links));
+	if (!path)
+		return true;
+	recorder->capture = capture_open(path, -1, recorder->links, links->count);
+	if (recorder->capture)
+		capture_attach(recorder->capture);
+	return recorder->capture;
 }
 
 static struct link *add_bridge(struct link *port, const struct device_settings *settings)
@@ -72,8 +77,8 @@ int links_build(struct links *links, struct link *driver, const struct device_se
 		ok = !make_promiscuous(driver);
 	for (unsigned int i = 0; ok && needs_loopback && i < links->count; i++)
 		ok = wrap(&links->each[i], link_add_loopback(links->each[i]));
-	if (ok && settings->capture)
-		ok = add_capture(links, settings->capture);
+	if (ok)
+		ok = set_up_recorder(links, settings->capture);
 	for (unsigned int i = 0; ok && settings->has_faults && i < links->count; i++) {
 		ok = wrap(&links->each[i], link_add_faults(links->each[i], &faults));
 		faults.seed += UINT64_C(1) << 32;
@@ -93,7 +98,7 @@ int links_close(const struct links *links)
 		if (error)
 			result = error;
 	}
-	return result;
+	return links->recorder.capture && capture_close(links->recorder.capture) ? -EIO : result;
 }
 
 void links_abandon(const struct links *links)

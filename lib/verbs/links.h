@@ -4,10 +4,12 @@
 #define DPV_VERBS_LINKS_H
 
 #include "verbs/config.h"
+#include "worker/recorder.h"
 
 struct links {
 	unsigned int count;
 	struct link *each[MAX_WORKERS];
+	struct recorder recorder;
 };
 
 /* Returns 0 or fail(). Either way links owns the driver's link from then on. */

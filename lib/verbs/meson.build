@@ -17,6 +17,7 @@ lib_sources += files(
   'mr.c',
   'multicast.c',
   'mw.c',
+  'observe.c',
   'pd.c',
   'placement.c',
   'post.c',
@@ -28,4 +29,11 @@ lib_sources += files(
   'qp_rules.c',
   'query.c',
   'srq.c',
+)
+lib_sources += files(
+  '../monitor/monitor.c',
+  '../monitor/report.c',
+  '../monitor/requests.c',
+  '../monitor/server.c',
+  '../monitor/telemetry.c',
 )

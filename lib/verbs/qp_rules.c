@@ -111,13 +111,6 @@ static const struct transition transitions[] = {
 	{ DPV_QPS_SQE, DPV_QPS_RTS, 0, RTS_OPTIONS, 0 },
 };
 
-const char *qp_state_name(enum dpv_qp_state state)
-{
-	static const char *const names[] = { "RESET", "INIT", "RTR", "RTS", "SQD", "SQE", "ERR" };
-
-	return names[state];
-}
-
 static uint32_t value_of(const struct attribute *attribute, const struct dpv_qp_attr *attr)
 {
 	const void *field = (const char *)attr + attribute->offset;

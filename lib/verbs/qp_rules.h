@@ -3,6 +3,7 @@
 #ifndef DPV_VERBS_QP_RULES_H
 #define DPV_VERBS_QP_RULES_H
 
+#include "worker/status.h"
 #include <stdbool.h>
 
 #include <dpverbs/verbs.h>
@@ -19,12 +20,7 @@ enum {
 	STATE_ATTRS = DPV_QP_STATE | DPV_QP_CUR_STATE,
 };
 
-enum {
-	DEFAULT_RD_ATOMIC = 16,
-	DEFAULT_TIMEOUT = 14,
-	DEFAULT_RETRY_CNT = 7,
-	DEFAULT_MIN_RNR_TIMER = 6
-};
+enum { DEFAULT_RD_ATOMIC = 16, DEFAULT_RETRY_CNT = 7, DEFAULT_MIN_RNR_TIMER = 6 };
 
 /* Types that only the library makes. */
 #define QPT_EEC     ((enum dpv_qp_type)(DPV_QPT_SRD + 1))
@@ -60,8 +56,6 @@ static inline bool qp_type_has(enum dpv_qp_type type, enum qp_part part)
 {
 	return qp_types[type].parts & part;
 }
-
-const char *qp_state_name(enum dpv_qp_state state);
 
 static inline const char *qp_type_name(enum dpv_qp_type type)
 {

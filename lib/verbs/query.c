@@ -102,20 +102,3 @@ int dpv_query_pkey(struct dpv_device *device, unsigned int index, uint16_t *pkey
 	*pkey = device_pkeys(device)->values[index];
 	return 0;
 }
-
-int dpv_query_counters(struct dpv_device *device, struct dpv_counter *counters, int max)
-{
-	if (MISSING(device) || (max > 0 && MISSING(counters)) || is_inherited(device))
-		return -errno;
-	if (max < 0)
-		return fail(EINVAL, "dpv_query_counters: max is negative");
-	crew_lock(&device->crew);
-	for (int i = 0; i < max && i < COUNTER_COUNT; i++)
-		counters[i] = (struct dpv_counter){
-			.name = counter_texts[i].name,
-			.description = counter_texts[i].description,
-			.value = crew_count(&device->crew, i),
-		};
-	crew_unlock(&device->crew);
-	return COUNTER_COUNT;
-}

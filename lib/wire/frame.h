@@ -59,6 +59,15 @@ static inline const uint8_t *frame_bytes(const struct frame *frame)
 	return frame->shared ? frame->shared : frame->data;
 }
 
+static inline uint64_t frames_len(const struct frame *frames, const struct frame *end)
+{
+	uint64_t len = 0;
+
+	for (; frames < end; frames++)
+		len += frames->len;
+	return len;
+}
+
 /* Empty buffers, reserved before anything is built in them, so that sending cannot fail. */
 struct frame_supply {
 	struct frame *next;

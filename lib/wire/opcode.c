@@ -94,3 +94,42 @@ const struct opcode_info opcode_table[256] = {
 	[SERVICE_RELAY + RESYNC] = ROW(HAS_RELAYETH | IS_RESYNC | ONLY),
 	RESPONSE_ROWS(SERVICE_RELAY, HAS_RELAYETH),
 };
+
+const char *opcode_name(uint8_t opcode)
+{
+#define NAME(operation) [operation] = #operation
+	static const char *const names[(uint8_t)~SERVICE_MASK + 1] = {
+		NAME(SEND_FIRST),
+		NAME(SEND_MIDDLE),
+		NAME(SEND_LAST),
+		NAME(SEND_LAST_IMM),
+		NAME(SEND_ONLY),
+		NAME(SEND_ONLY_IMM),
+		NAME(WRITE_FIRST),
+		NAME(WRITE_MIDDLE),
+		NAME(WRITE_LAST),
+		NAME(WRITE_LAST_IMM),
+		NAME(WRITE_ONLY),
+		NAME(WRITE_ONLY_IMM),
+		NAME(READ_REQUEST),
+		NAME(READ_RESPONSE_FIRST),
+		NAME(READ_RESPONSE_MIDDLE),
+		NAME(READ_RESPONSE_LAST),
+		NAME(READ_RESPONSE_ONLY),
+		NAME(ACKNOWLEDGE),
+		NAME(ATOMIC_ACKNOWLEDGE),
+		NAME(COMPARE_SWAP),
+		NAME(FETCH_ADD),
+		NAME(RESYNC),
+		NAME(SEND_LAST_INV),
+		NAME(SEND_ONLY_INV),
+		NAME(FLUSH),
+		NAME(ATOMIC_WRITE),
+	};
+#undef NAME
+	const char *name = opcode_table[opcode].properties ? names[opcode & ~SERVICE_MASK] : NULL;
+
+	if (opcode == OPCODE_CNP)
+		return "CNP";
+	return name ? name : "an unknown opcode";
+}

@@ -96,6 +96,9 @@ struct opcode_info {
 
 extern const struct opcode_info opcode_table[256];
 
+/* Its operation, such as "SEND_ONLY". */
+const char *opcode_name(uint8_t opcode);
+
 /* One packet's operation. first_op is SEND_FIRST or WRITE_FIRST, whose rows are alike. */
 static inline uint8_t data_operation(enum operation first_op, bool first, bool last, bool imm)
 {

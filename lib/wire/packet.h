@@ -111,6 +111,13 @@ struct header_template {
 	bool is_ipv6;
 };
 
+static inline uint32_t template_dest_qp(const struct header_template *headers)
+{
+	const struct bth *bth = (const void *)(headers->bytes + headers->bth_offset);
+
+	return be32toh(bth->dest_qp) & MASK_24;
+}
+
 /* The destination MAC and the P_Key are left zero. */
 void template_init(struct header_template *headers, const struct route *route);
 void template_set_mac(struct header_template *headers, packed_mac dest_mac);

@@ -105,6 +105,22 @@ void crew_unlock(struct crew *crew)
 		worker_unlock(&crew->workers[i]);
 }
 
+int crew_visit(struct crew *crew)
+{
+	if (crew->workers->alone)
+		return worker_visit(crew->workers);
+	crew_lock(crew);
+	return 0;
+}
+
+void crew_end_visit(struct crew *crew)
+{
+	if (crew->workers->alone)
+		worker_end_visit(crew->workers);
+	else
+		crew_unlock(crew);
+}
+
 bool crew_poll(struct crew *crew)
 {
 	bool busy = false;
@@ -173,13 +189,16 @@ void crew_settle(struct crew *crew)
 		worker_settle(worker, false);
 }
 
-uint64_t crew_count(const struct crew *crew, enum counter counter)
+void worker_count(const struct worker *worker, struct counters *sum)
 {
-	uint64_t sum = crew->ip.counters.value[counter];
+	counters_add(sum, &worker->counters);
+	link_count(worker->link, sum);
+	if (!worker->index)
+		counters_add(sum, &worker->crew->ip.counters);
+}
 
-	if (crew->ip.link->counters)
-		sum += crew->ip.link->counters->value[counter];
+void crew_count(const struct crew *crew, struct counters *sum)
+{
 	FOR_EACH_WORKER(worker, crew)
-		sum += worker->counters.value[counter];
-	return sum;
+		worker_count(worker, sum);
 }

@@ -26,6 +26,7 @@ struct crew {
 	struct worker *workers;
 	uint8_t *owners;  /* By qp_index(), a worker's index. 0 for a number that is not in use. */
 	uint32_t qp_base; /* The slot's bits. */
+	uint32_t qp_index_end; /* No QP has ever had this index, or a higher one. */
 	bool announces;
 	bool is_promiscuous; /* Every frame is for the raw QP of RAW_EVERYTHING. */
 	struct mailbox events;
@@ -68,6 +69,13 @@ void crew_stop(struct crew *crew);
 void crew_lock(struct crew *crew);
 void crew_unlock(struct crew *crew);
 
+/*
+ * The same for a thread of the library's, which a single-threaded application knows nothing of.
+ * Returns 0 or fail().
+ */
+int crew_visit(struct crew *crew);
+void crew_end_visit(struct crew *crew);
+
 /* worker_poll() for each. */
 bool crew_poll(struct crew *crew);
 
@@ -91,6 +99,8 @@ struct worker *crew_idlest(const struct crew *crew);
 /* Let the frames that are inside the device arrive, so that a QP that moves overtakes none. */
 void crew_settle(struct crew *crew);
 
-uint64_t crew_count(const struct crew *crew, enum counter counter);
+/* Add to sum what a worker and its link have counted. The first has what they share too. */
+void worker_count(const struct worker *worker, struct counters *sum);
+void crew_count(const struct crew *crew, struct counters *sum);
 
 #endif

@@ -114,6 +114,17 @@ static inline void worker_make_ready(struct worker *worker, struct worker_qp *wq
 		qp_move(wqp, &worker->ready);
 }
 
+/* Give a QP a packet, with a supply as for qp_receive(). */
+static inline void worker_deliver(struct worker *worker, struct worker_qp *wqp,
+				  const struct frame *frame, const struct packet *packet,
+				  struct frame_supply *supply)
+{
+	qp_count_received(&wqp->qp, frame);
+	worker->site.packet = packet;
+	qp_receive(&wqp->qp, packet, supply, worker->now);
+	worker->site.packet = NULL;
+}
+
 /* agents.c: these need the role. */
 
 extern const struct cm_hooks worker_cm_hooks;
@@ -124,6 +135,10 @@ void worker_run_cm(struct worker *worker);
 
 /* Act on what the worker's fabric has to tell. */
 void worker_take_news(struct worker *worker);
+
+/* failure.c */
+
+void worker_log_failure(struct qp *qp, const struct send_wqe *send);
 
 /* site.c */
 
@@ -140,6 +155,10 @@ void worker_drop_stand_in(struct worker_qp *wqp);
 /* Wait for the end of any step in progress, and hold the role for a control operation. */
 void worker_lock(struct worker *worker);
 void worker_unlock(struct worker *worker);
+
+/* The same, for another thread than the one caller of a worker that is alone. It runs no step. */
+int worker_visit(struct worker *worker);
+void worker_end_visit(struct worker *worker);
 
 /* Add a QP whose rung flag the caller has set. For any thread. */
 void worker_push_doorbell(struct worker *worker, struct worker_qp *wqp);

@@ -5,12 +5,6 @@
 /* Between looks at the link's state, each of which may be a system call. */
 #define LINK_CHECK (100 * MSEC)
 
-/*
- * After refusing frames for this long, a link is treated as one that loses them, so that retry
- * counts can run out and other traffic can pass.
- */
-#define STALL_LIMIT (50 * MSEC)
-
 /* One at each look, as a switch or bridge may not pass the first. */
 enum { ANNOUNCEMENTS = 5 };
 
@@ -44,19 +38,14 @@ static void check_link(struct worker *worker)
 		worker->check_link_at = worker->now + LINK_CHECK;
 }
 
-static uint64_t stall_limit(const struct worker *worker)
-{
-	return worker->link->info.ends_in_process && worker->crew->link_is_up ? PROCESS_PATIENCE
-									      : STALL_LIMIT;
-}
-
 /* A port that loops back is also full while one of our own workers is kept off its CPU. */
 bool worker_link_is_dead(struct worker *worker)
 {
 	uint64_t refused_since = worker->outbox.refused_since;
 	bool is_dead = true;
 
-	if (worker->now < refused_since + stall_limit(worker))
+	if (worker->now <
+	    refused_since + link_patience(&worker->link->info, worker->crew->link_is_up))
 		return false;
 	FOR_EACH_WORKER(receiver, worker->crew) {
 		if (receiver->waiting.since <= refused_since) {

@@ -89,7 +89,7 @@ bool worker_deliver_to_group(struct worker *worker, const struct frame *frame,
 		struct worker *owner = worker_of(member->wqp);
 
 		if (owner == worker)
-			qp_receive(&member->wqp->qp, packet, NULL, worker->now);
+			worker_deliver(worker, member->wqp, frame, packet, NULL);
 		else if (!(have_it & 1U << owner->index))
 			handover_copy(worker, owner, frame);
 		have_it |= 1U << owner->index;

@@ -91,6 +91,8 @@ static void send_built(struct outbox *outbox, struct link *link, struct counters
 
 	if (likely(sent)) {
 		counters->value[COUNT_tx_frames] += sent;
+		counters->value[COUNT_tx_bytes] +=
+			frames_len(outbox->frames, outbox->frames + sent);
 		outbox->refused_since = NEVER;
 		replace(outbox, link, sent);
 	} else if (outbox->refused_since == NEVER) {

@@ -22,6 +22,7 @@ static void enrol(struct worker *worker, struct worker_qp *wqp)
 	qp->events.notifier = &worker->notifier;
 	worker->qps[qp->num % QP_NUMS] = wqp;
 	worker->qp_count++;
+	worker->crew->qp_index_end = RTE_MAX(worker->crew->qp_index_end, qp->num % QP_NUMS + 1);
 	worker->crew->owners[qp->num % QP_NUMS] = worker->index;
 }
 
@@ -121,6 +122,7 @@ void worker_reset(struct worker_qp *wqp)
 	unschedule(wqp);
 	set_next_hop(wqp, NULL);
 	wqp->must_end = false;
+	worker_read_clock(worker_of(wqp));
 	qp_reset(&wqp->qp);
 }
 

@@ -57,18 +57,23 @@ static bool is_for_us(const struct worker *worker, const struct frame *frame,
 }
 
 /* SRD and relayed packets are answered even if no QP is there to take them. */
-static __attribute__((noinline)) struct worker_qp *
-receive_vendors(struct worker *worker, struct worker_qp *wqp, const struct packet *packet)
+static __attribute__((noinline)) struct worker_qp *receive_vendors(struct worker *worker,
+								   struct worker_qp *wqp,
+								   const struct frame *frame,
+								   const struct packet *packet)
 {
+	struct frame_supply *supply = &worker->outbox.supply;
+	const struct frame *first = supply->next;
 	uint32_t kinds =
 		packet->properties & HAS_SRDETH ? KIND(SRD) : KIND(XRC_TARGET) | KIND(XRC_SRQ);
 
 	if (likely(wqp && qp_is_one_of(&wqp->qp, kinds))) {
-		qp_receive(&wqp->qp, packet, &worker->outbox.supply, worker->now);
+		worker_deliver(worker, wqp, frame, packet, supply);
+		qp_count_sent(&wqp->qp, first, supply);
 		return wqp;
 	}
 	count(worker, wqp ? COUNT_rx_wrong_service : COUNT_rx_unknown_qp);
-	qp_turn_away(packet, &worker->outbox.supply);
+	qp_turn_away(packet, supply);
 	return NULL;
 }
 
@@ -84,9 +89,9 @@ static struct worker_qp *receive_roce(struct worker *worker, const struct frame 
 		return NULL;
 	}
 	if (unlikely(packet->properties & HAS_VENDOR_HEADER))
-		return receive_vendors(worker, wqp, packet);
+		return receive_vendors(worker, wqp, frame, packet);
 	if (likely(wqp))
-		qp_receive(&wqp->qp, packet, &worker->outbox.supply, worker->now);
+		worker_deliver(worker, wqp, frame, packet, &worker->outbox.supply);
 	else if (packet->dest_qp == GSI_QP)
 		worker_receive_mad(worker, frame, packet);
 	else

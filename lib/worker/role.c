@@ -1,5 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* How the application's threads share the role with each other and with the worker's thread. */
+#include <errno.h>
+#include <linux/membarrier.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "util/error.h"
 #include "util/spin.h"
 #include "worker/internal.h"
 
@@ -32,12 +38,40 @@ static void leave(struct worker *worker, bool changed)
 		worker_rouse(worker);
 }
 
+static __attribute__((cold, noinline)) void await_visitor(struct worker *worker)
+{
+	do {
+		worker->is_inside = false;
+		while (worker->is_visited)
+			sched_yield();
+		worker->is_inside = true;
+	} while (worker->is_visited);
+}
+
+/* The fence that belongs between this store and this load is the visitor's membarrier(). */
+static void enter_alone(struct worker *worker)
+{
+	atomic_store_explicit(&worker->is_inside, true, memory_order_relaxed);
+	atomic_signal_fence(memory_order_seq_cst);
+	if (unlikely(atomic_load_explicit(&worker->is_visited, memory_order_acquire)))
+		await_visitor(worker);
+}
+
+static void leave_alone(struct worker *worker)
+{
+	atomic_store_explicit(&worker->is_inside, false, memory_order_release);
+}
+
 bool worker_poll(struct worker *worker)
 {
 	bool busy;
 
-	if (worker->alone)
-		return worker_step(worker);
+	if (worker->alone) {
+		enter_alone(worker);
+		busy = worker_step(worker);
+		leave_alone(worker);
+		return busy;
+	}
 	if (worker->mode == DPV_PROGRESS_DEDICATED)
 		return false;
 	/* A lost increment does not matter: the background thread only looks for a change. */
@@ -77,7 +111,9 @@ void worker_ring(struct worker_qp *wqp)
 	struct worker *worker = worker_of(wqp);
 
 	if (worker->alone) {
+		enter_alone(worker);
 		worker_send(worker, wqp);
+		leave_alone(worker);
 	} else if (!send_now(worker, wqp)) {
 		if (!atomic_exchange(&wqp->rung, true))
 			worker_push_doorbell(worker, wqp);
@@ -91,18 +127,25 @@ void worker_ring_softly(struct worker_qp *wqp)
 	struct worker *worker = worker_of(wqp);
 
 	if (worker->alone) {
+		enter_alone(worker);
 		worker_make_ready(worker, wqp);
+		leave_alone(worker);
 	} else if (!atomic_exchange(&wqp->rung, true)) {
 		worker_push_doorbell(worker, wqp);
 		worker_rouse(worker);
 	}
 }
 
-void worker_lock(struct worker *worker)
+static void role_take(struct worker *worker)
 {
 	worker->lock_waiters++;
 	spin_take(&worker->role_taken);
 	worker->lock_waiters--;
+}
+
+void worker_lock(struct worker *worker)
+{
+	role_take(worker);
 	if (worker->held)
 		worker_release_acks(worker);
 }
@@ -117,4 +160,31 @@ void worker_unlock(struct worker *worker)
 		role_release(worker);
 	else
 		leave(worker, busy || !TAILQ_EMPTY(&worker->ready) || worker_has_ip_news(worker));
+}
+
+static bool membarrier(int command)
+{
+	return !syscall(SYS_membarrier, command, 0, 0);
+}
+
+int worker_visit(struct worker *worker)
+{
+	/* The first time this takes milliseconds, so it comes before the role. */
+	if (!membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED))
+		return fail(errno,
+			    "a single-threaded device in caller mode cannot be watched "
+			    "without membarrier(): %s",
+			    strerror(errno));
+	role_take(worker);
+	worker->is_visited = true;
+	membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED);
+	while (worker->is_inside)
+		sched_yield();
+	return 0;
+}
+
+void worker_end_visit(struct worker *worker)
+{
+	worker->is_visited = false;
+	role_release(worker);
 }

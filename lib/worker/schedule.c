@@ -44,10 +44,14 @@ static void line_up(struct worker *worker, struct worker_qp *wqp)
 /* ACKs do not queue behind other QPs' data, and one covers all that the burst brought its QP. */
 static void answer(struct worker *worker, struct worker_qp *wqp)
 {
+	struct frame_supply *supply = &worker->outbox.supply;
+	const struct frame *first = supply->next;
+
 	if (likely(refresh_path(wqp)))
-		qp_acknowledge(&wqp->qp, &worker->outbox.supply);
+		qp_acknowledge(&wqp->qp, supply);
 	else if (wqp->qp.kind == QP_SRD)
-		srd_acknowledge(&wqp->qp, &worker->outbox.supply);
+		srd_acknowledge(&wqp->qp, supply);
+	qp_count_sent(&wqp->qp, first, supply);
 	if (qp_has_work(&wqp->qp))
 		line_up(worker, wqp);
 	follow_deadline(worker, wqp);
@@ -82,10 +86,15 @@ static void park(struct worker *worker, struct worker_qp *wqp, uint64_t until)
 /* The QP runs as ever, with its checks and completions, but its frames stay here. */
 static void lose_burst(struct worker *worker, struct qp *qp, struct frame_supply supply)
 {
-	uint32_t room = supply_left(&supply);
+	const struct traffic before = qp->traffic;
+	uint32_t lost;
 
 	qp_transmit(qp, &supply, worker->now);
-	worker->counters.value[COUNT_tx_unresolved] += room - supply_left(&supply);
+	lost = qp->traffic.tx_frames - before.tx_frames;
+	qp->traffic = before;
+	worker->counters.value[COUNT_tx_unresolved] += lost;
+	if (lost)
+		qp_note(qp, COUNT_tx_unresolved, lost);
 }
 
 static void await_mac(struct worker *worker, struct worker_qp *wqp, struct neighbour *neighbour,

@@ -53,4 +53,5 @@ const struct site worker_site = {
 	.wake = wake,
 	.mac_of = mac_of,
 	.new_stand_in = new_stand_in,
+	.failed = worker_log_failure,
 };

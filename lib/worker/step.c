@@ -60,6 +60,7 @@ void worker_send(struct worker *worker, struct worker_qp *wqp)
 static void take_in(struct worker *worker, struct frame *frames, unsigned int count)
 {
 	worker->counters.value[COUNT_rx_frames] += count;
+	worker->counters.value[COUNT_rx_bytes] += frames_len(frames, frames + count);
 	worker->rx_burst = burst_after(worker, frames, count);
 	worker->site.arrived_after =
 		atomic_load_explicit(&worker->waiting.since, memory_order_relaxed);

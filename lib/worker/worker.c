@@ -36,6 +36,7 @@ int worker_init(struct worker *worker, struct crew *crew, struct link *link,
 	};
 	if (worker->wake_fd < 0)
 		return fail(errno, "cannot make the worker's eventfd: %s", strerror(errno));
+	worker->site.now = &worker->now;
 	worker->site.has_siblings = link->info.fabric;
 	early_pool_init(&worker->site.early);
 	notifier_init(&worker->notifier, &crew->events);

@@ -28,7 +28,7 @@ struct worker {
 	struct crew *crew;
 	unsigned int index;
 	enum dpv_progress_mode mode;
-	bool alone; /* Only one thread at a time ever wants the role, so it is always free. */
+	bool alone; /* The role is always free, but for visits: see crew_visit(). */
 	bool holds_acks;
 	struct link *link;
 	struct fabric *fabric; /* The link's, if this is the worker that takes its news. */
@@ -44,6 +44,8 @@ struct worker {
 	atomic_bool watching; /* The background thread pauses between looks at the polls. */
 	atomic_bool nudged;   /* Another worker has something for this one. */
 	atomic_bool stopping;
+	atomic_bool is_inside;  /* The one caller runs the worker, without having taken the role. */
+	atomic_bool is_visited; /* It must keep out. */
 	atomic_bool step_wanted; /* By a thread that gave way to a control operation. */
 	atomic_uint lock_waiters;
 	atomic_uint waiters; /* The application's threads that wait by running the transport. */

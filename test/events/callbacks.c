@@ -131,7 +131,8 @@ Test(callbacks, one_thread_starts_on_demand_and_leaves_no_descriptor)
 	const struct dpv_cq_init_attr attr = { .callback = dawdle };
 	int threads = entries_in("/proc/self/task"), fds = entries_in("/proc/self/fd");
 
-	rig_open(&rig, DPV_PROGRESS_CALLER, (struct setup){ 0 });
+	rig_open(&rig, DPV_PROGRESS_CALLER,
+		 (struct setup){ .device.flags = DPV_DEVICE_NO_MONITOR });
 	cr_assert_eq(entries_in("/proc/self/task"), threads);
 	for (int i = 0; i < 2; i++)
 		assert_ok(dpv_destroy_cq(dpv_create_cq(rig.device, &attr)));

@@ -17,6 +17,7 @@
 
 #include <dpverbs/cm.h>
 
+#include "monitor/internal.h"
 #include "stress.h"
 
 enum { MESSAGES = 30000, CHURNS = 300, PATIENCE_SECONDS = 300 };
@@ -278,6 +279,30 @@ static void *serve(void *unused)
 	return unused;
 }
 
+static bool has_number(const struct qp_status *status, void *unused)
+{
+	(void)unused;
+	require(status->num);
+	return true;
+}
+
+/* As the monitor's thread does for dpv top. */
+static void *watch(void *unused)
+{
+	for (; count(&posters); usleep(5000)) {
+		const struct subject *subject;
+
+		subjects_hold();
+		subject = subject_from(0);
+		require(!recorder_start(subject->recorder, subject->crew, "/dev/null", -1,
+					subject));
+		require(!subject_each_qp(subject, 0, has_number, NULL));
+		require(!recorder_stop(subject->recorder, subject->crew, subject));
+		subjects_release();
+	}
+	return unused;
+}
+
 /* Returns the mode. */
 static enum dpv_progress_mode run(uint32_t workers)
 {
@@ -299,6 +324,7 @@ static enum dpv_progress_mode run(uint32_t workers)
 		dial,
 		dial,
 		serve,
+		watch,
 	};
 	enum { THREADS = sizeof(roles) / sizeof(roles[0]) };
 	struct dpv_device_attr limits;

@@ -106,5 +106,5 @@ class Testbed(ExitStack):
         after = self.counters()
         moved = {name: after[name] - before[name] for name in after}
         drops = {name for name in moved if name.startswith("rx_") and moved[name]}
-        drops -= {"rx_frames", "rx_sequence_naks", "rx_rnr_naks"}
+        drops -= {"rx_frames", "rx_bytes", "rx_sequence_naks", "rx_rnr_naks"}
         assert {name: moved[name] for name in drops | expected.keys()} == expected

@@ -14,10 +14,12 @@
 #include <dpverbs/verbs.h>
 
 #include "fake.h"
+#include "link/capture.h"
 #include "link/wrappers.h"
 #include "util/clock.h"
 
 static char path[64];
+static struct capture *capture;
 
 static void name_descriptor(int fd)
 {
@@ -50,6 +52,20 @@ static const char *decode(const char *fields)
 	return text;
 }
 
+static struct link *tapped(struct link *link, const char *file)
+{
+	capture = capture_open(file, -1, &link, 1);
+	cr_assert_not_null(capture);
+	capture_attach(capture);
+	return link;
+}
+
+static int finish(struct link *link)
+{
+	close_wrapper(link);
+	return capture_close(capture);
+}
+
 static void receive_all(struct link *link, unsigned int expected)
 {
 	struct frame frames[LINK_BURST];
@@ -60,13 +76,13 @@ static void receive_all(struct link *link, unsigned int expected)
 
 Test(capture, each_frame_is_written_once_with_its_direction)
 {
-	struct link *link = link_add_capture(link_add_loopback(fake_open()), path);
+	struct link *link = tapped(link_add_loopback(fake_open()), path);
 
 	fake.room = 1;
 	fake.arriving = 1;
 	cr_assert_eq(offer(link, "Looo", 0), 2);
 	receive_all(link, 2);
-	close_wrapper(link);
+	cr_assert_eq(finish(link), 0);
 	cr_assert_str_eq(decode("-e frame.packet_flags_direction -e frame.len -e eth.dst"),
 			 "0x00000002\t101\t02:01:02:03:04:05\n"
 			 "0x00000002\t101\t02:99:99:99:99:99\n"
@@ -75,7 +91,7 @@ Test(capture, each_frame_is_written_once_with_its_direction)
 
 Test(capture, maintenance_leaves_a_usable_file_with_wall_clock_stamps)
 {
-	struct link *link = link_add_capture(fake_open(), path);
+	struct link *link = tapped(fake_open(), path);
 	uint64_t due = link_maintain(link, SEC);
 	time_t before = time(NULL), after;
 	double stamp;
@@ -86,17 +102,17 @@ Test(capture, maintenance_leaves_a_usable_file_with_wall_clock_stamps)
 	link_maintain(link, due);
 	stamp = strtod(decode("-e frame.time_epoch"), NULL);
 	cr_assert(stamp >= (double)before && stamp <= (double)after + 2, "%f", stamp);
-	close_wrapper(link);
+	cr_assert_eq(finish(link), 0);
 }
 
 Test(capture, more_than_a_buffer_of_frames_is_kept)
 {
-	struct link *link = link_add_capture(fake_open(), path);
+	struct link *link = tapped(fake_open(), path);
 	unsigned int lines = 0;
 
 	for (int i = 0; i < 1000; i++)
 		offer(link, "oooooooo", 0);
-	close_wrapper(link);
+	cr_assert_eq(finish(link), 0);
 	for (const char *text = decode("-e frame.len"); *text; text += 4, lines++)
 		cr_assert_eq(strncmp(text, "101\n", 4), 0);
 	cr_assert_eq(lines, 8000);
@@ -104,13 +120,13 @@ Test(capture, more_than_a_buffer_of_frames_is_kept)
 
 Test(capture, a_full_disk_is_logged_once_and_reported_at_close, .init = cr_redirect_stderr)
 {
-	struct link *link = link_add_capture(fake_open(), "/dev/full");
+	struct link *link = tapped(fake_open(), "/dev/full");
 
 	for (uint64_t second = 1; second <= 3; second++) {
 		cr_assert_eq(offer(link, "o", 0), 1);
 		link_maintain(link, second * SEC);
 	}
-	cr_assert_eq(link_close(link), -EIO);
+	cr_assert_eq(finish(link), -EIO);
 	cr_assert(fake.closed && strstr(dpv_last_error(), "/dev/full is incomplete"));
 	cr_assert_stderr_eq_str("dpverbs: error: the capture stops here: cannot write /dev/full: "
 				"No space left on device\n");
@@ -124,10 +140,10 @@ Test(capture, a_reader_that_leaves_raises_no_signal, .init = cr_redirect_stderr)
 	signal(SIGPIPE, SIG_DFL);
 	cr_assert_eq(pipe(ends), 0);
 	name_descriptor(ends[1]);
-	link = link_add_capture(fake_open(), path);
+	link = tapped(fake_open(), path);
 	close(ends[0]);
 	offer(link, "o", 0);
-	cr_assert_eq(link_close(link), -EIO);
+	cr_assert_eq(finish(link), -EIO);
 }
 
 Test(capture, the_file_is_closed_on_exec)
@@ -136,14 +152,30 @@ Test(capture, the_file_is_closed_on_exec)
 	struct link *link;
 
 	close(next_fd);
-	link = link_add_capture(fake_open(), path);
+	link = tapped(fake_open(), path);
 	cr_assert_eq(fcntl(next_fd, F_GETFD), FD_CLOEXEC);
-	close_wrapper(link);
+	cr_assert_eq(finish(link), 0);
 }
 
 Test(capture, a_bad_path_leaves_the_inner_link_with_the_caller)
 {
-	cr_assert_null(link_add_capture(fake_open(), "/nonexistent/x.pcapng"));
+	struct link *link = fake_open();
+
+	cr_assert_null(capture_open("/nonexistent/x.pcapng", -1, &link, 1));
 	cr_assert_eq(errno, ENOENT);
 	cr_assert(strstr(dpv_last_error(), "/nonexistent/x.pcapng") && !fake.closed);
+}
+
+Test(capture, only_frames_between_attaching_and_detaching_are_written)
+{
+	struct link *link = fake_open();
+
+	offer(link, "o", 0);
+	offer(tapped(link, path), "oo", 1);
+	capture_detach(capture);
+	cr_assert_eq(capture_close(capture), 0);
+	offer(link, "o", 3);
+	cr_assert_eq(fake.sent_count, 4);
+	close_wrapper(link);
+	cr_assert_str_eq(decode("-e frame.len"), "101\n101\n");
 }

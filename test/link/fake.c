@@ -63,7 +63,7 @@ static uint64_t fake_maintain(struct link *link, uint64_t now)
 static bool fake_is_up(struct link *link)
 {
 	(void)link;
-	return fake.room > 0;
+	return fake.room > 0 || fake.is_up_when_full;
 }
 
 static int fake_close(struct link *link)

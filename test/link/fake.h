@@ -15,6 +15,7 @@ struct fake {
 	unsigned int arriving; /* How many frames receive() has yet to make up. */
 	uint64_t due;          /* What maintain() returns. */
 	int buffers_out;
+	bool is_up_when_full;
 	bool closed;
 	unsigned int sent_count;
 	uint8_t sent[FAKE_LOG_SIZE][FAKE_FRAME_LEN];

@@ -117,7 +117,7 @@ Test(faults, a_dead_link_does_not_block_for_ever)
 	cr_assert_eq(offer(link, "oo", 0), 2);
 	link_maintain(link, SEC);
 	cr_assert_eq(offer(link, "oo", 2), 0);
-	link_maintain(link, SEC + BACKLOG_PATIENCE);
+	link_maintain(link, SEC + LINK_PATIENCE);
 	cr_assert_eq(offer(link, "oo", 2), 2);
 	close_wrapper(link);
 }
@@ -149,4 +149,21 @@ Test(faults, the_parser_names_what_is_wrong)
 		cr_assert(strstr(dpv_last_error(), cases[i][1]), "%s", dpv_last_error());
 		cr_assert_eq(faults.seed, 42);
 	}
+}
+
+Test(faults, a_process_that_is_off_its_cpu_gets_longer_and_what_is_lost_is_counted)
+{
+	struct link *link = open_faults("");
+	struct counters counted = { 0 };
+
+	fake.link.info.ends_in_process = fake.is_up_when_full = true;
+	fake.room = 0;
+	cr_assert_eq(offer(link, "oo", 0), 2);
+	link_maintain(link, SEC);
+	link_maintain(link, SEC + PROCESS_PATIENCE - 1);
+	cr_assert_eq(offer(link, "oo", 2), 0);
+	link_maintain(link, SEC + PROCESS_PATIENCE);
+	link_count(link, &counted);
+	cr_assert_eq(counted.value[COUNT_tx_link_stalled], 2);
+	close_wrapper(link);
 }

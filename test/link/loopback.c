@@ -113,7 +113,7 @@ Test(loopback, local_frames_keep_moving_beside_a_dead_link)
 	fake.room = 0;
 	cr_assert_eq(offer(looped, "oL", 0), 2);
 	expect_arrival(1);
-	usleep(2 * BACKLOG_PATIENCE / USEC);
+	usleep(2 * LINK_PATIENCE / USEC);
 	for (uint32_t i = 0; i < 4 * FIFO_FRAMES; i++) {
 		cr_assert_eq(offer(looped, "oL", i), 2);
 		expect_arrival(i + 1);

@@ -215,7 +215,8 @@ static void take_message(struct qp *qp, struct session *session, const struct pa
 		refuse(packet, VERDICT_BROKEN, supply);
 		return;
 	}
-	qp->counters->value[COUNT_tx_rnr_naks] += verdict == VERDICT_NO_RECEIVE;
+	if (unlikely(verdict == VERDICT_NO_RECEIVE))
+		qp_count(qp, COUNT_tx_rnr_naks);
 	session->verdicts[packet->psn % SRD_SPAN] = verdict;
 	if (!session->owes_ack)
 		STAILQ_INSERT_TAIL(&qp->srd->owing, session, owing);
@@ -249,7 +250,7 @@ void session_take_request(struct qp *qp, const struct packet *packet, struct fra
 		take_message(qp, session, packet, supply, now);
 }
 
-static void acknowledge(const struct qp *qp, struct session *session, struct frame_supply *supply)
+static void acknowledge(struct qp *qp, struct session *session, struct frame_supply *supply)
 {
 	const struct srdeth header = { .session = session->key.variant,
 				       .offset = session->psn - session->base,
