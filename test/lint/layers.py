@@ -31,9 +31,10 @@ def read_rules(root: Path) -> dict[str, list[str]]:
 
 def includes(root: Path, source: Path) -> Iterator[tuple[int, str]]:
     """The line and path of each of our own headers that a file includes."""
+    folders = [source.parent, *(root / folder for folder in SEARCH_PATH)]
     for number, line in enumerate(source.read_text().splitlines(), 1):
         if match := INCLUDE.match(line):
-            places = (root / folder / match[1] for folder in [source.parent, *SEARCH_PATH])
+            places = (folder / match[1] for folder in folders)
             if header := next(filter(Path.is_file, places), None):
                 yield number, os.path.relpath(header, root)
 
