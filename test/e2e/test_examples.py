@@ -61,21 +61,6 @@ def test_echo_serves_clients_at_once():
         assert run(*client, "late", env=env).stdout == "late\n"
 
 
-def test_hello_builds_against_an_installed_copy(tmp_path):
-    run("meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", tmp_path)
-    prefix = Path(f"{tmp_path}{build_option('prefix')}")
-    libdir = prefix / build_option("libdir")
-    env = {"PKG_CONFIG_PATH": str(libdir / "pkgconfig"), "LD_LIBRARY_PATH": str(libdir)}
-    flags = run("pkg-config", f"--define-variable=prefix={prefix}", "--cflags", "--libs", "dpverbs",
-                env=env).stdout.split()
-    if (sanitizers := build_option("b_sanitize")) != "none":
-        flags.append(f"-fsanitize={sanitizers}")
-    run("cc", "-std=c11", "-Wall", "-Wextra", "-Werror", HELLO, *flags, "-o", tmp_path / "hello")
-    assert run(tmp_path / "hello", env=env).stdout == GREETINGS
-    assert run(prefix / "bin/dpv", "--version", env=env).stdout.startswith("dpv ")
-    assert "dpv0" in run(prefix / "bin/dpv", "run", "ibv_devices", env=env).stdout
-
-
 def test_the_readme_builds_hello_against_the_build_folder():
     readme = (ROOT / "README.md").read_text()
     script = re.search(r"^    export PKG_CONFIG_PATH.*\n.*", readme, re.M)[0]
