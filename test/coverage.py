@@ -41,7 +41,7 @@ def report() -> bool:
     subprocess.run(["gcovr", "--root", ROOT, *(f"--filter={ROOT / each}/" for each in FOLDERS),
                     "--json-summary", summary, "--txt", lines, BUILD / "lib"], check=True)
     files = json.loads(summary.read_text())["files"]
-    percents = []
+    percents: list[float] = []
     for folder in FOLDERS:
         own = [file for file in files if Path(file["filename"]).is_relative_to(folder)]
         covered, total = (sum(file[key] for file in own) for key in ("line_covered", "line_total"))

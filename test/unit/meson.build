@@ -58,3 +58,6 @@ test('unit', executable('unit', unit_sources,
   dependencies: [fixture_dep, cc.find_library('rte_net_ring')]), timeout: 600)
 test('hugepages', executable('hugepages', 'hugepages.c', dependencies: fixture_dep),
   is_parallel: false)
+
+# test/coverage.py compiles it before meson runs. It is listed so that clang-tidy has its command.
+static_library('flush-coverage', '../support/flush_coverage.c', build_by_default: false)
