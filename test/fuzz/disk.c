@@ -42,23 +42,24 @@ static void take_result(void *context, const struct dpv_disk_result *result)
 
 static void pick_cdb(uint8_t cdb[16])
 {
-	static const uint8_t opcodes[] = {
-		SCSI_TEST_UNIT_READY,
-		SCSI_REQUEST_SENSE,
-		SCSI_INQUIRY,
-		SCSI_REPORT_LUNS,
-		SCSI_READ_CAPACITY_10,
-		SCSI_SERVICE_ACTION_IN_16,
-		SCSI_READ_10,
-		SCSI_READ_16,
-		SCSI_WRITE_10,
-		SCSI_WRITE_16,
-		SCSI_SYNCHRONIZE_CACHE_10,
-		SCSI_UNMAP,
+	enum { VITAL = 1, ROOM = 64 };
+	static const uint8_t pages[] = { 0x00, 0x80, 0x83, 0xb0, 0xb2 };
+	const uint8_t cdbs[][16] = {
+		{ SCSI_TEST_UNIT_READY },
+		{ SCSI_REQUEST_SENSE, [4] = ROOM },
+		{ SCSI_INQUIRY, [4] = ROOM },
+		{ SCSI_INQUIRY, VITAL, PICK(pages), [4] = ROOM },
+		{ SCSI_REPORT_LUNS, [9] = ROOM },
+		{ SCSI_READ_CAPACITY_10 },
+		{ SCSI_SERVICE_ACTION_IN_16, READ_CAPACITY_16, [13] = ROOM },
+		{ SCSI_READ_10, [8] = 1 },
+		{ SCSI_WRITE_10, [8] = 1 },
+		{ SCSI_SYNCHRONIZE_CACHE_10 },
+		{ SCSI_UNMAP, [8] = ROOM },
 	};
 
-	cdb[0] = PICK(opcodes);
-	for (uint32_t count = pick(5); count; count--) {
+	memcpy(cdb, PICK(cdbs), sizeof(*cdbs));
+	for (uint32_t count = pick(3); count; count--) {
 		uint32_t offset = pick(16);
 
 		cdb[offset] = take(1);

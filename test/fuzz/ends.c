@@ -94,6 +94,17 @@ static void reconnect(struct end *end, bool is_context)
 	end_connect(end);
 }
 
+struct end *pick_working_end(void)
+{
+	struct end *end = pick_end();
+
+	if ((dpv_qp_error(end->qp) || dpv_qp_error(peer_of(end)->qp)) && !rarely()) {
+		reconnect(peer_of(end), false);
+		reconnect(end, false);
+	}
+	return end;
+}
+
 static void modify(struct end *end)
 {
 	static const unsigned int masks[] = { DPV_QP_ACCESS_FLAGS,     DPV_QP_PKEY_INDEX,

@@ -18,7 +18,9 @@ ROOT = HERE.parents[1]
 # clang 14 does not define the macro by which the library knows of ASan.
 C_ARGS = ("-gline-tables-only -fsanitize=fuzzer-no-link -fno-sanitize-recover=all "
           "-fno-sanitize-coverage=trace-cmp,indirect-calls,stack-depth -D__SANITIZE_ADDRESS__")
-FLAGS = ["-max_len=1024", "-len_control=0", "-entropic=0", "-reload=0", "-timeout=60"]
+FLAGS = ["-len_control=0", "-entropic=0", "-reload=0", "-timeout=60", "-print_funcs=0"]
+MAX_LENGTHS = {"parser": 1024, "options": 2048}
+DEFAULT_MAX_LENGTH = 512
 SMOKE_RUNS = {"parser": 20000, "options": 20000, "host": 200, "net": 200, "disk": 200}
 SMOKE_DEFAULT_RUNS = 500
 
@@ -51,6 +53,7 @@ def build(folder: Path, optimization: int) -> Path:
                         f"-Doptimization={optimization}", "-Ddebug=false", "-Db_lundef=false",
                         "-Db_sanitize=address,undefined", f"-Dc_args={C_ARGS}"],
                        env=os.environ | {"CC": "clang"}, stdout=subprocess.DEVNULL, check=True)
+    subprocess.run(["ninja", "-C", folder, "build.ninja"], stdout=subprocess.DEVNULL, check=True)
     subprocess.run(["ninja", "--quiet", "-C", folder, "test/fuzz/fuzz"], check=True)
     return folder / "test/fuzz/fuzz"
 
@@ -82,7 +85,8 @@ def run(program: Path, target: str, arguments: list[str], folder: Path) -> Outco
     before = children_cpu()
     with tempfile.TemporaryDirectory() as scratch:
         done = subprocess.run(
-            [program, *FLAGS, f"-artifact_prefix={folder}/{target}-", *arguments],
+            [program, *FLAGS, f"-max_len={MAX_LENGTHS.get(target, DEFAULT_MAX_LENGTH)}",
+             f"-artifact_prefix={folder}/{target}-", *arguments],
             env=os.environ | {"FUZZ_TARGET": target, "TMPDIR": scratch,
                               "UBSAN_OPTIONS": "print_stacktrace=1"},
             stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace", check=False)

@@ -99,21 +99,29 @@ void grants_close(void)
 	MUST(!dpv_dealloc_pd(pd) && !dpv_dealloc_pd(other_pd));
 }
 
+/* Mostly at either end, and now and then one step beyond it. */
 static struct dpv_sge aim_at(const struct area *area, uint32_t length)
 {
-	uint32_t choice = pick(4), room;
+	uint32_t choice = pick(12), step = length == sizeof(uint64_t) ? length : 1;
+	int64_t offset;
 
 	length = RTE_MIN(length, area->range->length);
-	room = area->range->length - length;
-	if (choice < 3)
-		room = choice == 2 ? pick(room + 1) : choice * room & ~7U;
-	return (struct dpv_sge){ mostly(area->addr + room), length, area->key };
+	offset = (area->range->length - length) / step;
+	if (choice >= 10)
+		offset = choice == 10 ? offset + 1 : -1;
+	else if (choice >= 8)
+		offset = pick(offset + 1);
+	else
+		offset *= choice % 2;
+	return (struct dpv_sge){ mostly(area->addr + offset * step), length, area->key };
 }
 
 struct dpv_sge grants_aim(uint32_t length)
 {
-	uint32_t index = pick(2 * AREAS);
-	struct dpv_sge sge = aim_at(&areas[index < AREAS ? OPEN : index - AREAS], length);
+	static const uint8_t indexes[] = { OPEN,     OPEN,     OPEN,     OPEN,    OPEN,
+					   OPEN,     READABLE, WRITABLE, FOREIGN, DEAD,
+					   WINDOW_1, WINDOW_2, WINDOW_2 };
+	struct dpv_sge sge = aim_at(&areas[PICK(indexes)], length);
 
 	sge.lkey = mostly(sge.lkey);
 	return sge;

@@ -10,6 +10,8 @@
 #include "host/host.h"
 #include "service.h"
 
+WRAPPED(host_open);
+
 static struct {
 	struct realm realm;
 	struct link *link;
@@ -30,8 +32,6 @@ static void join(void)
 	socket_close(peer.exchange.listener);
 	peer.exchange.listener = socket_bound(SOCK_SEQPACKET, &name);
 	peer.exchange.hello.slot = peer.slot ^ FAR_SLOT;
-	/* It then tries to accept at every look. */
-	peer.exchange.listener_is_paused = true;
 }
 
 static void take_sent(void)
@@ -40,6 +40,7 @@ static void take_sent(void)
 	unsigned int count;
 
 	if (!peer.exchange.in_count) {
+		/* So that it tries the listener, which its epoll does not know. */
 		peer.exchange.listener_is_paused = true;
 		exchange_look(&peer.exchange);
 	}
@@ -136,13 +137,10 @@ static void greet_again(void)
 	link_doze(peer.link);
 }
 
-static struct link *open_link(void)
+struct link *__wrap_host_open(const char *port, unsigned int workers)
 {
-	char port[64];
-
-	snprintf(port, sizeof(port), "host,name=fuzz-%d", getpid());
 	MUST(!realm_parse(&peer.realm, port, false));
-	peer.link = host_open(port, 1);
+	peer.link = __real_host_open(port, workers);
 	MUST(peer.link);
 	peer.slot = link_slot(&peer.link->info);
 	peer.real_ops = peer.link->ops;
@@ -166,8 +164,10 @@ void fuzz_host(void)
 					   write_to_own_ring, write_to_devices_ring,
 					   write_to_own_ring, greet_again };
 	static const struct role role = { actions, RTE_DIM(actions), service_attend };
+	char port[64];
 
-	rig_open(open_link(), &role);
+	snprintf(port, sizeof(port), "host,name=fuzz-%d", getpid());
+	rig_open_host(port, &role);
 	service_open(PICK(types), far_number(0));
 	rig_play();
 	service_close();

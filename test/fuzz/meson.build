@@ -60,6 +60,7 @@ harness += static_library('protocols', protocols, c_args: '-Dthread_start=ulp_th
 fuzz_link_args = ['-fsanitize=fuzzer', '-no-pie']
 foreach name : [
   'arc4random', 'arc4random_buf', 'calloc', 'clock_now', 'free', 'pages_alloc', 'pages_free',
+  'host_open',
   'dpv_create_cq', 'pthread_cond_wait', 'pump_start', 'pump_stop', 'random_id', 'time_now',
   'fdatasync', 'image_try_read', 'io_engine_start', 'io_engine_submit', 'loss_mark',
   'loss_mark_change',

@@ -67,7 +67,7 @@ static void toggle_host(struct dpv_net **host)
 
 static void pick_mac(uint8_t mac[MAC_LEN])
 {
-	static const uint8_t first_bytes[] = { 0x02, 0x02, 0x03 };
+	static const uint8_t first_bytes[] = { 0x02, 0x03 };
 
 	memset(mac, rarely() ? 0xff : 0, MAC_LEN);
 	mac[0] |= PICK(first_bytes);

@@ -16,21 +16,36 @@ static struct {
 	uint32_t waited; /* Seconds, since the script ended. */
 } rig;
 
-void rig_open(struct link *link, const struct role *role)
+static struct dpv_device_config prepare(const struct role *role)
 {
-	const struct dpv_device_config config = {
-		.ip = OWN_ADDRESSES,
-		.gateway = "192.0.2.5",
-		.pkeys = "0xffff,0x8001,0x0001",
-		.log = "off",
-		.progress = DPV_PROGRESS_CALLER,
-		.flags = rarely() ? DPV_DEVICE_LATE_ACK : 0,
-	};
-
 	guard_begin();
 	rig.role = role;
 	rig.steps = rig.waited = 0;
+	return (struct dpv_device_config){ .ip = OWN_ADDRESSES,
+					   .gateway = "192.0.2.5",
+					   .pkeys = "0xffff,0x8001,0x0001",
+					   .log = "off",
+					   .progress = DPV_PROGRESS_CALLER,
+					   .flags = rarely() ? DPV_DEVICE_LATE_ACK : 0 };
+}
+
+void rig_open(struct link *link, const struct role *role)
+{
+	const struct dpv_device_config config = prepare(role);
+
 	rig_device = device_open_link(link, &config, &virtual_now);
+	MUST(rig_device);
+}
+
+void rig_open_host(const char *port, const struct role *role)
+{
+	struct dpv_device_config config = prepare(role);
+
+	config.port = port;
+	/* It then takes those of whoever claims to share a port. */
+	if (pick(4) == 3)
+		config.ip = config.gateway = NULL;
+	rig_device = dpv_open_device(&config);
 	MUST(rig_device);
 }
 
@@ -93,15 +108,14 @@ static void tamper_with_first(void)
 		tamper(wire_first());
 }
 
+static void tamper_later(void)
+{
+	wire_ambush(pick(8), false);
+}
+
 void rig_corrupt_message(void)
 {
-	enum { BARE = ETHER_LEN + IPV4_LEN + UDP_LEN + 24 };
-
-	rig_flow(pick(8));
-	for (uint32_t i = 0; i < FLOW && wire_first() && wire_first()->length < BARE; i++)
-		rig_flow(1);
-	if (wire_first())
-		tamper_with_payload(wire_first());
+	wire_ambush(pick(6), true);
 }
 
 static void disturb(void)
@@ -111,11 +125,9 @@ static void disturb(void)
 
 static bool act(bool is_waiting)
 {
-	static action *const actions[] = {
-		flow,      flow,       trickle,           trickle,
-		pass_time, pass_times, tamper_with_first, tamper_with_first,
-		disturb,   disturb
-	};
+	static action *const actions[] = { flow,      flow,       trickle,           trickle,
+					   pass_time, pass_times, tamper_with_first, tamper_later,
+					   disturb,   disturb };
 	uint32_t choice;
 
 	if (!script_left() || rig.steps > MAX_STEPS)

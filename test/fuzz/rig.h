@@ -21,6 +21,7 @@ struct role {
 extern struct dpv_device *rig_device;
 
 void rig_open(struct link *link, const struct role *role);
+void rig_open_host(const char *port, const struct role *role);
 void rig_close(void);
 
 /* Run until the device is idle, or at most so many frames have arrived. */
@@ -29,7 +30,7 @@ void rig_flow(uint32_t frames);
 /* Do the script's actions. The device must then come to rest. */
 void rig_play(void);
 
-/* An action for layers above the transport: change the payload of a frame that has one. */
+/* An action for layers above the transport: change the payload of a coming frame. */
 void rig_corrupt_message(void);
 
 #endif

@@ -84,6 +84,8 @@ static void open_ends(enum dpv_qp_type type)
 		end_connect(&service.ends[i]);
 		post_receives(&service.ends[i], pick(4));
 	}
+	for (uint32_t i = 0, count = pick(3); i < count; i++)
+		post_bind(&service.ends[i]);
 }
 
 void service_open(enum dpv_qp_type type, uint32_t detour)

@@ -57,12 +57,16 @@ void end_create(struct end *end);
 void end_connect(struct end *end);
 void end_destroy(struct end *end);
 
+/* Mostly it mends a pair that has failed, or the rest of the script would go to waste. */
+struct end *pick_working_end(void);
+
 /* An action: any control call. */
 void service_control(void);
 
 /* work.c */
 
 void post_receives(struct end *end, uint32_t count);
+void post_bind(struct end *end);
 
 /* Actions. */
 void service_post_send(void);

@@ -16,6 +16,7 @@ void storage_disturb(void);
 /* Finish all I/O, unless it is held back. Returns whether there was any. */
 bool storage_attend(void);
 
+/* Hold nothing back. */
 void storage_recover(void);
 
 #endif

@@ -59,9 +59,21 @@ static void vary_field(struct packet *packet)
 	memcpy((uint8_t *)packet + field.offset, &value, field.size);
 }
 
+/* Use its key and address for something else, with lengths that agree. */
+static void misuse_key(struct packet *packet)
+{
+	static const uint8_t operations[] = { WRITE_ONLY, READ_REQUEST, FETCH_ADD, ATOMIC_WRITE };
+	uint8_t operation = PICK(operations);
+
+	packet->opcode = (packet->opcode & SERVICE_MASK) + operation;
+	packet->dma_length = sizeof(uint64_t);
+	packet->length = opcode_table[operation].properties & HAS_PAYLOAD ? packet->dma_length : 0;
+	packet->swap_add = 1;
+}
+
 static void vary_packet(struct packet *packet, uint8_t vendor[sizeof(struct relayeth)])
 {
-	switch (pick(10)) {
+	switch (pick(11)) {
 	case 0:
 		packet->psn++;
 		break;
@@ -81,6 +93,9 @@ static void vary_packet(struct packet *packet, uint8_t vendor[sizeof(struct rela
 		scribble(vendor, packet->properties & HAS_SRDETH ? sizeof(struct srdeth)
 								 : sizeof(struct relayeth));
 		break;
+	case 6:
+		misuse_key(packet);
+		break;
 	default:
 		vary_field(packet);
 	}
@@ -90,9 +105,9 @@ static void vary_payload(struct packet *packet, uint8_t *payload)
 {
 	uint32_t choice = pick(8);
 
-	if (choice == 7)
-		packet->length = pick_length(MAX_PAYLOAD);
-	else if (choice == 6)
+	if (choice >= 6)
+		packet->length = choice == 6 ? pick(packet->length + 1) : pick_length(MAX_PAYLOAD);
+	else if (choice == 5)
 		packet->imm = htobe32(pick(16));
 	else
 		scribble(payload, packet->length);

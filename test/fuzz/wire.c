@@ -10,6 +10,8 @@ static struct {
 	uint32_t own_slot, allowed;
 	uint32_t first, count;
 	uint32_t arrived;
+	/* A bit for each of the coming frames, and of those with a payload. */
+	uint32_t ambushes[2];
 } wire;
 static struct parcel queue[PLACES], history[HISTORY];
 
@@ -80,11 +82,30 @@ static struct parcel *remove_first(void)
 	return parcel;
 }
 
+void wire_ambush(uint32_t after, bool in_payload)
+{
+	wire.ambushes[in_payload] |= 1U << after;
+}
+
+static bool is_ambushed(bool in_payload)
+{
+	bool is_due = wire.ambushes[in_payload] & 1;
+
+	wire.ambushes[in_payload] >>= 1;
+	return is_due;
+}
+
 struct parcel *wire_take(void)
 {
+	enum { BARE = ETHER_LEN + IPV4_LEN + UDP_LEN + 24 };
+
 	if (!wire.count || !wire.allowed)
 		return NULL;
 	wire.allowed--;
+	if (at(0)->length >= BARE && is_ambushed(true))
+		tamper_with_payload(at(0));
+	if (is_ambushed(false))
+		tamper(at(0));
 	return copy(&history[wire.arrived++ % HISTORY], remove_first());
 }
 

@@ -25,6 +25,12 @@ void wire_allow(uint32_t count);
 /* The next that may arrive, or NULL. It lasts until the next call. */
 struct parcel *wire_take(void);
 
+/*
+ * Change a frame as it arrives, after so many others have passed. With in_payload, only frames that
+ * carry something count, and only that is changed.
+ */
+void wire_ambush(uint32_t after, bool in_payload);
+
 /* The next in the queue, or NULL. */
 struct parcel *wire_first(void);
 

@@ -40,7 +40,7 @@ void post_receives(struct end *end, uint32_t count)
 
 void service_post_recv(void)
 {
-	struct end *end = pick_end();
+	struct end *end = pick_working_end();
 
 	post_receives(end, 1 + pick(3));
 }
@@ -127,7 +127,13 @@ static void describe(struct dpv_send_wr *wr, struct ticket *ticket, uint32_t lon
 	if (!is_send)
 		remote = grants_aim(remote.length);
 	wr->wr.rdma.remote_addr = remote.addr;
-	*(is_word ? &wr->wr.atomic.rkey : &wr->wr.rdma.rkey) = remote.lkey;
+	if (is_word) {
+		/* An atomic that changed nothing would leave no trace. */
+		wr->wr.atomic.compare_add = 1;
+		wr->wr.atomic.rkey = remote.lkey;
+	} else {
+		wr->wr.rdma.rkey = remote.lkey;
+	}
 	if (wr->opcode == DPV_WR_FLUSH) {
 		wr->wr.flush.length = remote.length;
 		wr->wr.flush.type = DPV_FLUSH_GLOBAL;
@@ -150,7 +156,7 @@ static int post_described(struct end *end, struct dpv_send_wr *wr, struct ticket
 	return dpv_post_send(end->qp, wr, NULL);
 }
 
-static void post_send(struct end *end)
+static void post_send(struct end *end, enum dpv_wr_opcode opcode)
 {
 	static const unsigned int flags[] = {
 		DPV_SEND_SIGNALED,
@@ -163,7 +169,7 @@ static void post_send(struct end *end)
 		DPV_SEND_SIGNALED | DPV_SEND_INLINE,
 	};
 	struct dpv_sge sges[MAX_PIECES];
-	struct dpv_send_wr wr = { .sg_list = sges, .opcode = pick_opcode(end->type) };
+	struct dpv_send_wr wr = { .sg_list = sges, .opcode = opcode };
 	struct ticket *ticket;
 
 	wr.send_flags = PICK(flags);
@@ -177,10 +183,15 @@ static void post_send(struct end *end)
 	grants_note_bind();
 }
 
+void post_bind(struct end *end)
+{
+	post_send(end, DPV_WR_BIND_MW);
+}
+
 /* The same choices may be made many times over, to fill windows and queues. */
 void service_post_send(void)
 {
-	struct end *end = pick_end();
+	struct end *end = pick_working_end();
 	uint32_t count = rarely() ? 1 + pick(32) : 1;
 	size_t mark = script_left();
 
@@ -188,7 +199,7 @@ void service_post_send(void)
 		end = peer_of(end);
 	while (count--) {
 		script_rewind(mark);
-		post_send(end);
+		post_send(end, pick_opcode(end->type));
 	}
 }
 
@@ -247,9 +258,10 @@ static void forge_packet(struct packet *packet, const struct end *end)
 void service_forge(void)
 {
 	static const struct srdeth session = { .session = 1 };
-	const struct end *end = pick_end();
+	const struct end *end = pick_working_end();
 	struct packet packet = { .opcode = service.opcodes + pick(32),
 				 .ack_req = true,
+				 .swap_add = 1,
 				 .invalidate_rkey = grants_window_key(),
 				 .qkey = QKEY,
 				 .source_qp = dpv_qp_num(peer_of(end)->qp) ^ service.detour,
