@@ -297,11 +297,11 @@ static void make_progress(struct flow *flow, uint32_t acked)
 }
 
 /* A sequence NAK, or a response that implies one. Any after the first may be its echo. */
-static void hear_nak(struct watch *watch)
+static void hear_nak(struct watch *watch, bool needs_resend)
 {
 	watch->may_go_back = true;
 	if (!watch->spent.naks++ && !watch->spent.rnr_naks && !watch->spent.go_backs &&
-	    !watch->spent.repairs)
+	    !watch->spent.repairs && needs_resend)
 		watch->nak_at = sim_now;
 }
 
@@ -343,6 +343,14 @@ static bool keeps_place(const struct watch *watch, const struct packet *packet, 
 	return !packet->length || watch->slots[psn].request == watch->slots[acked].request;
 }
 
+/* One resent READ may span several gaps, and its data for the next may still be on its way. */
+static bool is_asked_for_again(const struct watch *watch, uint32_t psn)
+{
+	return psn < watch->resent_end &&
+	       watch->slots[psn].request == watch->slots[watch->resent_end - 1].request &&
+	       watch->slots[psn].request->kind == KIND_READ;
+}
+
 void requester_hears(struct flow *flow, const struct packet *packet, uint32_t psn)
 {
 	struct watch *watch = &flow->watch;
@@ -374,8 +382,10 @@ void requester_hears(struct flow *flow, const struct packet *packet, uint32_t ps
 		watch->may_repair = true;
 		tally("loss found by a probe");
 	}
-	if (acked < covered || acked < watch->reached || packet->syndrome == SYNDROME_SEQUENCE)
-		hear_nak(watch);
+	if (acked < covered || packet->syndrome == SYNDROME_SEQUENCE)
+		hear_nak(watch, true);
+	else if (acked < watch->reached)
+		hear_nak(watch, !is_asked_for_again(watch, acked));
 	if (packet->syndrome == SYNDROME_RNR)
 		hear_rnr_nak(flow, packet, acked < covered);
 }

@@ -176,6 +176,11 @@ Test(sim, rc_keeps_its_promises_under_every_fault)
 			  mishap_types[i].name);
 }
 
+Test(sim, seeds_that_once_failed_pass)
+{
+	sim_run(10469, TRACE_OFF);
+}
+
 Test(sim, every_service_survives_a_walk_of_control_calls)
 {
 	for (uint64_t seed = 1; seed <= WALK_SEEDS; seed++)
