@@ -41,6 +41,35 @@ static int set_user(struct realm *realm, const char *user)
 	return 0;
 }
 
+/* FNV-1a. */
+static uint64_t mix(uint64_t hash, const void *data, size_t length)
+{
+	for (size_t i = 0; i < length; i++)
+		hash = (hash ^ ((const uint8_t *)data)[i]) * UINT64_C(0x100000001b3);
+	return hash;
+}
+
+/* Without /proc, all processes lack the same. One that is only short of descriptors must not. */
+static int set_id(struct realm *realm)
+{
+	int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
+	uint64_t hash = mix(UINT64_C(0xcbf29ce484222325), &realm->uid, sizeof(realm->uid));
+	struct stat network;
+	char boot[36];
+
+	if (fd < 0 && is_shortage(errno))
+		return fail(errno, "cannot join the host link: %s", strerror(errno));
+	if (fd >= 0) {
+		if (read(fd, boot, sizeof(boot)) == sizeof(boot))
+			hash = mix(hash, boot, sizeof(boot));
+		close(fd);
+	}
+	if (!stat("/proc/thread-self/ns/net", &network))
+		hash = mix(hash, &network.st_ino, sizeof(network.st_ino));
+	realm->id = mix(hash, realm->name, strlen(realm->name)) | 1;
+	return 0;
+}
+
 int realm_parse(struct realm *realm, const char *text, bool allows_user)
 {
 	char *copy = strdup(text), *rest = copy;
@@ -63,30 +92,5 @@ int realm_parse(struct realm *realm, const char *text, bool allows_user)
 				     allows_user ? " and user=USER" : "", key);
 	}
 	free(copy);
-	return error;
-}
-
-/* FNV-1a. */
-static uint64_t mix(uint64_t hash, const void *data, size_t length)
-{
-	for (size_t i = 0; i < length; i++)
-		hash = (hash ^ ((const uint8_t *)data)[i]) * UINT64_C(0x100000001b3);
-	return hash;
-}
-
-uint64_t realm_id(const struct realm *realm)
-{
-	int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
-	uint64_t hash = mix(UINT64_C(0xcbf29ce484222325), &realm->uid, sizeof(realm->uid));
-	struct stat network;
-	char boot[36];
-
-	if (fd >= 0) {
-		if (read(fd, boot, sizeof(boot)) == sizeof(boot))
-			hash = mix(hash, boot, sizeof(boot));
-		close(fd);
-	}
-	if (!stat("/proc/thread-self/ns/net", &network))
-		hash = mix(hash, &network.st_ino, sizeof(network.st_ino));
-	return mix(hash, realm->name, strlen(realm->name)) | 1;
+	return error ? error : set_id(realm);
 }

@@ -10,12 +10,16 @@
 struct realm {
 	uid_t uid;
 	char name[41];
+	uint64_t id;
 };
 
 /* Read "host,name=X", and ",user=U" if that is allowed. Returns 0 or fail(). */
 int realm_parse(struct realm *realm, const char *text, bool allows_user);
 
 /* The same for all its processes, and for no other realm on any machine. Never 0. */
-uint64_t realm_id(const struct realm *realm);
+static inline uint64_t realm_id(const struct realm *realm)
+{
+	return realm->id;
+}
 
 #endif

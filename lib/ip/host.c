@@ -8,26 +8,57 @@
 #include <rte_common.h>
 
 #include "ip/internal.h"
+#include "util/error.h"
 #include "util/log.h"
+
+/* None is ever freed, and another process decides when there is a new one. */
+enum { MAX_IDENTITIES = 256 };
 
 static const struct ip_address loopback = { .gid.raw = { [10] = 0xff, 0xff, 127, 0, 0, 1 },
 					    .prefix_len = 8 };
 
-static bool assume(struct ip_host *host, const struct ip_config *config)
+static bool is_same(const struct ip_config *a, const struct ip_config *b)
 {
-	struct identity *identity = calloc(1, sizeof(*identity));
+	bool same = a->mtu == b->mtu && a->count == b->count;
+
+	for (uint32_t i = 0; same && i < a->count; i++) {
+		const struct ip_address *x = &a->addresses[i], *y = &b->addresses[i];
+
+		same = gid_equal(&x->gid, &y->gid) && gid_equal(&x->gateway, &y->gateway) &&
+		       x->vlan == y->vlan && x->prefix_len == y->prefix_len;
+	}
+	return same;
+}
+
+static struct identity *add_identity(struct ip_host *host, const struct ip_config *config)
+{
+	struct identity *identity =
+		host->identity_count < MAX_IDENTITIES ? calloc(1, sizeof(*identity)) : NULL;
 
 	if (!identity)
-		return false;
+		return NULL;
 	identity->config = *config;
-	identity->older = host->identity;
+	identity->older = host->identities;
 	for (uint32_t i = 0; i < config->count; i++)
 		identity->self[i] = (struct neighbour){ .gid = config->addresses[i].gid,
 							.via = &identity->config.addresses[i],
 							.mac = mac_pack(host->link->mac),
 							.is_static = true };
-	host->identity = identity;
-	return true;
+	host->identity_count++;
+	return host->identities = identity;
+}
+
+static bool assume(struct ip_host *host, const struct ip_config *config)
+{
+	struct identity *identity = host->identities;
+
+	while (identity && !is_same(&identity->config, config))
+		identity = identity->older;
+	if (!identity)
+		identity = add_identity(host, config);
+	if (identity)
+		host->identity = identity;
+	return identity;
 }
 
 /* Programs written for Soft-RoCE ask for GID 1, and others for GID 0, so the first stands twice. */
@@ -75,25 +106,12 @@ void ip_host_fini(struct ip_host *host)
 {
 	map_destroy(host->groups);
 	map_destroy(host->neighbours);
-	while (host->identity) {
-		struct identity *identity = host->identity;
+	while (host->identities) {
+		struct identity *identity = host->identities;
 
-		host->identity = identity->older;
+		host->identities = identity->older;
 		free(identity);
 	}
-}
-
-static bool is_same(const struct ip_config *a, const struct ip_config *b)
-{
-	bool same = a->mtu == b->mtu && a->count == b->count;
-
-	for (uint32_t i = 0; same && i < a->count; i++) {
-		const struct ip_address *x = &a->addresses[i], *y = &b->addresses[i];
-
-		same = gid_equal(&x->gid, &y->gid) && gid_equal(&x->gateway, &y->gateway) &&
-		       x->vlan == y->vlan && x->prefix_len == y->prefix_len;
-	}
-	return same;
 }
 
 bool ip_host_follow(struct ip_host *host, const struct uplink *uplink)
@@ -111,11 +129,16 @@ bool ip_host_follow(struct ip_host *host, const struct uplink *uplink)
 	config = behind_uplink(&config);
 	/* A port that comes back may be another, which knows nothing of our groups. */
 	groups_rejoin(host);
-	return !is_same(&config, ip_config(host)) && assume(host, &config);
+	if (is_same(&config, ip_config(host)))
+		return false;
+	if (assume(host, &config))
+		return true;
+	log_line(LEVEL_WARNING, "there is no room for the shared port's new addresses");
+	return false;
 }
 
 /* The kernel would send to an address of its own from that address. Nothing is sent. */
-static bool is_the_machines(const union dpv_gid *gid)
+static int is_the_machines(const union dpv_gid *gid)
 {
 	union {
 		struct sockaddr any;
@@ -134,6 +157,9 @@ static bool is_the_machines(const union dpv_gid *gid)
 		memcpy(&to.ipv6.sin6_addr, gid, sizeof(*gid));
 	}
 	fd = socket(to.any.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	if (fd < 0 && is_shortage(errno))
+		return fail(errno, "cannot ask whether %s is this machine's: %s", GID_TEXT(gid),
+			    strerror(errno));
 	if (fd < 0)
 		return false;
 	/* IPv4 would not choose a secondary address itself. It routes from none but its own. */
@@ -144,12 +170,13 @@ static bool is_the_machines(const union dpv_gid *gid)
 	return found && !memcmp(&to.any, &from.any, len);
 }
 
-bool ip_is_ours(const struct ip_host *host, const union dpv_gid *gid)
+int ip_is_ours(const struct ip_host *host, const union dpv_gid *gid)
 {
 	if (ip_find(ip_config(host), gid))
 		return true;
-	return host->follows_uplink && !gid_is_multicast(gid) &&
-	       (gid_is_loopback(gid) || is_the_machines(gid));
+	if (!host->follows_uplink || gid_is_multicast(gid))
+		return false;
+	return gid_is_loopback(gid) ? true : is_the_machines(gid);
 }
 
 const struct ip_address *ip_loopback(const struct ip_host *host)

@@ -52,6 +52,8 @@ struct identity {
 
 struct ip_host {
 	_Atomic(struct identity *) identity;
+	struct identity *identities; /* All that it has had, the newest first. */
+	uint32_t identity_count;
 	/* It has no addresses of its own, but the machine's and those of the link's uplink. */
 	bool follows_uplink;
 	const struct link_info *link;
@@ -87,8 +89,8 @@ void ip_host_fini(struct ip_host *host);
 /* Take an uplink's addresses for our first. Returns whether anything changed. */
 bool ip_host_follow(struct ip_host *host, const struct uplink *uplink);
 
-/* Whether it is ours or, if we follow an uplink, the machine's. That may take system calls. */
-bool ip_is_ours(const struct ip_host *host, const union dpv_gid *gid);
+/* 1 if it is ours or, behind an uplink, the machine's; 0 if not; or fail() from a system call. */
+int ip_is_ours(const struct ip_host *host, const union dpv_gid *gid);
 
 /* The address that all traffic within the machine bears, at both ends. Needs follows_uplink. */
 const struct ip_address *ip_loopback(const struct ip_host *host);

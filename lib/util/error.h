@@ -3,6 +3,8 @@
 #ifndef DPV_UTIL_ERROR_H
 #define DPV_UTIL_ERROR_H
 
+#include <errno.h>
+#include <stdbool.h>
 #include <stddef.h>
 
 #include <dpverbs/verbs.h>
@@ -15,5 +17,11 @@
 		-code_;                            \
 	})
 #define fail_null(code, ...) (dpv_set_error(code, __VA_ARGS__), NULL)
+
+/* Whether an errno says only that memory or descriptors have run out for now. */
+static inline bool is_shortage(int code)
+{
+	return code == ENOMEM || code == ENOBUFS || code == EMFILE || code == ENFILE;
+}
 
 #endif

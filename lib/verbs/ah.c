@@ -29,11 +29,15 @@ struct neighbour *av_resolve(struct dpv_device *device, const struct dpv_ah_attr
 	const union dpv_gid *dest = &grh->dgid;
 	const struct ip_address *from;
 	struct neighbour *neighbour;
+	int is_ours = false;
 
 	crew_refresh(&device->crew);
+	if (host->follows_uplink && grh->sgid_index < ip_config(host)->count)
+		is_ours = ip_is_ours(host, dest);
+	if (is_ours < 0)
+		return NULL;
 	/* Two ends may know the machine by different names, and must still agree on the headers. */
-	if (host->follows_uplink && grh->sgid_index < ip_config(host)->count &&
-	    ip_is_ours(host, dest)) {
+	if (is_ours) {
 		from = ip_loopback(host);
 		dest = &from->gid;
 	} else {

@@ -30,16 +30,19 @@ static int choose_source(const struct dpv_cm_id *id, const union dpv_gid *dest,
 {
 	const struct dpv_device *device = device_of_id(id);
 	const struct ip_address *from = ip_source_for(device_addresses(device), dest);
+	int is_reachable = true;
 
 	*av = (struct dpv_ah_attr){ .grh.dgid = *dest };
 	if (id->has_fixed_address && ip_find(device_addresses(device), &id->local.gid))
 		av->grh.sgid_index = gid_index(device, &id->local.gid);
 	else if (from)
 		av->grh.sgid_index = gid_index(device, &from->gid);
-	else if (!ip_is_ours(&device->crew.ip, dest))
+	else
+		is_reachable = ip_is_ours(&device->crew.ip, dest);
+	if (!is_reachable)
 		return fail(ENETUNREACH, "the device has no address of the IP version of %s",
 			    GID_TEXT(dest));
-	return 0;
+	return RTE_MIN(is_reachable, 0);
 }
 
 static int resolve(struct dpv_cm_id *id, const struct dpv_cm_addr *peer)

@@ -149,6 +149,7 @@ static int bind_id(struct dpv_cm_id *id, const struct dpv_cm_addr *given)
 {
 	struct crew *crew = &device_of_id(id)->crew;
 	struct dpv_cm_addr addr = *given;
+	int is_ours;
 
 	if (DIRTY(given->reserved))
 		return -EINVAL;
@@ -157,7 +158,10 @@ static int bind_id(struct dpv_cm_id *id, const struct dpv_cm_addr *given)
 	if (gid_is_ipv4(&addr.gid) && !gid_ipv4(&addr.gid))
 		addr.gid = (union dpv_gid){ 0 };
 	crew_refresh(crew);
-	if (!gid_is_zero(&addr.gid) && !ip_is_ours(&crew->ip, &addr.gid))
+	is_ours = gid_is_zero(&addr.gid) ? true : ip_is_ours(&crew->ip, &addr.gid);
+	if (is_ours < 0)
+		return is_ours;
+	if (!is_ours)
 		return fail(EADDRNOTAVAIL, "%s is not an address of the device",
 			    GID_TEXT(&addr.gid));
 	return cm_bind(id, &addr);
