@@ -79,12 +79,13 @@ static void hear_hello(struct exchange *exchange, struct inbound_ring *in)
 
 static void welcome(struct exchange *exchange, int fd)
 {
-	bool may_join = exchange->in_count < MAX_INBOUND &&
-			exchange_trusts(exchange, socket_peer(fd), SHARE_SLOT);
-	struct inbound_ring *in = may_join ? calloc(1, sizeof(*in)) : NULL;
+	bool may_join = exchange_trusts(exchange, socket_peer(fd), SHARE_SLOT);
+	struct inbound_ring *in =
+		may_join && exchange->in_count < MAX_INBOUND ? calloc(1, sizeof(*in)) : NULL;
 	struct epoll_event event = { .events = EPOLLIN | EPOLLRDHUP, .data.ptr = in };
 
 	if (!in || epoll_ctl(exchange->epoll, EPOLL_CTL_ADD, fd, &event)) {
+		exchange->counts.counters.value[COUNT_rx_no_room] += may_join;
 		socket_close(fd);
 		free(in);
 		return;

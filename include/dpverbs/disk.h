@@ -244,7 +244,8 @@ struct dpv_disk_server_info {
 	uint64_t bytes_written;
 	uint64_t pieces; /**< Moved by RDMA. */
 	uint64_t syncs;
-	uint64_t reserved[10];
+	uint64_t refused; /**< Requests to attach that were turned away. */
+	uint64_t reserved[9];
 };
 
 /** Fill in info. */

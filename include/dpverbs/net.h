@@ -238,7 +238,8 @@ struct dpv_net_controller_info {
 	uint64_t missed;
 	uint64_t forged;    /**< Dropped because the source was multicast, or another host's MAC. */
 	uint64_t malformed; /**< Of a wrong length; and control messages that made no sense. */
-	uint64_t reserved[10];
+	uint64_t refused;   /**< Not frames, but requests to attach that were turned away. */
+	uint64_t reserved[9];
 };
 
 /** Fill in info. */

@@ -67,6 +67,12 @@ static void put_off(const struct arrival *arrival)
 		cm_answer(arrival->cm, arrival->in, &mra);
 }
 
+static void lack_room(const struct arrival *arrival)
+{
+	cm_count(arrival->cm, COUNT_rx_no_room);
+	turn_away(arrival, REJ_NO_RESOURCES);
+}
+
 /* The sender still believes in a connection that is over, or that we know nothing of. */
 static void deny(const struct arrival *arrival, const struct dpv_cm_id *id)
 {
@@ -196,7 +202,7 @@ static void take_request(const struct arrival *arrival)
 	else if (listener->request_count >= listener->backlog)
 		put_off(arrival);
 	else if (!open_request(arrival, listener, &key))
-		turn_away(arrival, REJ_NO_RESOURCES);
+		lack_room(arrival);
 }
 
 /* The id that a message is for, if its sender is that id's peer. */

@@ -126,15 +126,16 @@ void stand_in_receive(struct qp *srq, const struct packet *packet, uint64_t now)
 {
 	const struct relayeth *header = packet->vendor;
 	struct qp *qp = find(srq->group, header);
+	bool is_new = !qp && header->turn && !(packet->properties & IS_RESYNC);
 
 	if (!is_sound(header)) {
 		qp_count(srq, COUNT_rx_malformed);
 		return;
 	}
-	if (!qp && header->turn && !(packet->properties & IS_RESYNC))
+	if (is_new)
 		qp = create(srq, packet, now);
 	if (!qp || qp->stand_in.is_orphan) {
-		qp_count(srq, COUNT_rx_stale);
+		qp_count(srq, is_new ? COUNT_rx_no_room : COUNT_rx_stale);
 		return;
 	}
 	if (packet->properties & IS_RESYNC) {

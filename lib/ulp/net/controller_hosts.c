@@ -46,6 +46,16 @@ static void dismiss_former_self(struct dpv_net_controller *controller, const uni
 	}
 }
 
+/* Without the greeting, the host would take us for some other listener. */
+static void reject(struct dpv_net_controller *controller, struct dpv_cm_id *id,
+		   enum refusal refusal)
+{
+	const struct greeting greeting = greeting_make(refusal, 0);
+
+	controller->info.refused++;
+	dpv_cm_reject(id, &greeting, sizeof(greeting));
+}
+
 static void refuse(struct dpv_net_controller *controller, struct dpv_cm_id *id,
 		   const union dpv_gid *gid, enum refusal refusal)
 {
@@ -54,7 +64,6 @@ static void refuse(struct dpv_net_controller *controller, struct dpv_cm_id *id,
 		[REFUSED_ADDRESS] = "its address is not allowed",
 		[REFUSED_FULL] = "there is no place for another",
 	};
-	const struct greeting greeting = greeting_make(refusal, 0);
 	char text[DPV_GID_STRLEN];
 
 	if (refusal != controller->refused_for ||
@@ -64,7 +73,7 @@ static void refuse(struct dpv_net_controller *controller, struct dpv_cm_id *id,
 			    refusal == REFUSED_RESOURCES ? dpv_last_error() : reasons[refusal]);
 	controller->refused_for = refusal;
 	controller->refused_gid = *gid;
-	dpv_cm_reject(id, &greeting, sizeof(greeting));
+	reject(controller, id, refusal);
 	dpv_cm_destroy_id(id);
 }
 
@@ -91,8 +100,10 @@ static void accept_host(struct port *port, struct dpv_cm_id *id)
 					    .private_data_len = sizeof(greeting) };
 
 	dpv_cm_set_context(id, port);
-	if (peer_open(&port->peer, &port->controller->pump, id) || dpv_cm_accept(id, &param))
-		peer_fail(&port->peer, errno, "%s", dpv_last_error());
+	if (!peer_open(&port->peer, &port->controller->pump, id) && !dpv_cm_accept(id, &param))
+		return;
+	peer_fail(&port->peer, errno, "%s", dpv_last_error());
+	reject(port->controller, id, REFUSED_RESOURCES);
 }
 
 /* Returns 0 if a port has taken over the id. */

@@ -30,6 +30,15 @@ static struct session *find_session(struct dpv_disk_server *server, const struct
 	return NULL;
 }
 
+/* Without the preamble, the host would take us for some other listener. */
+static void reject(struct dpv_disk_server *server, struct dpv_cm_id *id, enum reason reason)
+{
+	const struct preamble preamble = preamble_of(reason);
+
+	server->info.refused++;
+	dpv_cm_reject(id, &preamble, sizeof(preamble));
+}
+
 static enum reason join(struct session *session, struct applicant *applicant, enum role role)
 {
 	struct dpv_disk_server *server = session->server;
@@ -58,8 +67,10 @@ static enum reason join(struct session *session, struct applicant *applicant, en
 	for (uint32_t i = 0; role == ROLE_COMMAND && i < session->task_count; i++)
 		task_await_command(&session->tasks[i]);
 	channel_post(channel);
-	if (dpv_cm_accept(applicant->id, &param))
+	if (dpv_cm_accept(applicant->id, &param)) {
+		reject(server, applicant->id, REASON_NO_RESOURCES);
 		channel_fail(channel, dpv_last_error());
+	}
 	return 0;
 }
 
@@ -140,12 +151,11 @@ static void refuse(struct dpv_disk_server *server, const struct applicant *appli
 		[REASON_SUPERSEDED] = "its request is out of date",
 		[REASON_MALFORMED] = "its request is malformed",
 	};
-	const struct preamble preamble = preamble_of(reason);
 
 	if (server_may_tell(server))
 		pump_notice(&server->pump, "refused the host at %s: %s", applicant->peer,
 			    reason == REASON_NO_RESOURCES ? dpv_last_error() : sentences[reason]);
-	dpv_cm_reject(applicant->id, &preamble, sizeof(preamble));
+	reject(server, applicant->id, reason);
 	dpv_cm_destroy_id(applicant->id);
 }
 
