@@ -101,8 +101,8 @@ static int check_send(const struct dpv_qp *qp, const struct dpv_send_wr *wr, uin
 		return -EINVAL;
 	*length = sgl_length(wr->sg_list, wr->num_sge);
 	if (unlikely(*length > MAX_MESSAGE))
-		return fail(EINVAL, "the message has %" PRIu64 " bytes, and the limit is 2^31",
-			    *length);
+		return fail(EINVAL, "the message has %" PRIu64 " bytes, and the limit is %u, 2^31",
+			    *length, MAX_MESSAGE);
 	if (sends_have_address(qp) && !(wr_table[wr->opcode].properties & WR_LOCAL) &&
 	    check_address(qp, wr, *length))
 		return -EINVAL;

@@ -127,11 +127,13 @@ void net_start(int host, uint32_t mtu)
 						  .progress = DPV_PROGRESS_CALLER,
 						  .log = "error" };
 
-	ports[host].link = (struct link){ .ops = &ops,
-					  .info = { .mac = { 2, 0, 0, 0, 0, host + 1 },
-						    .mtu = mtu,
-						    .numa_node = -1,
-						    .wait_fd = LINK_POLL_ONLY } };
+	ports[host].link =
+		(struct link){ .ops = &ops,
+			       .info = { .mac = { 2, 0, 0, 0, 0, host + 1 },
+					 .mtu = mtu,
+					 .numa_node = -1,
+					 .wait_fd = LINK_POLL_ONLY,
+					 .fabric = host == SERVER ? net.fabric : NULL } };
 	node_open(&net.hosts[host], device_open_link(&ports[host].link, &config, &net.now), true);
 }
 
@@ -161,6 +163,11 @@ void net_run(unsigned int milliseconds)
 		while (dpv_progress(client->device) + dpv_progress(server->device))
 			;
 	}
+}
+
+void net_inject(const struct frame *frame)
+{
+	deliver(&ports[SERVER], frame, 0);
 }
 
 void net_release(void)

@@ -31,7 +31,8 @@ extern struct net {
 	unsigned int sent[CM_SIDR_REP + 1];
 	double chaos; /* The chance of each of loss, duplication and delay. */
 	struct prng prng;
-	long buffers; /* Not yet given back. */
+	struct fabric *fabric; /* If set, a server that starts is one process of a host link. */
+	long buffers;          /* Not yet given back. */
 	uint64_t now;
 } net;
 
@@ -45,5 +46,7 @@ void net_open(void);
 void net_close(void);
 void net_run(unsigned int milliseconds);
 void net_release(void);
+/* A frame from some third host reaches the server. */
+void net_inject(const struct frame *frame);
 
 #endif

@@ -1,31 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Many connections, one after another and all at once. */
-#include <fcntl.h>
-#include <malloc.h>
 #include <sys/resource.h>
 
+#include "holdings.h"
 #include "side.h"
 
 enum { DESCRIPTORS = 1024 };
-
-/* NOLINTNEXTLINE(*-reserved-identifier,cert-dcl*): it is ASan's. */
-size_t __sanitizer_get_current_allocated_bytes(void) __attribute__((weak));
-
-static size_t heap_bytes(void)
-{
-	if (__sanitizer_get_current_allocated_bytes)
-		return __sanitizer_get_current_allocated_bytes();
-	return mallinfo2().uordblks + mallinfo2().hblkhd;
-}
-
-static int open_descriptors(void)
-{
-	int count = 0;
-
-	for (int fd = 0; fd < DESCRIPTORS; fd++)
-		count += fcntl(fd, F_GETFD) >= 0;
-	return count;
-}
 
 /* It ends once the closed ids have stopped lingering. */
 static void cycle(int times)
