@@ -128,11 +128,11 @@ static int explain(const struct attempt *attempt, const char *extra)
 	return fail(error, "EAL cannot start (%s); DPV_LOG=debug shows its log", attempt->cause);
 }
 
-static int attempt_start(const char *extra)
+static int attempt_start(const char *extra, bool physical)
 {
 	struct attempt attempt = { 0 };
 	pthread_t thread;
-	int error = eal_args_build(&attempt.args, extra);
+	int error = eal_args_build(&attempt.args, extra, physical);
 
 	if (!error)
 		error = eal_log_take_over();
@@ -154,9 +154,9 @@ static bool is_in_folder(int fd, const void *folder)
 	       strncmp(address.sun_path, folder, strlen(folder)) == 0;
 }
 
-static int start(const char *extra)
+static int start(const char *extra, bool physical)
 {
-	int error = attempt_start(extra);
+	int error = attempt_start(extra, physical);
 
 	if (error) {
 		eal_folder_remove();
@@ -169,13 +169,13 @@ static int start(const char *extra)
 	return 0;
 }
 
-int eal_start(const char *extra)
+int eal_start(const char *extra, bool physical)
 {
 	int error;
 
 	if (fatal_error)
 		return given_up();
-	error = eal_is_running() ? 0 : start(extra);
+	error = eal_is_running() ? 0 : start(extra, physical);
 	if (!error)
 		owner = getpid();
 	return error;

@@ -7,8 +7,11 @@
 
 bool eal_is_running(void);
 
-/* Start EAL with further arguments (or NULL), unless it is running. Returns 0 or fail(). */
-int eal_start(const char *extra);
+/*
+ * Start EAL with further arguments (or NULL), unless it is running. Physical: its memory must suit
+ * a NIC with no IOMMU. Returns 0 or fail().
+ */
+int eal_start(const char *extra, bool physical);
 
 /* Whether this is a forked child, whose EAL memory is still its parent's and must be left alone. */
 bool eal_is_inherited(void);

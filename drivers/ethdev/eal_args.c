@@ -161,7 +161,7 @@ static bool asks_for_help(const struct eal_args *args)
 	return has(args, "--he");
 }
 
-int eal_args_build(struct eal_args *args, const char *extra)
+int eal_args_build(struct eal_args *args, const char *extra, bool physical)
 {
 	add_word(args, program_invocation_short_name, strlen(program_invocation_short_name));
 	if (extra)
@@ -170,6 +170,12 @@ int eal_args_build(struct eal_args *args, const char *extra)
 	if (asks_for_help(args))
 		return fail(EINVAL, "the EAL arguments ask for help, which would end the process; "
 				    "see DPDK's guide to EAL parameters");
+	if (physical && !should_use_hugepages(args))
+		return fail(ENOMEM, "a NIC with no IOMMU needs 128 MiB of free hugepages; run "
+				    "'sysctl vm.nr_hugepages=512', or bind it to vfio-pci");
+	/* EAL would work this out from the NICs that it is allowed, but ours are plugged in later. */
+	if (physical && !has(args, "--iova-mode"))
+		add(args, "--iova-mode=pa");
 	add_defaults(args);
 	if (args->overflowed)
 		return fail(EINVAL, "the EAL arguments are too long: give at most 100 words");

@@ -18,7 +18,7 @@ struct eal_args {
 	char text[16384];
 };
 
-/* Fill in zeroed args. Extra is NULL, or words that spaces separate. Returns 0 or fail(). */
-int eal_args_build(struct eal_args *args, const char *extra);
+/* Fill in zeroed args for eal_start(). Spaces separate the extra words. Returns 0 or fail(). */
+int eal_args_build(struct eal_args *args, const char *extra, bool physical);
 
 #endif

@@ -4,6 +4,7 @@
 #include <rte_dev.h>
 
 #include "ethdev/port.h"
+#include "util/log.h"
 
 enum { NIC_DESCRIPTORS = 1024 };
 
@@ -25,19 +26,32 @@ static void admit_our_mac(const struct port *port)
 		rte_eth_promiscuous_enable(port->id);
 }
 
+/*
+ * Starting a NIC renegotiates its link, and programs give up on a port that is down. The driver
+ * knows how long that can take.
+ */
+static void await_link(const struct port *port)
+{
+	struct rte_eth_link state;
+
+	if (rte_eth_link_get(port->id, &state) == 0 && !state.link_status)
+		log_line(LEVEL_INFO, "the port %s has no link yet", port->link.info.name);
+}
+
 static int generic_start(struct port *port, const struct devargs *args)
 {
-	struct port_setup setup = { .descriptors = NIC_DESCRIPTORS,
-				    .shares_mbufs = true,
-				    .multi_queue = true };
+	struct port_setup setup = { .descriptors = NIC_DESCRIPTORS };
 	struct rte_eth_dev_info info = { 0 };
 	uint16_t mtu = RTE_ETHER_MTU;
+	bool is_nic = rte_eth_dev_info_get(port->id, &info) == 0 &&
+		      strcmp(rte_bus_name(rte_dev_bus(info.device)), "vdev") != 0;
 	int error;
 
 	(void)args;
 	/* A vdev may be built on rings, and so hand our mbufs to another thread. */
-	if (rte_eth_dev_info_get(port->id, &info) == 0)
-		setup.shares_mbufs = strcmp(rte_bus_name(rte_dev_bus(info.device)), "vdev") == 0;
+	setup.shares_mbufs = !is_nic;
+	/* Without RSS, a NIC's further queues may exist only in its driver, as with e1000's. */
+	setup.multi_queue = !is_nic || info.flow_type_rss_offloads;
 	rte_eth_dev_get_mtu(port->id, &mtu);
 	error = port_choose_mtu(port, mtu, mtu_limit(&info));
 	if (error)
@@ -55,6 +69,8 @@ static int generic_start(struct port *port, const struct devargs *args)
 	admit_our_mac(port);
 	/* For groups and neighbour discovery. A driver that lacks this call has no such filter. */
 	rte_eth_allmulticast_enable(port->id);
+	if (is_nic)
+		await_link(port);
 	return 0;
 }
 

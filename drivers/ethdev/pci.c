@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -44,13 +43,16 @@ static bool serves_dpdk(const char *driver)
 	return false;
 }
 
-static int check_vfio_group(const char *address)
+static int check_vfio_group(const char *address, bool *physical)
 {
 	char group[NAME_MAX], node[PATH_MAX];
 
 	if (!read_link(address, "iommu_group", group))
 		return 0;
-	snprintf(node, sizeof(node), "/dev/vfio/%s", group);
+	snprintf(node, sizeof(node), "/dev/vfio/noiommu-%s", group);
+	*physical = access(node, F_OK) == 0;
+	if (!*physical)
+		snprintf(node, sizeof(node), "/dev/vfio/%s", group);
 	if (access(node, R_OK | W_OK) && errno == EACCES)
 		return fail(EPERM,
 			    "the PCI device %s needs access to %s; run as root, or give "
@@ -59,7 +61,7 @@ static int check_vfio_group(const char *address)
 	return 0;
 }
 
-int pci_check(const char *address)
+int pci_check(const char *address, bool *physical)
 {
 	char path[PATH_MAX], driver[NAME_MAX] = "no driver";
 
@@ -75,5 +77,6 @@ int pci_check(const char *address)
 			    "the PCI device %s is bound to %s, not vfio-pci; run "
 			    "'dpdk-devbind.py --bind=vfio-pci %s', or name its kernel interface",
 			    address, driver, address);
-	return strcmp(driver, "vfio-pci") == 0 ? check_vfio_group(address) : 0;
+	*physical = strstr(driver, "uio") != NULL;
+	return strcmp(driver, "vfio-pci") == 0 ? check_vfio_group(address, physical) : 0;
 }

@@ -77,12 +77,12 @@ static const char *resolve(struct devargs *args, const char *interface)
 }
 
 /* What can be checked without EAL, so that a slip does not start it. */
-static int prepare(struct devargs *args, const char *bus)
+static int prepare(struct devargs *args, const char *bus, bool *physical)
 {
 	const struct pmd *pmd = probe_pmd(args->name);
 
 	if (strcmp(bus, "pci") == 0)
-		return pci_check(args->name);
+		return pci_check(args->name, physical);
 	if (!strchr(args->name, '_') || strpbrk(args->name, ":=/"))
 		return no_such_port(args->name);
 	return pmd->prepare ? pmd->prepare(args) : 0;
@@ -122,6 +122,7 @@ static int plug(const struct devargs *args, const char *bus, uint16_t *id)
 
 int probe_port(const char *text, const char *eal_args, struct probed *probed)
 {
+	bool physical = false;
 	struct devargs args;
 	const char *bus;
 	int error = devargs_parse(&args, text);
@@ -135,9 +136,9 @@ int probe_port(const char *text, const char *eal_args, struct probed *probed)
 	memcpy(probed->name, args.name, sizeof(probed->name));
 	bus = find(args.name, &probed->id) ? "vdev" : resolve(&args, probed->name);
 	if (!find(args.name, &probed->id))
-		error = prepare(&args, bus);
+		error = prepare(&args, bus, &physical);
 	if (!error)
-		error = eal_start(eal_args);
+		error = eal_start(eal_args, physical);
 	if (error)
 		return error;
 	/* The EAL arguments may have made the port just now. */

@@ -29,11 +29,11 @@ class Status(IntEnum):
     RNR_RETRY_EXC_ERR = 13
 
 
-class End:
-    def __init__(self, job, number, device):
-        self.job, self.number = job, number
-        self.region = self.ask("region")
-        assert self.region["device"] == device
+class Puppet:
+    """A program that answers each line with one of JSON."""
+
+    def __init__(self, job):
+        self.job = job
 
     def ask(self, *words):
         assert self.job.status is None, f"the peer has ended:\n{self.job.output}"
@@ -41,6 +41,18 @@ class End:
         answer = self.job.await_line(lambda line: line.startswith("{") and line.endswith("}"))
         assert answer, f"{words}:\n{self.job.output}"
         return json.loads(answer)
+
+    def quit(self):
+        self.job.lines.write("quit")
+        self.job.succeed()
+
+
+class End(Puppet):
+    def __init__(self, job, number, device):
+        super().__init__(job)
+        self.number = number
+        self.region = self.ask("region")
+        assert self.region["device"] == device
 
     def address(self, version):
         return address(self.number, version)
@@ -54,10 +66,6 @@ class End:
         senders = found.pop("senders")
         assert found == {"status": Status.SUCCESS, "wrong_completions": 0, "wrong_bytes": 0}
         return senders
-
-    def quit(self):
-        self.job.lines.write("quit")
-        self.job.succeed()
 
 
 @dataclass
@@ -109,7 +117,7 @@ class Pair:
 @contextmanager
 def both_stacks(guest, port, flags=()):
     """A pair whose requester is dpverbs. Its job has counters after the block."""
-    with guest.started("peer") as theirs, on_dpverbs(port, PEER, flags=flags) as ours:
+    with guest.started("peer", "rxe0") as theirs, on_dpverbs(port, PEER, flags=flags) as ours:
         pair = Pair(End(ours, port.number, "dpv0"), End(theirs, GUEST, "rxe0"), port.path_mtu)
         yield pair
         # A test has failed already, and said why.

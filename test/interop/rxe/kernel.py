@@ -1,4 +1,4 @@
-"""Debian's kernel and the modules that Soft-RoCE needs, fetched once and never installed."""
+"""Debian's kernel and the modules that the guests need, fetched once and never installed."""
 import fcntl
 import lzma
 import os
@@ -14,9 +14,13 @@ from network import installed
 from tools import run
 
 # Each comes after those that it needs.
-MODULES = """virtio_ring virtio virtio_pci_legacy_dev virtio_pci_modern_dev virtio_pci
-    virtio_console failover net_failover virtio_net sch_netem crc32_generic udp_tunnel
-    ip6_udp_tunnel configfs ib_core ib_uverbs ib_cm iw_cm rdma_cm rdma_ucm rdma_rxe""".split()
+VIRTIO = """virtio_ring virtio virtio_pci_legacy_dev virtio_pci_modern_dev virtio_pci
+    virtio_console""".split()
+SOFT_ROCE = """failover net_failover virtio_net sch_netem crc32_generic udp_tunnel ip6_udp_tunnel
+    configfs ib_core ib_uverbs ib_cm iw_cm rdma_cm rdma_ucm rdma_rxe""".split()
+PCI = """e1000e irqbypass vfio vfio_iommu_type1 vfio_virqfd vfio-pci-core vfio-pci uio
+    uio_pci_generic""".split()
+MODULES = [*VIRTIO, *SOFT_ROCE, *PCI]
 
 XZ_MAGIC = b"\xfd7zXZ\0"
 UNPACK = 'dpkg-deb --fsys-tarfile ./*.deb | tar -x --wildcards --transform "s,.*/,," "$@"'

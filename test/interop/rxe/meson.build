@@ -3,3 +3,7 @@ executable('peer', 'peer/main.c', 'peer/pair.c', 'peer/batch.c', 'peer/cm.c', '.
   include_directories: include_directories('..'),
   dependencies: [dependency('libibverbs'), dependency('librdmacm')],
   override_options: ['b_sanitize=none', 'b_lto=false'])
+
+executable('reopen', 'reopen.c', '../line.c',
+  include_directories: include_directories('..'),
+  dependencies: dpverbs_dep)

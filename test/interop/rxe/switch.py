@@ -8,16 +8,21 @@ from network import Namespace
 JUMBO = 4200
 # DPDK's tap takes no jumbo frames.
 LINK_MTUS = {"tap": 1500, "af_packet": JUMBO}
-# The guest's number is also in its `init`. The bridge has one for programs that meet over TCP.
+# The bridge has a number for programs that meet over TCP.
 GUEST, BRIDGE = 1, 254
+# Numbers from here on are in another subnet, for the wires between guests.
+WIRED = 256
 
 
 def address(number, version=4):
-    return f"192.0.2.{number}" if version == 4 else f"2001:db8::{number}"
+    subnet, host = divmod(number, WIRED)
+    if version == 4:
+        return f"{['192.0.2', '198.51.100'][subnet]}.{host}"
+    return f"{['2001:db8', '2001:db8:1'][subnet]}::{host}"
 
 
 def mac(number):
-    return f"02:00:00:00:00:{number:02x}"
+    return f"02:00:00:00:{number // WIRED:02x}:{number % WIRED:02x}"
 
 
 @dataclass

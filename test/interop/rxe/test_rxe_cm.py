@@ -4,46 +4,15 @@ from random import randbytes
 import pytest
 
 from ends import Status
+from handshake import REJ, REQ, SIDR_REP, SIDR_REQ, bring_request, establish, expect
 from switch import JUMBO, LINK_MTUS
 
-# The room for private data that librdmacm leaves in each message.
-REQ, REP, REJ, SIDR_REQ, SIDR_REP = 56, 196, 148, 180, 136
 # An event's status.
 NO_LISTENER, INVALID_MTU, CONSUMER_REJECT = 8, 26, 28
 SIDR_UNSUPPORTED, SIDR_REJECT = 1, 2
 RDMA_UDP_QKEY = 0x01234567
 # Below the ports that either stack hands out.
 UNUSED_PORT = 1000
-
-
-def expect(end, name, status=0, private=None, **fields):
-    event = end.ask("event")
-    fields |= {"event": f"RDMA_CM_EVENT_{name}", "status": status}
-    if private is not None:
-        fields["private"] = private.hex()
-    assert {key: event.get(key) for key in fields} == fields
-
-
-def bring_request(pair, space, version, room):
-    """Bring a request to the server, and return the client's QP number."""
-    client, server = pair
-    private = randbytes(room)
-    port = server.ask("listen", space, server.address(version), 0)["port"]
-    local = client.ask("connect", space, server.address(version), port, 3, 5, private)
-    terms = {"qpn": local["qpn"], "responder_resources": 5, "initiator_depth": 3}
-    expect(server, "CONNECT_REQUEST", private=private, address=client.address(version),
-           port=local["port"], **(terms if space == "tcp" else {}))
-    return local["qpn"]
-
-
-def establish(pair, version):
-    client, server = pair
-    private = randbytes(REP)
-    bring_request(pair, "tcp", version, REQ)
-    qpn = server.ask("accept", 4, 2, private)["qpn"]
-    expect(client, "ESTABLISHED", private=private, qpn=qpn, responder_resources=2,
-           initiator_depth=4)
-    expect(server, "ESTABLISHED")
 
 
 def test_a_connection_carries_every_operation_both_ways(pair, version):

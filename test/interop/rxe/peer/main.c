@@ -58,7 +58,7 @@ static const struct {
 	{ "prepare", batch_prepare },    { "receive", batch_receive }, { "post", batch_post },
 	{ "finish", batch_finish },      { "listen", cm_listen },      { "connect", cm_connect },
 	{ "event", cm_event },           { "accept", cm_accept },      { "reject", cm_reject },
-	{ "disconnect", cm_disconnect }, { "close", cm_close },
+	{ "disconnect", cm_disconnect }, { "close", cm_close },        { "spare", pair_spare },
 };
 
 static void obey(const char *name)
@@ -74,7 +74,15 @@ static void obey(const char *name)
 	errx(2, "%s is not a command", name);
 }
 
-int main(void)
+static struct ibv_context *find_device(struct ibv_context **contexts, const char *name)
+{
+	while (*contexts && name && strcmp(ibv_get_device_name((*contexts)->device), name) != 0)
+		contexts++;
+	return *contexts;
+}
+
+/* peer [DEVICE] */
+int main(int argc, char **argv)
 {
 	static _Alignas(4096) uint8_t memory[MEMORY_SIZE];
 	const int rights = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE |
@@ -83,7 +91,7 @@ int main(void)
 	struct ibv_context **contexts = MADE(rdma_get_devices(NULL));
 	const char *name;
 
-	peer.context = MADE(contexts[0]);
+	peer.context = MADE(find_device(contexts, argc > 1 ? argv[1] : NULL));
 	peer.pd = MADE(ibv_alloc_pd(peer.context));
 	peer.mr = MADE(ibv_reg_mr(peer.pd, memory, sizeof(memory), rights));
 	peer.channel = MADE(ibv_create_comp_channel(peer.context));
@@ -92,6 +100,11 @@ int main(void)
 	while (next_line() && strcmp(name = next_word(), "quit") != 0)
 		obey(name);
 
+	if (peer.spare) {
+		peer.qp = peer.spare;
+		peer.cq = peer.spare->send_cq;
+		pair_destroy();
+	}
 	MUST(ibv_destroy_comp_channel(peer.channel));
 	MUST(ibv_dereg_mr(peer.mr));
 	MUST(ibv_dealloc_pd(peer.pd));

@@ -58,6 +58,15 @@ void pair_create(void)
 	printf("\"qpn\": %u", peer.qp->qp_num);
 }
 
+/* spare: an idle QP until the end, so that dpverbs gives later ones to its second worker. */
+void pair_spare(void)
+{
+	struct ibv_qp_init_attr attr = plan_qp(IBV_QPT_RC);
+
+	peer.spare = MADE(ibv_create_qp(peer.pd, &attr));
+	peer.cq = NULL;
+}
+
 static union ibv_gid next_gid(void)
 {
 	union ibv_gid gid = { 0 };

@@ -30,6 +30,7 @@ extern struct peer {
 	struct ibv_comp_channel *channel;
 	struct ibv_cq *cq;
 	struct ibv_qp *qp;
+	struct ibv_qp *spare;
 
 	/* Where datagrams go. */
 	struct ibv_ah *ah;
@@ -54,6 +55,7 @@ void pair_destroy(void);
 
 /* The commands. Each definition gives its arguments. */
 void pair_create(void);
+void pair_spare(void);
 void pair_join(void);
 
 void batch_prepare(void);
