@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <dpvtext/word.h>
+
 #include "util/error.h"
 
 /* Room is kept for the pairs that we fill in. */
@@ -21,7 +23,7 @@ static char *next_field(char **rest)
 		depth += (*end == '[') - (*end == ']');
 	*rest = end + (*end == ',');
 	*end = '\0';
-	return field;
+	return trim_in_place(field);
 }
 
 int devargs_parse(struct devargs *args, const char *text)
@@ -37,8 +39,13 @@ int devargs_parse(struct devargs *args, const char *text)
 		return fail(EINVAL, "the port '%s' has no name before its arguments", text);
 	while (*rest) {
 		char *value = next_field(&rest);
-		char *key = strsep(&value, "=");
+		char *key = trim_in_place(strsep(&value, "="));
 
+		if (value)
+			value = trim_in_place(value);
+		/* A driver's own keys are for it to judge. */
+		if (strcasecmp(key, "mtu") == 0)
+			memcpy(key, "mtu", sizeof("mtu"));
 		if (args->count == MAX_GIVEN_PAIRS)
 			return fail(EINVAL, "the port %s has too many arguments", args->name);
 		if (*key || value)

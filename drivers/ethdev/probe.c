@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "ethdev/probe.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <net/if.h>
 
@@ -12,18 +13,21 @@
 #include "ethdev/pci.h"
 #include "util/error.h"
 
+/* In any letter case. */
 const struct pmd *probe_pmd(const char *name)
 {
 	static const struct pmd *const pmds[] = { &af_packet_pmd, &memif_pmd, &null_pmd, &ring_pmd,
 						  &tap_pmd };
 	const size_t skip = strlen("net_"); /* Or its old spelling, "eth_". */
 
-	if (strncmp(name, "net_", skip) != 0 && strncmp(name, "eth_", skip) != 0)
+	if (strncasecmp(name, "net_", skip) != 0 && strncasecmp(name, "eth_", skip) != 0)
 		return &generic_pmd;
-	for (size_t i = 0; i < RTE_DIM(pmds); i++)
-		if (strncmp(name + skip, pmds[i]->driver + skip, strlen(pmds[i]->driver + skip)) ==
-		    0)
+	for (size_t i = 0; i < RTE_DIM(pmds); i++) {
+		const char *kind = pmds[i]->driver + skip;
+
+		if (strncasecmp(name + skip, kind, strlen(kind)) == 0)
 			return pmds[i];
+	}
 	return &generic_pmd;
 }
 
@@ -56,8 +60,18 @@ static int no_such_port(const char *name)
 {
 	return fail(ENODEV,
 		    "there is no kernel interface, DPDK port or DPDK driver for '%s'; name "
-		    "an interface that 'ip link' lists, a PCI address, or a vdev such as net_tap0",
+		    "an interface as 'ip link' spells it, a PCI address such as 3b:00.0, or a vdev "
+		    "such as net_tap0",
 		    name);
+}
+
+/* What follows the driver's name tells one port from another, and keeps its case. */
+static void lower_driver(char *name)
+{
+	const char *driver = probe_pmd(name)->driver;
+
+	for (size_t i = 0; driver && driver[i]; i++)
+		name[i] = (char)tolower((unsigned char)name[i]);
 }
 
 /* Rewrite the name as DPDK knows it, and return its bus. Interface must outlive args. */
@@ -73,6 +87,7 @@ static const char *resolve(struct devargs *args, const char *interface)
 		snprintf(args->name, sizeof(args->name), "net_af_packet_%.*s", IFNAMSIZ, interface);
 		devargs_default(args, "iface", interface);
 	}
+	lower_driver(args->name);
 	return "vdev";
 }
 

@@ -31,6 +31,37 @@ Test(naming, each_slip_gets_its_errno_and_a_remedy)
 	cr_assert_eq(rte_eth_dev_count_total(), 0);
 }
 
+/* The driver of the device that a user gets for this text. */
+static void expect_driver(const char *text, const char *driver, uint32_t link_mtu)
+{
+	struct dpv_device *device =
+		dpv_open_device(&(struct dpv_device_config){ .port = text, .ip = "192.0.2.1" });
+	struct dpv_port_attr port;
+
+	cr_assert_not_null(device, "'%s': %s", text, dpv_last_error());
+	cr_assert_eq(dpv_query_port(device, &port), 0);
+	cr_assert_str_eq(port.driver, driver);
+	cr_assert_eq(port.link_mtu, link_mtu, "'%s' has an MTU of %u", text, port.link_mtu);
+	cr_assert_eq(dpv_close_device(device), 0);
+}
+
+Test(naming, letter_case_and_spaces_are_forgiven, .init = need_namespace)
+{
+	struct link *link = open_port("net_null_A");
+
+	expect_refusal("NET_NULL_A", NULL, EBUSY, "NET_NULL_A is in use");
+	expect_driver("net_null_a", "net_null", MAX_LINK_MTU);
+	link_close(link);
+	expect_driver(" HOST ", "host", MAX_LINK_MTU);
+	expect_driver("Net_Tap0", "net_tap", RTE_ETHER_MTU);
+	expect_driver("\tNET_RING0 , MTU = 1000, ", "net_ring", 1000);
+	expect_driver("Net_Memif0, role = server, socket=typed, bsize= 2048", "net_memif", 2034);
+	shell("ip link add name Wire0 up type veth");
+	expect_driver(" Wire0 ", "net_af_packet", RTE_ETHER_MTU);
+	expect_refusal("wire0", NULL, ENODEV, "as 'ip link' spells it");
+	expect_refusal("net_tap0,IFACE=x", NULL, EINVAL, "no argument 'IFACE'; it takes: iface");
+}
+
 Test(naming, a_port_has_one_user_at_a_time)
 {
 	struct link *link = open_port("net_null0");
@@ -50,6 +81,8 @@ Test(naming, a_pci_device_must_exist_and_be_bound)
 	      "ln -s ../drivers/ice 0000:7b:00.0/driver");
 	expect_refusal("7b:00.0", NULL, ENODEV, "bound to ice, not vfio-pci");
 	expect_refusal("0000:7B:00.1,x=[1,2]", NULL, ENODEV, "--bind=vfio-pci 0000:7b:00.1");
+	expect_refusal(" 7B:0.0 , mtu=4200", NULL, ENODEV, "device 0000:7b:00.0 is bound to ice");
+	expect_refusal("7b:00", NULL, ENODEV, "a PCI address such as 3b:00.0");
 	expect_refusal("0000:7b:00.2", NULL, ENODEV, "no PCI device 0000:7b:00.2");
 	shell("rm -r $SYSFS_PCI_DEVICES");
 }
