@@ -21,6 +21,7 @@
 #include "ethdev/eal_folder.h"
 #include "ethdev/eal_log.h"
 #include "ethdev/fds.h"
+#include "util/dpdk.h"
 #include "util/error.h"
 #include "util/log.h"
 #include "util/thread.h"
@@ -84,8 +85,9 @@ static void *initialise(void *arg)
 
 	if (divert)
 		eal_log_divert_stdio();
-	/* DPDK seeds itself when it is loaded, so forked processes would draw the same MACs. */
-	rte_srand((uint64_t)arc4random() << 32 | arc4random());
+	/* With a seed from when DPDK was loaded, forked processes would draw the same MACs. */
+	if (!EAL_SEEDS_RANDOM)
+		rte_srand((uint64_t)arc4random() << 32 | arc4random());
 	used = rte_eal_init(args->count, args->words);
 	if (used < 0) {
 		attempt->error = rte_errno ? rte_errno : EINVAL;

@@ -9,6 +9,7 @@
 #include "ethdev/memif_usher.h"
 #include "ethdev/port.h"
 #include "util/clock.h"
+#include "util/dpdk.h"
 #include "util/error.h"
 
 /* Checks start at the first interval when the link goes down, and slow to the last. */
@@ -146,6 +147,21 @@ static int memif_make(const struct devargs *args, const char *text)
 	return error;
 }
 
+/* Told that an mbuf cannot hold one of its buffers, the driver takes the path that has bounds. */
+static unsigned int receive_warily(struct memif *memif, struct frame *frames, unsigned int max)
+{
+	struct rte_pktmbuf_pool_private *pool = rte_mempool_get_priv(memif->port.pool);
+	uint16_t room = pool->mbuf_data_room_size;
+	unsigned int count;
+
+	pool->mbuf_data_room_size =
+		RTE_MIN((uint32_t)room, RTE_PKTMBUF_HEADROOM + memif->settings.buffer_size - 1);
+	count = port_receive(&memif->port.link, frames, max);
+	/* For sending, it is small mbufs that make the driver skip its checks. */
+	pool->mbuf_data_room_size = room;
+	return count;
+}
+
 static unsigned int memif_receive(struct link *link, struct frame *frames, unsigned int max)
 {
 	struct memif *memif = memif_of(link);
@@ -153,7 +169,8 @@ static unsigned int memif_receive(struct link *link, struct frame *frames, unsig
 
 	if (unlikely(!memif->started || !gate_enter(&memif->pass)))
 		return 0;
-	count = port_receive(link, frames, max);
+	count = MEMIF_TRUSTS_LENGTHS ? receive_warily(memif, frames, max)
+				     : port_receive(link, frames, max);
 	gate_leave(&memif->pass);
 	return count;
 }
@@ -162,7 +179,8 @@ static unsigned int memif_send(struct link *link, const struct frame *frames, un
 {
 	struct memif *memif = memif_of(link);
 
-	if (unlikely(!memif->started || !gate_enter(&memif->pass)))
+	/* Newer drivers read the first mbuf of even an empty burst. */
+	if (unlikely(!count || !memif->started || !gate_enter(&memif->pass)))
 		return 0;
 	count = port_send(link, frames, count);
 	gate_leave(&memif->pass);

@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* An id keeps its own events, so raising one cannot fail. A mailbox only says which ids have any.
  */
-#include <rte_common.h>
-
 #include "cm/internal.h"
+#include "util/dpdk.h"
 
 static void post_if(struct dpv_cm_id *id, bool has_news)
 {

@@ -6,6 +6,7 @@
 #include <rte_telemetry.h>
 
 #include "monitor/internal.h"
+#include "util/dpdk.h"
 
 struct dictionary {
 	struct report report;
@@ -19,7 +20,7 @@ static void put_text(struct report *report, const char *key, const char *value)
 
 static void put_number(struct report *report, const char *key, uint64_t value)
 {
-	rte_tel_data_add_dict_u64(((struct dictionary *)report)->data, key, value);
+	rte_tel_data_add_dict_uint(((struct dictionary *)report)->data, key, value);
 }
 
 static struct dictionary start_dictionary(struct rte_tel_data *data)

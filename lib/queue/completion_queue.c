@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include <rte_common.h>
+#include "util/dpdk.h"
 
 static struct cq_ring *ring_new(uint32_t depth, struct cq_ring *outgrown)
 {

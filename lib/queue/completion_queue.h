@@ -13,6 +13,7 @@
 #include <rte_config.h>
 
 #include "queue/notifier.h"
+#include "util/dpdk.h"
 
 enum {
 	MAX_CQE = 1 << 22,

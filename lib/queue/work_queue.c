@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include <rte_common.h>
+#include "util/dpdk.h"
 
 int wq_init(struct work_queue *wq, struct completion_queue *cq, uint32_t depth, size_t wqe_size,
 	    bool one_poster)

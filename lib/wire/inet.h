@@ -53,6 +53,9 @@ static inline uint8_t *ether_fill(uint8_t *frame, const uint8_t *dest, const uin
 	return frame + ETHER_LEN + VLAN_LEN;
 }
 
+/* Newer C libraries have one in <netinet/ip6.h>, which DPDK includes. Theirs is shifted. */
+#undef IPV6_VERSION
+
 enum { IPV6_VERSION = 6, IPV6_VERSION_SHIFT = 28, IPV6_CLASS_SHIFT = 20 };
 
 /* All but the length. class_and_label are the low 28 bits of the first word. */

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* From the segments of the flows that are ready to request packets. */
-#include <rte_common.h>
-
 #include "transport/srd/srd.h"
+#include "util/dpdk.h"
 
 /* The packets of one flow before the next has its turn. */
 enum { TURN = 32, MAX_MAC_DOUBLINGS = 8 };

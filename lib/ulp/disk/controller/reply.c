@@ -19,14 +19,14 @@ enum vpd_page {
 static uint32_t standard_inquiry(const struct image *image, uint8_t *data)
 {
 	enum { LENGTH = 36, NO_UNIT = 0x7f, SPC_4 = 0x06, FORMAT = 0x02, CMDQUE = 0x02 };
-	static const uint8_t vendor_product_revision[LENGTH - 8] = "DPVERBS DISK            0001";
+	static const char vendor_product_revision[LENGTH - 8 + 1] = "DPVERBS DISK            0001";
 
 	data[0] = image ? 0 : NO_UNIT;
 	data[2] = SPC_4;
 	data[3] = FORMAT;
 	data[4] = LENGTH - 5;
 	data[7] = CMDQUE;
-	memcpy(data + 8, vendor_product_revision, sizeof(vendor_product_revision));
+	memcpy(data + 8, vendor_product_revision, LENGTH - 8);
 	return LENGTH;
 }
 
