@@ -191,13 +191,15 @@ static inline enum whole read_size(struct word word, uint64_t *bytes)
 	return read_whole(word, 1024, "b", bytes);
 }
 
-/* "0.005" or "5e-3", from 0 to 1. */
+/* "0.005", "5e-3" or "0.5%", from 0 to 1. */
 static inline bool read_chance(struct word word, double *chance)
 {
 	struct decimal number;
 
 	if (!read_decimal(word, &number))
 		return false;
+	if (word_skip(&number.unit, "%"))
+		number.exponent -= 2;
 	*chance = decimal_value(&number);
 	return !number.unit.len && *chance <= 1;
 }

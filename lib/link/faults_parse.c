@@ -12,7 +12,8 @@ static int parse_chance(struct word name, struct word value, double *chance)
 {
 	if (read_chance(value, chance))
 		return 0;
-	return fail(EINVAL, "the fault %.*s needs a probability from 0 to 1, not '%.*s'",
+	return fail(EINVAL,
+		    "the fault %.*s needs a probability from 0 to 1 or to 100%%, not '%.*s'",
 		    WORD_ARGS(name), WORD_ARGS(value));
 }
 

@@ -126,7 +126,7 @@ def test_sizes_and_names_take_any_spelling(text, size):
 
 def test_values_may_have_spaces_and_units():
     flags = {"--op": " Write ", "-s": "1.5 kB ", "-n": " 0.02k", "-q": "2e0", "--cpus": " 0, 0 ",
-             "--ip": " 192.0.2.1 / 24 ", "--faults": " Drop = 0, seed = 1e3,", "--link": "host "}
+             "--ip": " 192.0.2.1 / 24 ", "--faults": " Drop = 0 %, seed = 1e3,", "--link": "host "}
     row = json.loads(run(DPV, "bw", "--json", *(w for pair in flags.items() for w in pair)).stdout)
     assert (row["op"], row["size"], row["messages"], row["link"]) == ("write", 1536, 40, "host")
 

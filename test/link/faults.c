@@ -138,7 +138,7 @@ Test(faults, the_parser_names_what_is_wrong)
 		{ "drop", "not name=value" },   { "loss=0.1", "'loss' is not drop, dup" },
 		{ "drop=", "probability" },     { "dup=1.5", "not '1.5'" },
 		{ "drop=-0.1", "probability" }, { "drop=nan", "probability" },
-		{ "drop=1%", "not '1%'" },      { "drop=0,5", "'5' is not name=value" },
+		{ "drop=101%", "not '101%'" },  { "drop=0,5", "'5' is not name=value" },
 		{ "seed=-1", "whole number" },  { "seed=18446744073709551616", "whole number" },
 	};
 

@@ -72,14 +72,16 @@ Test(spellings, chances_and_times)
 		const char *text;
 		double value; /* Negative if it is refused. */
 	} cases[] = {
-		{ read_chance, "0.005", 0.005 }, { read_chance, "5E-3", 0.005 },
-		{ read_chance, "0e999", 0 },     { read_chance, "1e-999", 0 },
-		{ read_chance, "1.01", -1 },     { read_chance, "0,5", -1 },
-		{ read_chance, "1e999", -1 },    { read_seconds, "1.000", 1 },
-		{ read_seconds, "1ms", 0.001 },  { read_seconds, "2500 us", 0.0025 },
-		{ read_seconds, " 2 S ", 2 },    { read_seconds, "1.5min", 90 },
-		{ read_seconds, "2h", 7200 },    { read_seconds, "1m30s", -1 },
-		{ read_seconds, "inf", -1 },     { read_seconds, "s", -1 },
+		{ read_chance, "0.005", 0.005 },     { read_chance, "5E-3", 0.005 },
+		{ read_chance, "0.5%", 0.005 },      { read_chance, "100 %", 1 },
+		{ read_chance, "101%", -1 },         { read_chance, "0e999", 0 },
+		{ read_chance, "1e-999", 0 },        { read_chance, "1.01", -1 },
+		{ read_chance, "0,5", -1 },          { read_chance, "1e999", -1 },
+		{ read_seconds, "1.000", 1 },        { read_seconds, "1ms", 0.001 },
+		{ read_seconds, "2500 us", 0.0025 }, { read_seconds, " 2 S ", 2 },
+		{ read_seconds, "1.5min", 90 },      { read_seconds, "2h", 7200 },
+		{ read_seconds, "1m30s", -1 },       { read_seconds, "inf", -1 },
+		{ read_seconds, "s", -1 },
 	};
 
 	for (size_t i = 0; i < COUNT(cases); i++) {
