@@ -126,7 +126,7 @@ int run_command(int argc, char **argv)
 	int flag;
 
 	/* The plus stops at the program's name, so that its flags stay its own. */
-	while ((flag = getopt_long(argc, argv, "+" COMMON_SHORT_FLAGS, long_flags, NULL)) != -1) {
+	while ((flag = next_flag(argc, argv, "+" COMMON_SHORT_FLAGS, long_flags)) != -1) {
 		if (flag == FLAG_COUNTERS)
 			counters = optarg;
 		else if (common_flag(&flags, flag, argv))
