@@ -474,14 +474,14 @@ struct dpv_wc {
 	enum dpv_wc_status status;
 	enum dpv_wc_opcode opcode;
 	uint32_t byte_len; /**< The message's length, with any struct dpv_grh. */
-	union {
+	__extension__ union {
 		uint32_t imm_data; /**< The sender's four bytes, unchanged. */
 		uint32_t invalidated_rkey;
 	};
 	uint32_t qp_num;
 	uint32_t wc_flags;
 	uint32_t src_qp; /**< The sender of a UD, SRD or RD message. */
-	union {
+	__extension__ union {
 		uint32_t eec_num; /**< Our EE context by which an RD message came. */
 		uint32_t srq_num; /**< The SRQ that an XRC message named. qp_num is the target's. */
 		uint32_t ip_version; /**< 4 or 6, of a UD or SRD message with DPV_WC_GRH. */
@@ -1098,12 +1098,12 @@ struct dpv_send_wr {
 	int num_sge;
 	enum dpv_wr_opcode opcode;
 	unsigned int send_flags;
-	union {
+	__extension__ union {
 		/** Sent as it lies in memory; by convention in network byte order. */
 		uint32_t imm_data;
 		uint32_t invalidate_rkey;
 	};
-	struct {
+	__extension__ struct {
 		union {
 			struct {
 				uint64_t remote_addr;
@@ -1216,7 +1216,7 @@ const char *dpv_event_type_str(enum dpv_event_type type);
 
 /** An event, and the object that it is about. */
 struct dpv_async_event {
-	union {
+	__extension__ union {
 		struct dpv_cq *cq;
 		struct dpv_qp *qp;
 		struct dpv_srq *srq;

@@ -111,11 +111,11 @@ def test_an_archive_made_with_lto_suits_another_compiler(installed, tmp_path):
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
-@pytest.mark.parametrize("language", ["c11", "c++17"])
+@pytest.mark.parametrize("language", ["c99", "c11", "c++11", "c++20"])
 def test_each_header_stands_alone(compiler, language, installed, tmp_path):
     headers = sorted(path.name for path in installed.prefix.glob("include/dpverbs/*"))
     assert headers == sorted(os.listdir(ROOT / "include/dpverbs"))
     for header in headers:
         (tmp_path / f"{header}.c").write_text(f"#include <dpverbs/{header}>\n")
     run(compiler, "-x", language.rstrip("0123456789"), f"-std={language}", *STRICT, "-fsyntax-only",
-        "-Wno-nested-anon-types", *installed.flags("--cflags", *LIBRARIES), *tmp_path.glob("*.c"))
+        *installed.flags("--cflags", *LIBRARIES), *tmp_path.glob("*.c"))
