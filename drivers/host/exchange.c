@@ -121,7 +121,9 @@ static int dial(struct exchange *exchange, unsigned int slot)
 			out->ring = greet(exchange, out->fd);
 		if (out->ring)
 			return 0;
-		error = errno == EPIPE || errno == ECONNRESET ? -ECONNREFUSED : -errno;
+		/* One that hangs up may only lack room. If it has gone, the next call shows that.
+		 */
+		error = errno == EPIPE ? -ECONNRESET : -errno;
 	}
 	socket_close(out->fd);
 	return error;
@@ -131,7 +133,7 @@ bool exchange_dial(struct exchange *exchange, unsigned int slot)
 {
 	int error = exchange->out[slot].ring ? 0 : dial(exchange, slot);
 
-	if (error && error != -ECONNREFUSED && !exchange->has_complained) {
+	if (error && error != -ECONNREFUSED && error != -ECONNRESET && !exchange->has_complained) {
 		log_line(LEVEL_WARNING, "cannot reach another process of the host link: %s",
 			 strerror(-error));
 		exchange->has_complained = true;

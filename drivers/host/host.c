@@ -8,6 +8,7 @@
 
 #include "drivers.h"
 #include "host/host.h"
+#include "util/error.h"
 #include "wire/mad.h"
 #include "wire/packet.h"
 
@@ -172,17 +173,19 @@ static const struct link_ops host_ops = {
 };
 
 /* A share that starts later calls on us, and one that is there calls back. */
-static void greet_share(struct host *host)
+static int greet_share(struct host *host)
 {
 	struct exchange *exchange = &host->exchange;
 	struct pollfd news = { .fd = exchange->epoll, .events = POLLIN };
 	uint64_t deadline = clock_now() + SHARE_PATIENCE;
 
-	exchange_dial(exchange, SHARE_SLOT);
+	if (!exchange_dial(exchange, SHARE_SLOT) && is_shortage(errno))
+		return fail(errno, "cannot look for a shared port: %s", strerror(errno));
 	while (exchange->out[SHARE_SLOT].ring && !has_uplink(host) && clock_now() < deadline) {
 		poll(&news, 1, 10);
 		exchange_doze(exchange);
 	}
+	return 0;
 }
 
 struct link *host_open(const char *port, unsigned int workers)
@@ -191,6 +194,7 @@ struct link *host_open(const char *port, unsigned int workers)
 	struct realm realm;
 	struct host *host;
 	struct link *heap;
+	int error;
 
 	heap = realm_parse(&realm, port, false) ? NULL : heap_open(workers);
 	if (!heap)
@@ -212,6 +216,10 @@ struct link *host_open(const char *port, unsigned int workers)
 	info->ends_in_process = true;
 	link_add_counts(info, &host->exchange.counts);
 	info->fabric = &host->fabric;
-	greet_share(host);
-	return &host->wrapper.link;
+	error = greet_share(host);
+	if (!error)
+		return &host->wrapper.link;
+	link_close(&host->wrapper.link);
+	errno = -error;
+	return NULL;
 }

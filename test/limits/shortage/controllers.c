@@ -81,6 +81,17 @@ static void close_net(struct dpv_net_controller *controller, struct dpv_net *hos
 	duo_close();
 }
 
+static void ethernet(void)
+{
+	struct dpv_net_controller *controller;
+	struct dpv_net *hosts[2];
+
+	duo_open_spared(DPV_PROGRESS_AUTO, NULL);
+	controller = open_net(hosts);
+	check_frame(hosts[0]);
+	close_net(controller, hosts);
+}
+
 static void check_blocks(struct dpv_disk *disk)
 {
 	static uint8_t written[BYTES], read[BYTES];
@@ -118,7 +129,28 @@ static void close_disk(struct dpv_disk_server *server, struct dpv_disk *disk)
 	duo_close();
 }
 
+static void storage(void)
+{
+	struct dpv_disk_server *server;
+	struct dpv_disk *disk;
+
+	duo_open_spared(DPV_PROGRESS_AUTO, NULL);
+	server = open_disk(&disk, 0);
+	check_blocks(disk);
+	close_disk(server, disk);
+}
+
 TestSuite(controllers, .init = create_image, .fini = remove_image);
+
+Test(controllers, ethernet_survives_a_shortage)
+{
+	sweep(ethernet, 40);
+}
+
+Test(controllers, storage_survives_a_shortage)
+{
+	sweep(storage, 40);
+}
 
 /* The controller frees a place once it has heard that its host has left. */
 #define AWAIT_PLACE(made)                                                        \

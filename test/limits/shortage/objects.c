@@ -93,7 +93,6 @@ static void strangers(void)
 	assert_ok(dpv_cm_parse_addr("203.0.113.77", 1, &ipv4));
 	assert_ok(dpv_cm_parse_addr("2001:db8::77", 1, &ipv6));
 	TRY(device = dpv_open_device(&host));
-	shortage_excuses();
 	TRY(id = dpv_cm_create_id(device, NULL));
 	TRY(dpv_cm_bind(id, &ipv4) == -EADDRNOTAVAIL);
 	TRY(dpv_cm_resolve(id, &ipv4) == -ENETUNREACH);
