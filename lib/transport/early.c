@@ -3,9 +3,10 @@
 
 #include "transport/connection.h"
 
-void early_pool_init(struct early_pool *pool)
+void early_pool_init(struct early_pool *pool, uint64_t *evictions)
 {
-	*pool = (struct early_pool){ .holders = TAILQ_HEAD_INITIALIZER(pool->holders) };
+	*pool = (struct early_pool){ .holders = TAILQ_HEAD_INITIALIZER(pool->holders),
+				     .evictions = evictions };
 }
 
 void early_pool_fini(struct early_pool *pool)
@@ -22,6 +23,8 @@ static struct held_packet *copy(struct early_pool *pool, const struct early *ear
 
 	if (held || !oldest || oldest == early)
 		return held;
+	STAILQ_FOREACH(held, &oldest->packets, entry)
+		++*pool->evictions;
 	early_clear(pool, oldest);
 	return held_copy(&pool->packets, MAX_EARLY_PACKETS, packet);
 }

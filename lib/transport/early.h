@@ -22,9 +22,10 @@ struct early {
 struct early_pool {
 	struct packet_pool packets;
 	TAILQ_HEAD(, early) holders; /* Whoever has waited longest is first. */
+	uint64_t *evictions;         /* Counts the packets that are dropped to make room. */
 };
 
-void early_pool_init(struct early_pool *pool);
+void early_pool_init(struct early_pool *pool, uint64_t *evictions);
 void early_pool_fini(struct early_pool *pool);
 
 static inline const struct packet *early_first(const struct early *early)

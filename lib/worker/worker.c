@@ -38,7 +38,7 @@ int worker_init(struct worker *worker, struct crew *crew, struct link *link,
 		return fail(errno, "cannot make the worker's eventfd: %s", strerror(errno));
 	worker->site.now = &worker->now;
 	worker->site.has_siblings = link->info.fabric;
-	early_pool_init(&worker->site.early);
+	early_pool_init(&worker->site.early, &worker->counters.value[COUNT_rx_no_room]);
 	notifier_init(&worker->notifier, &crew->events);
 	event_source_init(&worker->port_events, &worker->notifier, NULL);
 	TAILQ_INIT(&worker->ready);

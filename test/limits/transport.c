@@ -54,6 +54,7 @@ Test(transport, early_packets_are_bounded_and_the_oldest_gap_makes_way)
 	held = server_count(rx_held);
 	cr_assert_eq(held, QPS * EARLY_EACH);
 	cr_assert_eq(server_count(rx_out_of_sequence), QPS * BEYOND);
+	cr_assert_eq(server_count(rx_no_room), held - EARLY);
 	expect_growth_within(EARLY * PACKET_BYTES + QPS * QP_BYTES);
 
 	send_writes(qps[0], 0, 0);

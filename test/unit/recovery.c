@@ -178,8 +178,9 @@ Test(early, packets_come_out_in_order_once_and_across_the_wrap)
 	const uint32_t missing = UINT32_MAX - 2, aheads[] = { 5, 1, EARLY_REACH, 3, 2, 4 };
 	struct early early = { 0 };
 	struct early_pool pool;
+	uint64_t evictions = 0;
 
-	early_pool_init(&pool);
+	early_pool_init(&pool, &evictions);
 	for (size_t i = 0; i < COUNT(aheads); i++)
 		cr_assert(hold(&pool, &early, missing, aheads[i]) &&
 			  !hold(&pool, &early, missing, aheads[i]));
@@ -202,8 +203,9 @@ Test(early, a_full_pool_takes_from_whoever_has_waited_longest)
 	enum { FULL = MAX_EARLY_PACKETS / EARLY_REACH };
 	struct early earlies[FULL + 1] = { 0 };
 	struct early_pool pool;
+	uint64_t evictions = 0;
 
-	early_pool_init(&pool);
+	early_pool_init(&pool, &evictions);
 	for (int i = 0; i <= FULL; i++)
 		for (uint32_t ahead = 1; ahead <= EARLY_REACH; ahead++)
 			cr_assert(hold(&pool, &earlies[i], 0, ahead));
