@@ -56,6 +56,10 @@ static void json_limits(const struct dpv_device_attr *device)
 	json_integer("max_mcast_grp", device->max_mcast_grp);
 	json_integer("max_cm_id", device->max_cm_id);
 	json_integer("max_srd_peers", device->max_srd_peers);
+	json_integer("max_workers", device->max_workers);
+	json_integer("max_gids", device->max_gids);
+	json_integer("max_pkeys", device->max_pkeys);
+	json_integer("max_host_devices", device->max_host_devices);
 	json_integer("max_msg_sz", device->max_msg_sz);
 	json_close('}');
 }

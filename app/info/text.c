@@ -67,6 +67,9 @@ static void print_limits(const struct dpv_device_attr *device)
 	printf("  groups         %u\n", device->max_mcast_grp);
 	printf("  CM ids         %u\n", device->max_cm_id);
 	printf("  SRD peers      %u for a QP, in each direction\n", device->max_srd_peers);
+	printf("  device         %u workers, %u addresses, %u P_Keys\n", device->max_workers,
+	       device->max_gids, device->max_pkeys);
+	printf("  host link      %u devices\n", device->max_host_devices);
 }
 
 static void print_port(const struct port *port)

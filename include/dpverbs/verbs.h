@@ -218,7 +218,11 @@ struct dpv_device_attr {
 	uint32_t max_cm_id;
 	uint32_t max_srd_peers; /**< That one SRD QP remembers, in each direction. */
 	uint32_t flags;         /**< Those of its dpv_device_config. */
-	uint32_t reserved[27];
+	uint32_t max_workers;
+	uint32_t max_gids; /**< Addresses in a device's ip. */
+	uint32_t max_pkeys;
+	uint32_t max_host_devices; /**< On one host link. */
+	uint32_t reserved[23];
 };
 
 /** Fill in attr. */

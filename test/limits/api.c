@@ -140,12 +140,11 @@ static void *member(uint32_t index, void *made)
 	return !made ? dpv_open_device(&config) : dpv_close_device(made) ? NULL : made;
 }
 
-#define FIELD(field) #field, offsetof(struct dpv_device_attr, field), 0
+#define FIELD(field) #field, offsetof(struct dpv_device_attr, field)
 
 static const struct limit {
 	const char *name; /* Of its row in the manual. */
 	size_t offset;
-	uint64_t fixed; /* Its value, if no field has it. */
 	int code;
 	const char *words;
 	int (*ask)(uint64_t size);
@@ -164,15 +163,15 @@ static const struct limit {
 	{ FIELD(max_qp_rd_atom), EINVAL, "max_rd_atomic", .ask = our_reads },
 	{ FIELD(max_qp_rd_atom), EINVAL, "max_dest_rd_atomic", .ask = their_reads },
 	{ FIELD(max_msg_sz), EINVAL, "bytes", .ask = message },
-	{ "workers", 0, 16, EINVAL, "workers", .ask = workers },
-	{ "ip", 0, 16, EINVAL, "addresses", .ask = addresses },
-	{ "pkeys", 0, 16, EINVAL, "P_Keys", .ask = pkeys },
+	{ FIELD(max_workers), EINVAL, "workers", .ask = workers },
+	{ FIELD(max_gids), EINVAL, "addresses", .ask = addresses },
+	{ FIELD(max_pkeys), EINVAL, "P_Keys", .ask = pkeys },
 	{ FIELD(max_qp), ENOSPC, "QPs", .make_or_free = xrc_target, .taken = 2 },
 	{ FIELD(max_mr), ENOSPC, "regions and windows", .make_or_free = window, .taken = 2 },
 	{ FIELD(max_cm_id), ENOSPC, "connection ids", .make_or_free = cm_id },
 	{ FIELD(max_neighbours), ENOSPC, "neighbours", .make_or_free = neighbour },
 	{ FIELD(max_mcast_grp), ENOSPC, "multicast groups", .make_or_free = group },
-	{ "host", 0, 64, EBUSY, "devices", .make_or_free = member, .taken = 1 },
+	{ FIELD(max_host_devices), EBUSY, "devices", .make_or_free = member, .taken = 1 },
 };
 
 static uint64_t value_of(const struct limit *limit)
@@ -180,8 +179,6 @@ static uint64_t value_of(const struct limit *limit)
 	struct dpv_device_attr attr;
 
 	assert_ok(dpv_query_device(pair.a.device, &attr));
-	if (limit->fixed)
-		return limit->fixed;
 	if (limit->offset == offsetof(struct dpv_device_attr, max_msg_sz))
 		return attr.max_msg_sz;
 	return *(uint32_t *)((char *)&attr + limit->offset);
