@@ -125,6 +125,7 @@ static int report(struct dpv_disk_server *server, bool json)
 		json_integer("bytes_written", info.bytes_written);
 		json_integer("pieces", info.pieces);
 		json_integer("syncs", info.syncs);
+		json_integer("refused", info.refused);
 		json_close('}');
 	} else {
 		printf("commands %" PRIu64 ", failed %" PRIu64 ", bytes read %" PRIu64

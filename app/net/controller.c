@@ -120,6 +120,7 @@ static void print_totals(const struct dpv_net_controller_info *info, bool json)
 	json_integer("missed", info->missed);
 	json_integer("forged", info->forged);
 	json_integer("malformed", info->malformed);
+	json_integer("refused", info->refused);
 	json_close('}');
 }
 
