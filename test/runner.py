@@ -26,7 +26,7 @@ AT_ONCE = min(len(os.sched_getaffinity(0)) + 1, 4)
 WITH_ALL_DRIVERS = {"test_examples.py", "test_failures.py", "test_info.py", "test_output.py"}
 
 # Their time goes into others' programs and an emulator, so they are not repeated under sanitizers.
-UNSANITIZED_ONLY = {"test_bench.py", "test_perftest.py", "rxe"}
+UNSANITIZED_ONLY = {"test_bench.py", "test_perftest.py", "rxe", "delivery", "lint"}
 
 # By default a sanitizer's finding is printed and the test still passes. The threshold stops ASan
 # from unmapping the shadow of a device's tables, only to fault it in again when they are freed.
@@ -74,8 +74,9 @@ def suites_of(folder: str) -> list[Suite]:
     build = Path(folder).resolve()
     variables = {"TEST_BUILD": str(build)}
     listed = json.loads((build / "meson-info/intro-tests.json").read_text())
-    # The tests of the first two share what is slow to set up, so they stay together.
-    paths = [INTEROP, INTEROP / "rxe", *sorted(INTEROP.glob("clients/test_*.py")),
+    # The tests of the first three share what is slow to set up, so they stay together.
+    paths = [INTEROP, INTEROP / "rxe", TESTS / "delivery", TESTS / "lint",
+             *sorted(INTEROP.glob("clients/test_*.py")),
              *sorted(TESTS.glob("e2e/**/test_*.py"), reverse=True)]
     if is_sanitized(build):
         paths = [path for path in paths if path.name not in UNSANITIZED_ONLY]
@@ -91,6 +92,10 @@ def stress_suites(program: str) -> list[Suite]:
     # Races show best when the threads truly run at once.
     return [Suite(f"{program} ({mode})", [program], {"DPV_PROGRESS": mode}, alone=True)
             for mode in PROGRESS_MODES]
+
+
+def fuzz_suite() -> Suite:
+    return Suite("fuzz", [sys.executable, str(TESTS / "fuzz/fuzz.py"), "--smoke"], {})
 
 
 def read_report(report: Path, result: Result) -> None:
@@ -161,13 +166,16 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", nargs="+")
     parser.add_argument("--stress", metavar="PROGRAM", help="also run this in each progress mode")
+    parser.add_argument("--fuzz", action="store_true", help="also fuzz each target briefly")
     parser.add_argument("--only", metavar="NAME", default="", help="suites whose names start so")
     arguments = parser.parse_args()
     total: Counter[str] = Counter()
     # One folder at a time, or two of the tests that take gigabytes could meet.
     for folder in arguments.folders:
-        total += run_all([suite for suite in suites_of(folder)
-                          if suite.name.startswith(arguments.only)])
+        suites = [suite for suite in suites_of(folder) if suite.name.startswith(arguments.only)]
+        if arguments.fuzz and folder == arguments.folders[-1]:
+            suites.insert(0, fuzz_suite())
+        total += run_all(suites)
     if arguments.stress:
         total += run_all(stress_suites(arguments.stress))
     must_run_all = os.geteuid() == 0 and bool(os.environ.get("CI"))
