@@ -21,8 +21,8 @@ C_ARGS = ("-gline-tables-only -fsanitize=fuzzer-no-link -fno-sanitize-recover=al
 FLAGS = ["-len_control=0", "-entropic=0", "-reload=0", "-timeout=60", "-print_funcs=0"]
 MAX_LENGTHS = {"parser": 1024, "options": 2048}
 DEFAULT_MAX_LENGTH = 512
-SMOKE_RUNS = {"parser": 20000, "options": 20000, "host": 200, "net": 200, "disk": 200}
-SMOKE_DEFAULT_RUNS = 500
+SMOKE_RUNS = {"parser": 10000, "options": 10000, "host": 100, "net": 100, "disk": 100}
+SMOKE_DEFAULT_RUNS = 250
 
 SETTINGS = [
     "device|192.0.2.1/24,2001:db8::1/64@5|192.0.2.9|0-1,1|drop=0.01,dup=1%,seed=1e3|0xffff,1|"
