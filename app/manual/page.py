@@ -51,7 +51,7 @@ def render(paragraph: str) -> str:
     prose = ITEM.sub("", paragraph).strip()
     lines = [".PP", escape(prose)] if prose else []
     for term, meaning in ITEM.findall(paragraph):
-        lines += [".TP", syntax(term), escape(meaning) or r"\&"]
+        lines += [".TP 4", syntax(term), escape(meaning) or r"\&"]
     return "\n".join(lines)
 
 
