@@ -90,9 +90,12 @@ class Linux:
         self.testbed.send(encode(packet, dict(src=PEER_MAC, dst=self.testbed.device.mac),
                                  dict(src=PEER_IP, dst=DEVICE_IP), {}, dict(dqpn=1)))
 
-    def answer(self, ours, recorded_frame):
+    def answer(self, ours, recorded_frame, spoiled=None):
+        """With the byte at the offset `spoiled` made wrong."""
         mad = mad_of(recorded_frame)
         mad[8:16], mad[28:32] = ours[8:16], ours[24:28]
+        if spoiled:
+            mad[spoiled] ^= 1
         self.say(mad)
         return mad
 
@@ -176,6 +179,27 @@ def test_our_client_takes_recorded_answers(linux, tmp_path):
     linux.close(end)
     assert linux.hear(DREQ)[32:35] == rep[36:39]
     read_as_tshark_does(linux.heard, tmp_path)
+
+
+def test_a_message_must_bear_every_number_of_its_connection(linux):
+    transaction, local_id, qp_num = 15, 27, 34
+    _, rep, _, dreq, _ = recorded("cm-rping")
+    end = linux.call("cm_create_id", TCP)
+    linux.call("cm_connect", end["handle"], PEER_IP, 7471, number(mad_of(dreq), 32, 3))
+    req = linux.hear(REQ)
+    linux.answer(req, recorded("cm-reject-consumer")[1], spoiled=transaction)
+    rep = linux.answer(req, rep)
+    linux.event(end, "CONNECT_RESPONSE")
+    linux.call("cm_establish", end["handle"])
+    linux.hear(RTU)
+    dreq = mad_of(dreq)
+    dreq[24:28] = rep[24:28]
+    for spoiled in qp_num, local_id:
+        linux.answer(req, bytes(dreq) + bytes(4), spoiled)
+        linux.hear(DREP)
+    # Only a connection that still stands takes leave of its peer.
+    linux.close(end)
+    linux.hear(DREQ)
 
 
 def test_linux_starts_sending_at_the_psn_that_its_peer_named():

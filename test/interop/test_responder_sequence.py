@@ -153,6 +153,7 @@ def test_a_duplicate_read_or_its_tail_sees_memory_afresh(qp, skipped):
 @table("duplicate", {
     "longer": read(1, AT, 3 * MTU),
     "tail too long": read(2, AT + MTU, MTU + 1),
+    "with another key": read(1, AT, 2 * MTU, rkey=1),
     "before its start": read(1, AT - 8, 8),
     "with a WRITE's PSN": read(0, AT, 8),
     "as an atomic": fetch_add(1, AT, 1),

@@ -78,6 +78,18 @@ def test_a_repeat_is_answered_and_not_executed(qp):
         assert qp.ask(send(0, noise(8)), attempt=attempt, age=age) == Verdict.DONE
 
 
+@pytest.mark.parametrize("imm", [None, IMM], ids=["plain", "immediate"])
+def test_a_repeated_write_does_not_land_again(qp, imm):
+    request = write_immediate(0, AT, 8, noise(8), imm) if imm else write(0, AT, noise(8))
+    receive, _ = qp.post_recv(), qp.post_recv()
+    assert qp.ask(request) == Verdict.DONE
+    if imm:
+        qp.expect_received(receive)
+    qp.memory.store(AT, noise(8, "the owner's"))
+    assert qp.ask(request, attempt=1) == Verdict.DONE
+    qp.memory.check()
+
+
 def test_a_verdict_never_changes(qp):
     assert qp.ask(send(0, noise(8))) == Verdict.NO_RECEIVE
     receive = qp.post_recv((0, 100))

@@ -75,6 +75,14 @@ def test_a_qp_in_rtr_receives(connect):
     qp.expect_events("COMM_EST")
 
 
+@pytest.mark.parametrize("bit", [0, 8, 16, 23])
+def test_every_bit_of_a_later_packets_psn_counts(qp, bit):
+    first, last = write(0, AT, noise(MTU + 8))
+    with qp.testbed.counting(rx_out_of_sequence=1):
+        qp.send([first, replace(last, psn=last.psn + (1 << bit))])
+    qp.memory.expect(AT, first.payload)
+
+
 @table("lost", LOSSES)
 @pytest.mark.parametrize("next_size", [SIZE, 8], ids=["then First", "then Only"])
 def test_a_lost_packet_loses_its_send_and_the_next_has_the_same_receive(qp, lost, next_size):

@@ -15,6 +15,7 @@ unit_sources = files(
   'host/members.c',
   'host/patience.c',
   'icrc.c',
+  'last_byte.c',
   'lookahead.c',
   'memory.c',
   'multicast.c',
