@@ -79,8 +79,17 @@ static void every_object(void)
 	assert_ok(dpv_close_device(device));
 }
 
-/* The kernel is asked whether an address is the machine's, which takes a socket but sends nothing.
- */
+static bool has_missed_share;
+
+static struct dpv_device *open_noting_cause(const struct dpv_device_config *host)
+{
+	struct dpv_device *device = dpv_open_device(host);
+
+	has_missed_share |= !device && strstr(dpv_last_error(), "shared port");
+	return device;
+}
+
+/* The kernel is asked whether an address is the machine's, by a socket that sends nothing. */
 static void strangers(void)
 {
 	const struct dpv_device_config host = { .port = own_host_link(),
@@ -92,7 +101,9 @@ static void strangers(void)
 
 	assert_ok(dpv_cm_parse_addr("203.0.113.77", 1, &ipv4));
 	assert_ok(dpv_cm_parse_addr("2001:db8::77", 1, &ipv6));
-	TRY(device = dpv_open_device(&host));
+	TRY(device = open_noting_cause(&host));
+	/* A device opens without its monitor's socket if need be. */
+	shortage_excuses();
 	TRY(id = dpv_cm_create_id(device, NULL));
 	TRY(dpv_cm_bind(id, &ipv4) == -EADDRNOTAVAIL);
 	TRY(dpv_cm_resolve(id, &ipv4) == -ENETUNREACH);
@@ -107,6 +118,7 @@ Test(shortage, no_address_is_taken_for_a_strangers_for_want_of_a_socket)
 {
 	allocators.spares_buffers = true;
 	sweep(strangers, 20);
+	cr_assert(has_missed_share);
 }
 
 Test(shortage, every_object_with_workers_faults_and_a_capture)
