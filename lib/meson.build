@@ -1,6 +1,6 @@
 lib_sources = []
 foreach folder : ['util', 'wire', 'memory', 'queue', 'transport', 'link', 'ip', 'cm', 'worker',
-                  'verbs']
+                  'monitor', 'verbs']
   subdir(folder)
 endforeach
 

@@ -30,10 +30,3 @@ lib_sources += files(
   'query.c',
   'srq.c',
 )
-lib_sources += files(
-  '../monitor/monitor.c',
-  '../monitor/report.c',
-  '../monitor/requests.c',
-  '../monitor/server.c',
-  '../monitor/telemetry.c',
-)

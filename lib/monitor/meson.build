@@ -1,0 +1,7 @@
+lib_sources += files(
+  'monitor.c',
+  'report.c',
+  'requests.c',
+  'server.c',
+  'telemetry.c',
+)
