@@ -13,8 +13,7 @@ static struct end ends[HOSTS];
 static uint32_t unsettled;
 static size_t heap_at_first;
 
-/* Millions of frames pass through the heap. A smaller quarantine spares most of their page faults.
- */
+/* Millions of frames pass through the heap. A smaller quarantine spares most page faults. */
 const char *__asan_default_options(void);
 const char *__asan_default_options(void)
 {

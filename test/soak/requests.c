@@ -91,8 +91,7 @@ static void make_message(struct talk *talk, uint32_t index, struct request *requ
 	}
 }
 
-/* UC cannot read it back. So it writes a message, where nothing else will land while that is read.
- */
+/* UC cannot read it back. So it writes a message, where nothing else will ever land. */
 static void make_unreliable_write(struct talk *talk, uint32_t index, struct request *request)
 {
 	make_message(talk, index, request);

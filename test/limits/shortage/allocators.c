@@ -83,8 +83,7 @@ static void *counted(void *block)
 	return block;
 }
 
-/* The tail calls let LeakSanitizer see which blocks are the dynamic linker's, and pass over them.
- */
+/* The tail calls let LeakSanitizer see which blocks are the dynamic linker's, and skip them. */
 void *malloc(size_t size)
 {
 	if (!is_watched)
