@@ -14,6 +14,7 @@
 #include "ethdev/port.h"
 #include "ethdev/sniffer.h"
 #include "util/clock.h"
+#include "util/dpdk.h"
 #include "util/error.h"
 
 #define CHECK_INTERVAL (20 * MSEC)
@@ -135,6 +136,17 @@ static int af_packet_prepare(struct devargs *args)
 	return check_interface(interface);
 }
 
+/* Only a socket with a ring for sending has a use for PACKET_LOSS. */
+static bool has_rings_on(int fd, unsigned int index)
+{
+	struct sockaddr_ll address = { 0 };
+	socklen_t len = sizeof(address);
+
+	return getsockname(fd, (struct sockaddr *)&address, &len) == 0 &&
+	       address.sll_ifindex == (int)index &&
+	       fd_socket_option(fd, SOL_PACKET, PACKET_LOSS) == 1;
+}
+
 /* The driver's socket is the one in a fanout group named after this process and the interface. */
 static bool is_drivers_socket(int fd, const void *arg)
 {
@@ -143,6 +155,8 @@ static bool is_drivers_socket(int fd, const void *arg)
 
 	if (fd_socket_option(fd, SOL_SOCKET, SO_DOMAIN) != AF_PACKET)
 		return false;
+	if (AF_PACKET_SKIPS_FANOUT)
+		return has_rings_on(fd, packet->index);
 	fanout = fd_socket_option(fd, SOL_PACKET, PACKET_FANOUT);
 	return fanout && (uint16_t)fanout == fanout_group(packet->index);
 }

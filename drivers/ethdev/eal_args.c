@@ -51,6 +51,13 @@ static bool has(const struct eal_args *args, const char *options)
 	return false;
 }
 
+/* Some releases refuse an option that is given twice. */
+static void add_switch(struct eal_args *args, const char *option)
+{
+	if (!has(args, option))
+		add(args, option);
+}
+
 /* One lcore that floats over the caller's CPUs, or else EAL starts a thread on each. */
 static void add_lcore(struct eal_args *args)
 {
@@ -98,11 +105,11 @@ static void add_memory(struct eal_args *args)
 	if (!has(args, "-m --socket-mem"))
 		add(args, huge ? "-m 32" : "-m 512");
 	if (!huge)
-		add(args, "--no-huge --no-shconf");
-	else if (has(args, "--legacy-mem --huge-dir --huge-unlink"))
-		add(args, "--no-shconf");
+		add_switch(args, "--no-huge");
+	if (!huge || has(args, "--legacy-mem --huge-dir --huge-unlink"))
+		add_switch(args, "--no-shconf");
 	else
-		add(args, "--in-memory");
+		add_switch(args, "--in-memory");
 }
 
 /* Allowing only an address that nothing has probes no device, yet leaves hotplug possible. */
@@ -121,7 +128,7 @@ static void add_prefix(struct eal_args *args)
 		snprintf(word, sizeof(word), "--file-prefix=%s", prefix);
 	} else {
 		snprintf(word, sizeof(word), "--file-prefix=dpverbs-%d-unused", getpid());
-		add(args, "--no-telemetry");
+		add_switch(args, "--no-telemetry");
 		args->needs_no_folder = true;
 	}
 	add(args, word);
@@ -130,7 +137,7 @@ static void add_prefix(struct eal_args *args)
 static void add_defaults(struct eal_args *args)
 {
 	/* Changes nothing, and is what a user's last option swallows if it lacks its value. */
-	add(args, "--no-hpet");
+	add_switch(args, "--no-hpet");
 	if (!has(args, "--proc-type"))
 		add_memory(args);
 	if (!has(args, "-a -b --allow --block --no-pci"))

@@ -7,6 +7,7 @@
 
 #include <rte_log.h>
 
+#include "util/dpdk.h"
 #include "util/error.h"
 #include "util/log.h"
 
@@ -29,7 +30,17 @@ static bool is_red_herring(const char *text, size_t size)
 	return memmem(text, size, words, strlen(words)) != NULL;
 }
 
-/* Drivers call much that is harmless an error, so none of it shows at the default level. */
+/* Drivers call much that is harmless an error, so only EAL's last words show by default. */
+static enum log_level our_level(const char *text, size_t size, uint32_t level)
+{
+	static const char parser[] = "ARGPARSE: ";
+
+	if (EAL_EXITS_AT_BAD_OPTION && level <= RTE_LOG_ERR &&
+	    memmem(text, size, parser, strlen(parser)))
+		return LEVEL_ERROR;
+	return level <= RTE_LOG_WARNING ? LEVEL_INFO : LEVEL_DEBUG;
+}
+
 static void record(const char *text, size_t size, uint32_t level)
 {
 	bool was_diverted = diverted;
@@ -39,8 +50,7 @@ static void record(const char *text, size_t size, uint32_t level)
 	if (!size)
 		return;
 	diverted = false; /* Our own line goes to stderr too, and must get through. */
-	log_line(level <= RTE_LOG_WARNING ? LEVEL_INFO : LEVEL_DEBUG, "DPDK: %.*s", (int)size,
-		 text);
+	log_line(our_level(text, size, level), "DPDK: %.*s", (int)size, text);
 	diverted = was_diverted;
 	if (level <= RTE_LOG_ERR && !*complaint && !is_red_herring(text, size))
 		snprintf(complaint, sizeof(complaint), "%.*s", (int)size, text);

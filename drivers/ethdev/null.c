@@ -1,11 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* net_null, which unless told otherwise receives endless frames of stale buffer contents. */
 #include "ethdev/port.h"
+#include "util/dpdk.h"
 
 static int null_prepare(struct devargs *args)
 {
 	int error = devargs_check_keys(args, "size copy no-rx");
 
+	if (NULL_COPY_LEAKS)
+		devargs_remove(args, "copy");
 	/* The driver refuses the two together. */
 	if (!devargs_get(args, "copy", NULL))
 		devargs_default(args, "no-rx", "1");

@@ -19,6 +19,12 @@ enum {
 	EAL_SEEDS_RANDOM = DPDK_SINCE(24, 11),
 	/* If an mbuf holds its bsize, net_memif copies as many bytes to one as the peer says. */
 	MEMIF_TRUSTS_LENGTHS = DPDK_SINCE(23, 3),
+	/* net_af_packet joins no fanout group for a single queue. */
+	AF_PACKET_SKIPS_FANOUT = DPDK_SINCE(25, 11),
+	/* rte_eal_init() calls exit() at an option that it does not know, or is given twice. */
+	EAL_EXITS_AT_BAD_OPTION = DPDK_SINCE(25, 11),
+	/* With copy=1, net_null never frees what it sends. */
+	NULL_COPY_LEAKS = DPDK_SINCE(25, 11),
 };
 
 #endif

@@ -14,6 +14,7 @@
 #include <rte_memzone.h>
 
 #include "ports.h"
+#include "util/dpdk.h"
 #include "util/log.h"
 
 TestSuite(eal, .init = prefer_namespace);
@@ -127,8 +128,10 @@ Test(eal, bad_arguments_print_nothing_and_can_be_corrected)
 	struct link *link;
 
 	eal_is_retried = true;
-	expect_refusal("net_null0", "--bogus", EINVAL, "unrecognized option '--bogus'");
-	expect_refusal("net_null0", "-xyz", EINVAL, "invalid option");
+	if (!EAL_EXITS_AT_BAD_OPTION) {
+		expect_refusal("net_null0", "--bogus", EINVAL, "unrecognized option '--bogus'");
+		expect_refusal("net_null0", "-xyz", EINVAL, "invalid option");
+	}
 	expect_refusal("net_null0", "-l 999", EINVAL, "lcore 999");
 	expect_refusal("net_null0", "--help", EINVAL, "would end the process");
 	expect_refusal("net_null0", "-vh", EINVAL, "would end the process");
@@ -146,8 +149,13 @@ Test(eal, a_late_failure_is_final_and_says_so)
 	int output = trap_output(STDOUT_FILENO);
 
 	eal_is_retried = true;
-	expect_refusal("net_null0", "--no-huge --match-allocations", EINVAL, "not compatible");
-	expect_refusal("net_null0", NULL, EINVAL, "cannot start again");
+	expect_refusal("net_null0", "--no-huge --match-allocations", EINVAL,
+		       EAL_EXITS_AT_BAD_OPTION ? "at the same time" : "not compatible");
+	/* The parser that exits also finds this conflict before it has done anything. */
+	if (EAL_EXITS_AT_BAD_OPTION)
+		link_close(open_port("net_null0"));
+	else
+		expect_refusal("net_null0", NULL, EINVAL, "cannot start again");
 	cr_assert_str_empty(trapped(output));
 }
 
