@@ -122,11 +122,11 @@ void eal_folder_publish(void)
 
 	if (maker != getpid())
 		return;
-	strcpy(name, path);
+	memcpy(name, path, sizeof(name));
 	*strrchr(name, '.') = '\0';
 	/* A process of another PID namespace may have the name. The draft then has to do. */
 	if (rename(path, name) == 0)
-		strcpy(path, name);
+		memcpy(path, name, sizeof(path));
 	atexit(eal_folder_remove);
 }
 
