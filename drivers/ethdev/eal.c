@@ -111,12 +111,18 @@ static int given_up(void)
 		    first_cause);
 }
 
+/* EAL keeps the lcores of an attempt that failed, and objects to any others. */
+static bool remembers_failure(const struct attempt *attempt)
+{
+	return strstr(attempt->cause, "is ignored") || attempt->error == EALREADY ||
+	       (EAL_KEEPS_OPTIONS && strcmp(attempt->cause, first_cause) == 0);
+}
+
 static int explain(const struct attempt *attempt, const char *extra)
 {
 	int error = attempt->error == ENOMEM ? ENOMEM : EINVAL;
 
-	/* EAL remembers the lcores of an attempt that failed, and objects to any others. */
-	if (*first_cause && (strstr(attempt->cause, "is ignored") || attempt->error == EALREADY)) {
+	if (*first_cause && remembers_failure(attempt)) {
 		fatal_error = error;
 		return given_up();
 	}

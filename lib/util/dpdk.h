@@ -23,6 +23,8 @@ enum {
 	AF_PACKET_SKIPS_FANOUT = DPDK_SINCE(25, 11),
 	/* rte_eal_init() calls exit() at an option that it does not know, or is given twice. */
 	EAL_EXITS_AT_BAD_OPTION = DPDK_SINCE(25, 11),
+	/* The switches of an rte_eal_init() that failed still count in the next. */
+	EAL_KEEPS_OPTIONS = DPDK_SINCE(25, 11),
 	/* With copy=1, net_null never frees what it sends. */
 	NULL_COPY_LEAKS = DPDK_SINCE(25, 11),
 };

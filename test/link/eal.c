@@ -151,11 +151,7 @@ Test(eal, a_late_failure_is_final_and_says_so)
 	eal_is_retried = true;
 	expect_refusal("net_null0", "--no-huge --match-allocations", EINVAL,
 		       EAL_EXITS_AT_BAD_OPTION ? "at the same time" : "not compatible");
-	/* The parser that exits also finds this conflict before it has done anything. */
-	if (EAL_EXITS_AT_BAD_OPTION)
-		link_close(open_port("net_null0"));
-	else
-		expect_refusal("net_null0", NULL, EINVAL, "cannot start again");
+	expect_refusal("net_null0", NULL, EINVAL, "cannot start again");
 	cr_assert_str_empty(trapped(output));
 }
 
