@@ -34,7 +34,7 @@ struct af_packet {
 	unsigned int index;
 	uint64_t check_at;
 	struct sniffer *sniffer; /* If there is one, it receives in place of the driver. */
-	struct counters counters;
+	struct link_counts counts;
 };
 
 static unsigned int interface_index(uint16_t id)
@@ -218,11 +218,8 @@ static uint64_t af_packet_maintain(struct link *link, uint64_t now)
 	if (now >= packet->check_at) {
 		/* An interface going down leaves an error that would wake a sleeper for ever. */
 		fd_socket_option(packet->fd, SOL_SOCKET, SO_ERROR);
-		if (packet->sniffer) {
+		if (packet->sniffer)
 			fd_socket_option(sniffer_fd(packet->sniffer), SOL_SOCKET, SO_ERROR);
-			packet->counters.value[COUNT_rx_worker_behind] +=
-				sniffer_take_drops(packet->sniffer);
-		}
 		/* Frames that the kernel had no room for stay in the ring until asked for. */
 		send(packet->fd, NULL, 0, MSG_DONTWAIT);
 		packet->check_at = now + CHECK_INTERVAL;
@@ -294,8 +291,19 @@ static int af_packet_admit_all(struct link *link)
 	packet->port.ops.receive = af_packet_sniff;
 	packet->port.ops.doze = af_packet_doze;
 	link->info.wait_fd = sniffer_fd(packet->sniffer);
-	link->info.counters = &packet->counters;
 	return 0;
+}
+
+/* Reading the kernel's count clears it. */
+static void take_drops(struct link_counts *counts)
+{
+	const struct af_packet *packet = container_of(counts, struct af_packet, counts);
+	struct tpacket_stats stats;
+	socklen_t size = sizeof(stats);
+
+	if (!getsockopt(packet->port.link.info.wait_fd, SOL_PACKET, PACKET_STATISTICS, &stats,
+			&size))
+		counts->counters.value[COUNT_rx_missed] += stats.tp_drops;
 }
 
 static int af_packet_start(struct port *port, const struct devargs *args)
@@ -303,6 +311,8 @@ static int af_packet_start(struct port *port, const struct devargs *args)
 	struct af_packet *packet = (struct af_packet *)port;
 	int error = take_socket(packet);
 
+	packet->counts.refresh = take_drops;
+	link_add_counts(&port->link.info, &packet->counts);
 	port->ops.send = af_packet_send;
 	port->ops.maintain = af_packet_maintain;
 	port->ops.is_up = af_packet_is_up;

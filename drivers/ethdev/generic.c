@@ -8,6 +8,12 @@
 
 enum { NIC_DESCRIPTORS = 1024 };
 
+struct generic {
+	struct port port;
+	struct link_counts counts;
+	struct rte_eth_stats at_start; /* A port that we adopt has counted before. */
+};
+
 static uint32_t mtu_limit(const struct rte_eth_dev_info *info)
 {
 	return RTE_MIN((uint32_t)info->max_mtu,
@@ -36,6 +42,33 @@ static void await_link(const struct port *port)
 
 	if (rte_eth_link_get(port->id, &state) == 0 && !state.link_status)
 		log_line(LEVEL_INFO, "the port %s has no link yet", port->link.info.name);
+}
+
+/* The application may have reset the port's counts. */
+static uint64_t since(uint64_t start, uint64_t now)
+{
+	return now >= start ? now - start : now;
+}
+
+static void read_drops(struct link_counts *counts)
+{
+	const struct generic *nic = container_of(counts, struct generic, counts);
+	uint64_t *value = counts->counters.value;
+	struct rte_eth_stats now;
+
+	if (rte_eth_stats_get(nic->port.id, &now))
+		return;
+	value[COUNT_rx_missed] = since(nic->at_start.imissed, now.imissed);
+	value[COUNT_rx_port_errors] = since(nic->at_start.ierrors, now.ierrors);
+	value[COUNT_tx_port_errors] = since(nic->at_start.oerrors, now.oerrors);
+}
+
+/* Only a NIC's counts are of drops. A vdev's also have the frames that it refused for now. */
+static void count_drops(struct generic *nic)
+{
+	rte_eth_stats_get(nic->port.id, &nic->at_start);
+	nic->counts.refresh = read_drops;
+	link_add_counts(&nic->port.link.info, &nic->counts);
 }
 
 static int generic_start(struct port *port, const struct devargs *args)
@@ -69,13 +102,15 @@ static int generic_start(struct port *port, const struct devargs *args)
 	admit_our_mac(port);
 	/* For groups and neighbour discovery. A driver that lacks this call has no such filter. */
 	rte_eth_allmulticast_enable(port->id);
-	if (is_nic)
+	if (is_nic) {
+		count_drops((struct generic *)port);
 		await_link(port);
+	}
 	return 0;
 }
 
 const struct pmd generic_pmd = {
-	.port_size = sizeof(struct port),
+	.port_size = sizeof(struct generic),
 	.start = generic_start,
 	.stop = port_stop,
 };

@@ -77,16 +77,6 @@ bool sniffer_has_more(const struct sniffer *sniffer)
 	return offload_has_more(&sniffer->job);
 }
 
-uint32_t sniffer_take_drops(struct sniffer *sniffer)
-{
-	struct tpacket_stats stats;
-	socklen_t size = sizeof(stats);
-
-	if (getsockopt(sniffer->fd, SOL_PACKET, PACKET_STATISTICS, &stats, &size))
-		return 0;
-	return stats.tp_drops;
-}
-
 /* The kernel takes the outer tag off. Put it back in the room before the frame, if there was one.
  */
 static bool restore_tag(uint8_t *frame, const struct msghdr *message)

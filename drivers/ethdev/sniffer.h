@@ -21,9 +21,6 @@ void sniffer_close(struct sniffer *sniffer);
 int sniffer_fd(const struct sniffer *sniffer);
 bool sniffer_has_more(const struct sniffer *sniffer);
 
-/* The frames for which the socket has had no room, since the last call. */
-uint32_t sniffer_take_drops(struct sniffer *sniffer);
-
 /* A link's receive operation, into buffers that it reserves from that link. */
 unsigned int sniffer_receive(struct sniffer *sniffer, struct link *link, struct frame *frames,
 			     unsigned int max);

@@ -17,8 +17,6 @@ uint64_t link_maintain_nothing(struct link *link, uint64_t now)
 
 void link_count(const struct link *link, struct counters *sum)
 {
-	if (link->info.counters)
-		counters_add(sum, link->info.counters);
 	for (struct link_counts *counts = link->info.counts; counts; counts = counts->below) {
 		if (counts->refresh)
 			counts->refresh(counts);

@@ -88,7 +88,6 @@ struct link_info {
 	bool loops_back;      /* A frame sent to our own MAC comes back. */
 	bool ends_in_process; /* It is full whenever another process is not running. */
 	bool uses_eal;
-	const struct counters *counters; /* Or NULL. */
 	struct link_counts *counts;
 	struct fabric *fabric; /* NULL unless other processes are part of the device. */
 };

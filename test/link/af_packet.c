@@ -162,3 +162,25 @@ Test(af_packet, what_cannot_work_is_explained)
 	drop_capabilities();
 	expect_refusal("left", NULL, EPERM, "CAP_NET_RAW");
 }
+
+Test(af_packet, frames_that_find_the_ring_full_are_counted)
+{
+	enum { FRAMES = 5000 };
+	struct link *left = open_running("left"), *right = open_running("right");
+	struct counters counted = { 0 };
+	uint64_t received = 0;
+	struct frame frame;
+
+	for (uint32_t i = 0; i < FRAMES; i++)
+		UNTIL(send_one(left, right->info.mac, i, MIN_TEST_FRAME))
+	tend(left);
+	for (; receive_one(right, &frame); received++)
+		link_release(right, &frame, 1);
+	link_count(right, &counted);
+	cr_assert_lt(received, FRAMES);
+	/* The kernel sends a few of its own. */
+	cr_assert_geq(counted.value[COUNT_rx_missed], FRAMES - received);
+	cr_assert_lt(counted.value[COUNT_rx_missed], FRAMES - received + 20);
+	link_close(left);
+	link_close(right);
+}

@@ -126,7 +126,7 @@ void uplink_add_losses(const struct uplink *uplink, struct dpv_net_controller_in
 	for (int i = 0; i < count && i < MAX_COUNTERS; i++) {
 		const char *name = counters[i].name;
 
-		if (!strcmp(name, "rx_no_receive") || !strcmp(name, "rx_worker_behind") ||
+		if (!strcmp(name, "rx_no_receive") || !strcmp(name, "rx_missed") ||
 		    !strcmp(name, "tx_link_stalled"))
 			info->missed += counters[i].value;
 		else if (!strcmp(name, "rx_malformed") || !strcmp(name, "rx_refused"))
