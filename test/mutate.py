@@ -43,7 +43,8 @@ def command_of(tree: Path, suite: str) -> list[str]:
 
 def first_failure(tree: Path, suite: str) -> str | None:
     log = tree / "build/suite.log"
-    if not runner.execute(command_of(tree, suite), {"TEST_BUILD": str(tree / "build")}, log):
+    status, _ = runner.execute(command_of(tree, suite), {"TEST_BUILD": str(tree / "build")}, log)
+    if not status:
         return None
     found = FAILED_TEST.search(log.read_text(errors="replace"))
     return (found[1] or found[2]) if found else "the suite as a whole"

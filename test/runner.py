@@ -111,14 +111,19 @@ def read_report(report: Path, result: Result) -> None:
             result.counts["passed"] += 1
 
 
-def execute(command: list[str], variables: dict[str, str], log: Path) -> int:
+def execute(command: list[str], variables: dict[str, str], log: Path) -> tuple[int, float]:
+    """Returns the exit status, and the CPU seconds of all that was waited for."""
     # A user's device settings would steer the tests to a real port.
     env = {name: value for name, value in os.environ.items() if not name.startswith("DPV_")}
     # Not a pipe, which a process that outlives the suite could hold open.
     with log.open("wb") as output:
-        return subprocess.run(["timeout", "--foreground", "-k", "5", str(SUITE_SECONDS), *command],
-                              env=env | SANITIZER_OPTIONS | variables, stdin=subprocess.DEVNULL,
-                              stdout=output, stderr=output).returncode
+        process = subprocess.Popen(
+            ["timeout", "--foreground", "-k", "5", str(SUITE_SECONDS), *command],
+            env=env | SANITIZER_OPTIONS | variables, stdin=subprocess.DEVNULL, stdout=output,
+            stderr=output)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    return process.returncode, usage.ru_utime + usage.ru_stime
 
 
 def run(suite: Suite) -> Result:
@@ -126,8 +131,8 @@ def run(suite: Suite) -> Result:
     with tempfile.TemporaryDirectory() as scratch:
         report, log = Path(scratch, "report.xml"), Path(scratch, "log")
         options = [f"{suite.report_option}={report}"] if suite.report_option else []
-        status = execute(suite.command + options, suite.variables, log)
-        result = Result([f"== {suite.name}, {time.monotonic() - start:.0f} s"])
+        status, cpu = execute(suite.command + options, suite.variables, log)
+        result = Result([f"== {suite.name}, {time.monotonic() - start:.0f} s, {cpu:.0f} s of CPU"])
         result.lines += [line for line in log.read_text(errors="replace").splitlines()
                          if str(report) not in line]
         if report.exists() and report.stat().st_size:
