@@ -18,7 +18,7 @@ enum { MAX_HOSTS = 256 };
 
 struct serve_flags {
 	struct common_flags common;
-	struct dpv_disk_server_attr attr;
+	struct dpv_disk_controller_attr attr;
 	struct allowed allowed;
 };
 
@@ -39,7 +39,7 @@ static void print_help(void)
 	print_common_help();
 }
 
-static int take_piece(struct dpv_disk_server_attr *attr)
+static int take_piece(struct dpv_disk_controller_attr *attr)
 {
 	uint64_t size;
 
@@ -52,7 +52,7 @@ static int take_piece(struct dpv_disk_server_attr *attr)
 	return 0;
 }
 
-static int take_io(struct dpv_disk_server_attr *attr)
+static int take_io(struct dpv_disk_controller_attr *attr)
 {
 	uint32_t index;
 
@@ -83,15 +83,15 @@ static int take_flag(struct serve_flags *flags, int flag, char **argv)
 	}
 }
 
-static int announce(struct dpv_disk_server *server, const struct serve_flags *flags)
+static int announce(struct dpv_disk_controller *controller, const struct serve_flags *flags)
 {
-	const struct dpv_disk_server_attr *attr = &flags->attr;
+	const struct dpv_disk_controller_attr *attr = &flags->attr;
 	bool read_only = attr->flags & DPV_DISK_READ_ONLY;
-	struct dpv_disk_server_info info;
+	struct dpv_disk_controller_info info;
 	char address[DPV_CM_ADDR_STRLEN];
 	const char *io;
 
-	if (dpv_disk_server_query(server, &info))
+	if (dpv_disk_controller_query(controller, &info))
 		return fail_verb("query the controller");
 	dpv_cm_format_addr(&info.address, address);
 	io = io_names[info.io - DPV_DISK_IO_URING];
@@ -111,11 +111,11 @@ static int announce(struct dpv_disk_server *server, const struct serve_flags *fl
 	return flush_output();
 }
 
-static int report(struct dpv_disk_server *server, bool json)
+static int report(struct dpv_disk_controller *controller, bool json)
 {
-	struct dpv_disk_server_info info;
+	struct dpv_disk_controller_info info;
 
-	if (dpv_disk_server_query(server, &info))
+	if (dpv_disk_controller_query(controller, &info))
 		return fail_verb("query the controller");
 	if (json) {
 		json_open(NULL, '{');
@@ -138,20 +138,20 @@ static int report(struct dpv_disk_server *server, bool json)
 
 static int serve_on(struct dpv_device *device, const struct serve_flags *flags)
 {
-	struct dpv_disk_server *server = dpv_disk_serve(device, &flags->attr);
+	struct dpv_disk_controller *controller = dpv_disk_serve(device, &flags->attr);
 	int failed;
 
-	if (!server) {
+	if (!controller) {
 		failure_set(errno == EINVAL ? EXIT_USAGE : EXIT_FAILURE, "%s", dpv_last_error());
 		return -1;
 	}
-	failed = announce(server, flags);
+	failed = announce(controller, flags);
 	if (!failed) {
 		while (!interrupt_take())
 			service_pause();
-		failed = report(server, flags->common.json);
+		failed = report(controller, flags->common.json);
 	}
-	return dpv_disk_server_close(server) ? fail("%s", dpv_last_error()) : failed;
+	return dpv_disk_controller_close(controller) ? fail("%s", dpv_last_error()) : failed;
 }
 
 static int serve(struct serve_flags *flags, int count, char **files)

@@ -18,7 +18,7 @@ extern "C" {
 #endif
 
 struct dpv_disk;
-struct dpv_disk_server;
+struct dpv_disk_controller;
 
 /** Where a controller listens by custom, in DPV_CM_PS_TCP. */
 #define DPV_DISK_PORT 7480
@@ -187,13 +187,13 @@ enum dpv_disk_io {
 	DPV_DISK_IO_THREADS = 2,
 };
 
-/** Bits of dpv_disk_server_attr.flags. */
-enum dpv_disk_server_flags {
+/** Bits of dpv_disk_controller_attr.flags. */
+enum dpv_disk_controller_flags {
 	DPV_DISK_READ_ONLY = 1 << 0,
 };
 
 /** What to export, and to whom. */
-struct dpv_disk_server_attr {
+struct dpv_disk_controller_attr {
 	/** Raw images or block devices, each a whole number of blocks: units 0 onwards. */
 	const char *const *files;
 	uint32_t file_count;
@@ -222,17 +222,17 @@ struct dpv_disk_server_attr {
  * or a file that cannot be a unit, the errno of open(), that of io_uring if it was asked for,
  * ENOMEM, and the errors of dpv_cm_listen().
  */
-struct dpv_disk_server *dpv_disk_serve(struct dpv_device *device,
-				       const struct dpv_disk_server_attr *attr);
+struct dpv_disk_controller *dpv_disk_serve(struct dpv_device *device,
+					   const struct dpv_disk_controller_attr *attr);
 
 /**
  * Disconnect the hosts, wait for I/O under way, sync the files and close them. EIO if a sync fails
  * now or has before; the controller is gone all the same. EDEADLK from a callback.
  */
-int dpv_disk_server_close(struct dpv_disk_server *server);
+int dpv_disk_controller_close(struct dpv_disk_controller *controller);
 
 /** A controller's state, and its counts since it started. */
-struct dpv_disk_server_info {
+struct dpv_disk_controller_info {
 	struct dpv_cm_addr address;
 	enum dpv_disk_io io; /**< The one in use. */
 	uint32_t hosts;
@@ -249,7 +249,8 @@ struct dpv_disk_server_info {
 };
 
 /** Fill in info. */
-int dpv_disk_server_query(struct dpv_disk_server *server, struct dpv_disk_server_info *info);
+int dpv_disk_controller_query(struct dpv_disk_controller *controller,
+			      struct dpv_disk_controller_info *info);
 
 #ifdef __cplusplus
 }

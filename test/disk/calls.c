@@ -59,7 +59,7 @@ Test(calls, what_the_controller_refuses, .init = rig_open_plain)
 
 #define assert_no_server(code, words, field, value)                                        \
 	do {                                                                               \
-		struct dpv_disk_server_attr attr = rig.attr;                               \
+		struct dpv_disk_controller_attr attr = rig.attr;                           \
 		attr.field = value;                                                        \
 		assert_refused(dpv_disk_serve(rig.controller_device, &attr), code, words); \
 	} while (0)
@@ -163,7 +163,7 @@ Test(calls, a_child_leaves_them_alone, .init = rig_start)
 
 	if (!child)
 		_exit(flush() != -ENODEV || dpv_disk_close(rig.disk) ||
-		      dpv_disk_server_close(rig.server));
+		      dpv_disk_controller_close(rig.server));
 	cr_assert(waitpid(child, &status, 0) == child && !status);
 	assert_ok(flush());
 }

@@ -70,7 +70,7 @@ Test(order, a_failed_sync_is_for_good)
 	cr_assert_eq(job_await(&job), -EIO);
 	job_start(&job, (struct dpv_disk_request){ .op = DPV_DISK_FLUSH, .lun = 1 }, 0);
 	assert_ok(job_await(&job));
-	assert_fails(dpv_disk_server_close(rig.server), EIO, "may have lost writes");
+	assert_fails(dpv_disk_controller_close(rig.server), EIO, "may have lost writes");
 	rig.server = NULL;
 }
 

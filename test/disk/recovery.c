@@ -112,7 +112,7 @@ static void expect_loss_to_outlast_the_controller(bool is_seen)
 	sync_gate.error = EIO;
 	if (is_seen)
 		cr_assert_eq(flush(), -EIO);
-	cr_assert_eq(dpv_disk_server_close(rig.server), -EIO);
+	cr_assert_eq(dpv_disk_controller_close(rig.server), -EIO);
 	/* A host that saw the failure needs no mark on the file. */
 	if (is_seen)
 		fremovexattr(rig.fds[0], "user.dpverbs.loss");

@@ -58,7 +58,7 @@ void rig_serve(void)
 
 void rig_stop_serving(void)
 {
-	assert_ok(dpv_disk_server_close(rig.server));
+	assert_ok(dpv_disk_controller_close(rig.server));
 	rig.server = NULL;
 }
 
@@ -98,11 +98,11 @@ struct dpv_disk_info host_info(void)
 	return info;
 }
 
-struct dpv_disk_server_info server_info(void)
+struct dpv_disk_controller_info server_info(void)
 {
-	struct dpv_disk_server_info info;
+	struct dpv_disk_controller_info info;
 
-	assert_ok(dpv_disk_server_query(rig.server, &info));
+	assert_ok(dpv_disk_controller_query(rig.server, &info));
 	return info;
 }
 

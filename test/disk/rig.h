@@ -37,8 +37,8 @@ extern struct rig {
 	char paths[UNITS][64];
 	const char *files[UNITS];
 	int fds[UNITS];
-	struct dpv_disk_server_attr attr;
-	struct dpv_disk_server *server;
+	struct dpv_disk_controller_attr attr;
+	struct dpv_disk_controller *server;
 	struct dpv_disk *disk;
 } rig;
 
@@ -54,7 +54,7 @@ void rig_start(void);
 void rig_close(void);
 
 struct dpv_disk_info host_info(void);
-struct dpv_disk_server_info server_info(void);
+struct dpv_disk_controller_info server_info(void);
 
 /* dpv_disk_execute() with one buffer, on unit 0. */
 int transfer(enum dpv_disk_op op, uint64_t offset, void *data, size_t length);

@@ -18,7 +18,7 @@ struct job {
 };
 
 static struct {
-	struct dpv_disk_server *server;
+	struct dpv_disk_controller *server;
 	struct dpv_disk *hosts[HOSTS];
 	struct job jobs[JOBS];
 } disk;
@@ -111,14 +111,14 @@ static void submit(void)
 
 static void toggle_server(void)
 {
-	struct dpv_disk_server_attr attr = { .files = storage_files(),
-					     .address.port = DPV_DISK_PORT,
-					     .piece_size = 4096,
-					     .notice = take_notice };
+	struct dpv_disk_controller_attr attr = { .files = storage_files(),
+						 .address.port = DPV_DISK_PORT,
+						 .piece_size = 4096,
+						 .notice = take_notice };
 
 	if (disk.server) {
 		storage_recover();
-		dpv_disk_server_close(disk.server);
+		dpv_disk_controller_close(disk.server);
 		disk.server = NULL;
 		return;
 	}

@@ -7,6 +7,7 @@ endif
 disk_sources = files(
   'channel.c',
   'controller/admit.c',
+  'controller/controller.c',
   'controller/device.c',
   'controller/identity.c',
   'controller/image.c',
@@ -14,7 +15,6 @@ disk_sources = files(
   'controller/io.c',
   'controller/piece.c',
   'controller/reply.c',
-  'controller/server.c',
   'controller/session.c',
   'controller/task.c',
   'controller/uring.c',

@@ -108,30 +108,30 @@ static void check_blocks(struct dpv_disk *disk)
 	cr_assert(!memcmp(written, read, BYTES));
 }
 
-static struct dpv_disk_server *open_disk(struct dpv_disk **disk, uint32_t max_hosts)
+static struct dpv_disk_controller *open_disk(struct dpv_disk **disk, uint32_t max_hosts)
 {
-	const struct dpv_disk_server_attr attr = { .files = (const char *[]){ image },
-						   .file_count = 1,
-						   .address = address,
-						   .piece_size = 4096,
-						   .max_hosts = max_hosts };
-	struct dpv_disk_server *server;
+	const struct dpv_disk_controller_attr attr = { .files = (const char *[]){ image },
+						       .file_count = 1,
+						       .address = address,
+						       .piece_size = 4096,
+						       .max_hosts = max_hosts };
+	struct dpv_disk_controller *server;
 
 	TRY(server = dpv_disk_serve(duo[0], &attr));
 	TRY_REMOTE(*disk = dpv_disk_open(duo[1], &address, &(struct dpv_disk_attr){ .depth = 1 }));
 	return server;
 }
 
-static void close_disk(struct dpv_disk_server *server, struct dpv_disk *disk)
+static void close_disk(struct dpv_disk_controller *server, struct dpv_disk *disk)
 {
 	assert_ok(dpv_disk_close(disk));
-	assert_ok(dpv_disk_server_close(server));
+	assert_ok(dpv_disk_controller_close(server));
 	duo_close();
 }
 
 static void storage(void)
 {
-	struct dpv_disk_server *server;
+	struct dpv_disk_controller *server;
 	struct dpv_disk *disk;
 
 	duo_open_spared(DPV_PROGRESS_AUTO, NULL);
@@ -185,8 +185,8 @@ Test(controllers, a_full_switch_serves_its_hosts_and_counts_the_rest)
 
 Test(controllers, a_full_disk_controller_serves_its_hosts_and_counts_the_rest)
 {
-	struct dpv_disk_server_info info;
-	struct dpv_disk_server *server;
+	struct dpv_disk_controller_info info;
+	struct dpv_disk_controller *server;
 	struct dpv_disk *disk;
 	long mapped = 0;
 
@@ -198,7 +198,7 @@ Test(controllers, a_full_disk_controller_serves_its_hosts_and_counts_the_rest)
 		check_blocks(disk);
 		mapped = mapped ? mapped : allocators.mapped;
 	}
-	assert_ok(dpv_disk_server_query(server, &info));
+	assert_ok(dpv_disk_controller_query(server, &info));
 	cr_assert(info.refused == APPLICANTS && info.hosts == 1);
 	cr_assert_eq(allocators.mapped, mapped);
 

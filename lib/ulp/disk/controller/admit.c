@@ -11,37 +11,38 @@ struct applicant {
 	struct hello hello;
 };
 
-static uint64_t units_id(const struct dpv_disk_server *server, uint32_t units)
+static uint64_t units_id(const struct dpv_disk_controller *controller, uint32_t units)
 {
 	uint64_t id = 0;
 
 	for (uint32_t lun = 0; lun < units; lun++)
-		id = hash_number(id, server->images[lun].id);
+		id = hash_number(id, controller->images[lun].id);
 	return id;
 }
 
-static struct session *find_session(struct dpv_disk_server *server, const struct hello *hello)
+static struct session *find_session(struct dpv_disk_controller *controller,
+				    const struct hello *hello)
 {
 	struct session *session;
 
-	LIST_FOREACH(session, &server->sessions, entry)
+	LIST_FOREACH(session, &controller->sessions, entry)
 		if (session->host_id == be64toh(hello->host_id) && !session->channel.has_failed)
 			return session;
 	return NULL;
 }
 
 /* Without the preamble, the host would take us for some other listener. */
-static void reject(struct dpv_disk_server *server, struct dpv_cm_id *id, enum reason reason)
+static void reject(struct dpv_disk_controller *controller, struct dpv_cm_id *id, enum reason reason)
 {
 	const struct preamble preamble = preamble_of(reason);
 
-	server->info.refused++;
+	controller->info.refused++;
 	dpv_cm_reject(id, &preamble, sizeof(preamble));
 }
 
 static enum reason join(struct session *session, struct applicant *applicant, enum role role)
 {
-	struct dpv_disk_server *server = session->server;
+	struct dpv_disk_controller *controller = session->controller;
 	struct channel *channel = &session->channel;
 	const struct dpv_qp_cap caps[ROLES] = {
 		[ROLE_COMMAND] = { .max_send_wr = session->task_count + 1,
@@ -50,14 +51,15 @@ static enum reason join(struct session *session, struct applicant *applicant, en
 		[ROLE_DATA] = { .max_send_wr = DATA_WRS, .max_recv_wr = 1 },
 	};
 	const struct welcome welcome = { .preamble = preamble_of(0),
-					 .units = htobe16(server->units),
+					 .units = htobe16(controller->units),
 					 .token = htobe64(session->token),
-					 .units_id = htobe64(units_id(server, server->units)),
-					 .cache_id = htobe64(server->cache_id) };
+					 .units_id =
+						 htobe64(units_id(controller, controller->units)),
+					 .cache_id = htobe64(controller->cache_id) };
 	const struct dpv_cm_param param = { .private_data = &welcome,
 					    .private_data_len = sizeof(welcome) };
 
-	channel->qps[role] = pump_create_qp(&server->pump, applicant->id, &caps[role]);
+	channel->qps[role] = pump_create_qp(&controller->pump, applicant->id, &caps[role]);
 	if (!channel->qps[role]) {
 		channel_fail(channel, dpv_last_error());
 		return REASON_NO_RESOURCES;
@@ -68,32 +70,33 @@ static enum reason join(struct session *session, struct applicant *applicant, en
 		task_await_command(&session->tasks[i]);
 	channel_post(channel);
 	if (dpv_cm_accept(applicant->id, &param)) {
-		reject(server, applicant->id, REASON_NO_RESOURCES);
+		reject(controller, applicant->id, REASON_NO_RESOURCES);
 		channel_fail(channel, dpv_last_error());
 	}
 	return 0;
 }
 
-static enum reason admit_commands(struct dpv_disk_server *server, struct applicant *applicant)
+static enum reason admit_commands(struct dpv_disk_controller *controller,
+				  struct applicant *applicant)
 {
 	const struct hello *hello = &applicant->hello;
-	struct session *old = find_session(server, hello), *session;
+	struct session *old = find_session(controller, hello), *session;
 	uint32_t units = be16toh(hello->units);
 
 	if (!hello->depth || hello->depth > DPV_DISK_MAX_DEPTH)
 		return REASON_MALFORMED;
 	/* What the host resends must reach the same files. More may have been added. */
-	if (units > server->units || be64toh(hello->units_id) != units_id(server, units))
+	if (units > controller->units || be64toh(hello->units_id) != units_id(controller, units))
 		return REASON_OTHER_UNITS;
 	if (old && be64toh(hello->epoch) <= old->epoch)
 		return REASON_SUPERSEDED;
 	/* From here it starts no write, and those that it has started are ahead of any new one. */
 	if (old)
 		channel_fail(&old->channel, "it connected again");
-	sessions_tick(&server->pump, time_now());
-	if (server->session_count == server->max_hosts)
+	sessions_tick(&controller->pump, time_now());
+	if (controller->session_count == controller->max_hosts)
 		return REASON_TOO_MANY_HOSTS;
-	session = session_create(server, hello->depth);
+	session = session_create(controller, hello->depth);
 	if (!session)
 		return REASON_NO_RESOURCES;
 	memcpy(session->peer, applicant->peer, sizeof(session->peer));
@@ -104,9 +107,9 @@ static enum reason admit_commands(struct dpv_disk_server *server, struct applica
 	return join(session, applicant, ROLE_COMMAND);
 }
 
-static enum reason admit_data(struct dpv_disk_server *server, struct applicant *applicant)
+static enum reason admit_data(struct dpv_disk_controller *controller, struct applicant *applicant)
 {
-	struct session *session = find_session(server, &applicant->hello);
+	struct session *session = find_session(controller, &applicant->hello);
 	enum reason reason;
 
 	if (!session || session->token != be64toh(applicant->hello.token) ||
@@ -115,13 +118,13 @@ static enum reason admit_data(struct dpv_disk_server *server, struct applicant *
 	reason = join(session, applicant, ROLE_DATA);
 	if (reason)
 		return reason;
-	server->info.hosts++;
-	if (server_may_tell(server))
-		pump_notice(&server->pump, "the host at %s has attached", session->peer);
+	controller->info.hosts++;
+	if (controller_may_tell(controller))
+		pump_notice(&controller->pump, "the host at %s has attached", session->peer);
 	return 0;
 }
 
-static enum reason admit(struct dpv_disk_server *server, struct applicant *applicant)
+static enum reason admit(struct dpv_disk_controller *controller, struct applicant *applicant)
 {
 	const struct hello *hello = &applicant->hello;
 	struct dpv_cm_id_info info;
@@ -129,18 +132,18 @@ static enum reason admit(struct dpv_disk_server *server, struct applicant *appli
 	dpv_cm_query_id(applicant->id, &info);
 	dpv_cm_format_addr(&info.peer, applicant->peer);
 	memcpy(&applicant->hello, info.private_data, sizeof(applicant->hello));
-	if (!allow_has(&server->allowed, &info.peer.gid))
+	if (!allow_has(&controller->allowed, &info.peer.gid))
 		return REASON_NOT_ALLOWED;
 	if (hello->preamble.magic != htobe32(DISK_MAGIC) ||
 	    hello->preamble.version != htobe16(DISK_VERSION))
 		return REASON_VERSION;
 	if (info.qp_type != DPV_QPT_RC || hello->role >= ROLES)
 		return REASON_MALFORMED;
-	return hello->role == ROLE_COMMAND ? admit_commands(server, applicant)
-					   : admit_data(server, applicant);
+	return hello->role == ROLE_COMMAND ? admit_commands(controller, applicant)
+					   : admit_data(controller, applicant);
 }
 
-static void refuse(struct dpv_disk_server *server, const struct applicant *applicant,
+static void refuse(struct dpv_disk_controller *controller, const struct applicant *applicant,
 		   enum reason reason)
 {
 	static const char *const sentences[] = {
@@ -152,10 +155,10 @@ static void refuse(struct dpv_disk_server *server, const struct applicant *appli
 		[REASON_MALFORMED] = "its request is malformed",
 	};
 
-	if (server_may_tell(server))
-		pump_notice(&server->pump, "refused the host at %s: %s", applicant->peer,
+	if (controller_may_tell(controller))
+		pump_notice(&controller->pump, "refused the host at %s: %s", applicant->peer,
 			    reason == REASON_NO_RESOURCES ? dpv_last_error() : sentences[reason]);
-	reject(server, applicant->id, reason);
+	reject(controller, applicant->id, reason);
 	dpv_cm_destroy_id(applicant->id);
 }
 
@@ -165,10 +168,10 @@ void admit_event(struct pump *pump, const struct dpv_cm_event *event)
 
 	if (event->type == DPV_CM_EVENT_CONNECT_REQUEST) {
 		struct applicant applicant = { .id = event->id };
-		enum reason reason = admit(server_of(pump), &applicant);
+		enum reason reason = admit(controller_of(pump), &applicant);
 
 		if (reason)
-			refuse(server_of(pump), &applicant, reason);
+			refuse(controller_of(pump), &applicant, reason);
 	} else if (event->type != DPV_CM_EVENT_ESTABLISHED) {
 		channel_fail(&session->channel,
 			     event->status ? dpv_last_error() : "it disconnected");

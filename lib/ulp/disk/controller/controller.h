@@ -53,7 +53,7 @@ struct piece {
 struct session {
 	LIST_ENTRY(session) entry;
 	SLIST_ENTRY(session) touched_entry;
-	struct dpv_disk_server *server;
+	struct dpv_disk_controller *controller;
 	struct channel channel;
 	char peer[DPV_CM_ADDR_STRLEN];
 	uint64_t host_id, epoch, token;
@@ -70,13 +70,13 @@ struct session {
 	struct task tasks[];
 };
 
-struct dpv_disk_server {
+struct dpv_disk_controller {
 	struct pump pump;
 	struct dpv_cm_id *listener;
 	struct allow_list allowed;
 	uint32_t max_hosts;
 	uint64_t cache_id;
-	struct dpv_disk_server_info info;
+	struct dpv_disk_controller_info info;
 	LIST_HEAD(, session) sessions;
 	uint32_t session_count;
 	SLIST_HEAD(, session) touched; /* Those that may have work to start or post. */
@@ -88,9 +88,9 @@ struct dpv_disk_server {
 	struct image images[];
 };
 
-static inline struct dpv_disk_server *server_of(struct pump *pump)
+static inline struct dpv_disk_controller *controller_of(struct pump *pump)
 {
-	return CONTAINER_OF(pump, struct dpv_disk_server, pump);
+	return CONTAINER_OF(pump, struct dpv_disk_controller, pump);
 }
 
 static inline uint64_t wr_id_of(const void *object, unsigned int kind)
@@ -99,13 +99,13 @@ static inline uint64_t wr_id_of(const void *object, unsigned int kind)
 }
 
 /* Whether a notice may be given. Hosts can cause them at will, and must flood no log. */
-bool server_may_tell(struct dpv_disk_server *server);
+bool controller_may_tell(struct dpv_disk_controller *controller);
 
 /* admit.c */
 void admit_event(struct pump *pump, const struct dpv_cm_event *event);
 
 /* session.c */
-struct session *session_create(struct dpv_disk_server *server, uint32_t depth);
+struct session *session_create(struct dpv_disk_controller *controller, uint32_t depth);
 void session_touch(struct session *session);
 void sessions_complete(struct pump *pump, const struct dpv_wc *wc);
 void sessions_flush(struct pump *pump);

@@ -32,7 +32,7 @@ static void move(struct piece *piece, enum dpv_wr_opcode opcode, uint32_t length
 	struct dpv_sge sge = { (uintptr_t)piece->data, 0, dpv_mr_lkey(session->memory) };
 	uint32_t skip = piece->start;
 
-	session->server->info.pieces++;
+	session->controller->info.pieces++;
 	for (; length; descriptor++) {
 		uint32_t room = be32toh(descriptor->length);
 		struct dpv_send_wr *wr;
@@ -142,8 +142,8 @@ static void start_reply(struct piece *piece)
 	struct task *task = piece->task;
 	uint32_t length;
 
-	task->sense = device_reply(task->image, task->session->server->units, task->command->cdb,
-				   piece->data, &length);
+	task->sense = device_reply(task->image, task->session->controller->units,
+				   task->command->cdb, piece->data, &length);
 	task->plan.length = min(task->plan.length, length);
 	if (task->plan.length)
 		move(piece, DPV_WR_RDMA_WRITE, task->plan.length);
@@ -170,7 +170,7 @@ static struct piece *take_piece(struct session *session, struct task *task)
 	piece->start = task->started;
 	piece->length = task->plan.length <= WHOLE_TRANSFER
 				? left
-				: min(left, session->server->info.piece_size);
+				: min(left, session->controller->info.piece_size);
 	piece->wrs = task->command->descriptor_count;
 	piece->file.done = file_io_done;
 	session->busy_bytes += piece->length;
@@ -187,7 +187,8 @@ static bool has_room(const struct session *session)
 {
 	return !SLIST_EMPTY(&session->free_pieces) &&
 	       session->busy_wrs + DPV_DISK_MAX_BUFFERS <= DATA_WRS &&
-	       session->busy_bytes < max(WINDOW, 2 * (uint64_t)session->server->info.piece_size);
+	       session->busy_bytes <
+		       max(WINDOW, 2 * (uint64_t)session->controller->info.piece_size);
 }
 
 void pieces_start(struct session *session)

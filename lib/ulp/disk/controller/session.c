@@ -9,12 +9,12 @@ enum { BUFFER_BYTES = 4 * 1024 * 1024, MIN_PIECES = 4 };
 
 static int lay_out_memory(struct session *session)
 {
-	size_t size = max(session->server->info.piece_size, WHOLE_TRANSFER);
+	size_t size = max(session->controller->info.piece_size, WHOLE_TRANSFER);
 	size_t count = max(min(BUFFER_BYTES / size, MAX_PIECES), MIN_PIECES);
 	struct command *commands;
 	uint8_t *data;
 
-	session->memory = dpv_alloc_mr(session->server->pump.pd,
+	session->memory = dpv_alloc_mr(session->controller->pump.pd,
 				       count * size + session->task_count * sizeof(*commands),
 				       DPV_ACCESS_LOCAL_WRITE);
 	if (!session->memory)
@@ -30,46 +30,46 @@ static int lay_out_memory(struct session *session)
 	return 0;
 }
 
-struct session *session_create(struct dpv_disk_server *server, uint32_t depth)
+struct session *session_create(struct dpv_disk_controller *controller, uint32_t depth)
 {
 	uint32_t task_count = 2 * depth;
 	struct session *session = calloc(1, sizeof(*session) + task_count * sizeof(struct task));
 
 	if (!session)
 		return fail_null(ENOMEM, "there is no memory for a session");
-	session->server = server;
+	session->controller = controller;
 	session->task_count = task_count;
 	TAILQ_INIT(&session->waiting);
 	if (lay_out_memory(session)) {
 		free(session);
 		return NULL;
 	}
-	LIST_INSERT_HEAD(&server->sessions, session, entry);
-	server->session_count++;
+	LIST_INSERT_HEAD(&controller->sessions, session, entry);
+	controller->session_count++;
 	return session;
 }
 
 void session_touch(struct session *session)
 {
 	if (!session->is_touched)
-		SLIST_INSERT_HEAD(&session->server->touched, session, touched_entry);
+		SLIST_INSERT_HEAD(&session->controller->touched, session, touched_entry);
 	session->is_touched = true;
 }
 
 void sessions_flush(struct pump *pump)
 {
-	struct dpv_disk_server *server = server_of(pump);
+	struct dpv_disk_controller *controller = controller_of(pump);
 	struct session *session;
 
-	while ((session = SLIST_FIRST(&server->touched))) {
-		SLIST_REMOVE_HEAD(&server->touched, touched_entry);
+	while ((session = SLIST_FIRST(&controller->touched))) {
+		SLIST_REMOVE_HEAD(&controller->touched, touched_entry);
 		session->is_touched = false;
 		/* Statuses first, so that the host works while we read. */
 		channel_post(&session->channel);
 		pieces_start(session);
 		channel_post(&session->channel);
 	}
-	io_engine_submit(&server->engine, &server->outbox);
+	io_engine_submit(&controller->engine, &controller->outbox);
 }
 
 void sessions_complete(struct pump *pump, const struct dpv_wc *wc)
@@ -95,24 +95,24 @@ void sessions_complete(struct pump *pump, const struct dpv_wc *wc)
 
 static void close_session(struct session *session)
 {
-	struct dpv_disk_server *server = session->server;
+	struct dpv_disk_controller *controller = session->controller;
 
 	if (session->channel.qps[ROLE_DATA]) {
-		server->info.hosts--;
-		if (server_may_tell(server))
-			pump_notice(&server->pump, "the host at %s has gone: %s", session->peer,
+		controller->info.hosts--;
+		if (controller_may_tell(controller))
+			pump_notice(&controller->pump, "the host at %s has gone: %s", session->peer,
 				    session->channel.why);
 	}
-	channel_close(&session->channel, &server->pump);
+	channel_close(&session->channel, &controller->pump);
 	session->is_closed = true;
 }
 
 static void free_session(struct session *session)
 {
 	/* It may be among the touched. */
-	sessions_flush(&session->server->pump);
+	sessions_flush(&session->controller->pump);
 	LIST_REMOVE(session, entry);
-	session->server->session_count--;
+	session->controller->session_count--;
 	dpv_dereg_mr(session->memory);
 	free(session);
 }
@@ -121,7 +121,7 @@ static void tend(struct session *session, uint64_t now)
 {
 	struct channel *channel = &session->channel;
 
-	if (session->server->pump.stopping)
+	if (session->controller->pump.stopping)
 		channel_fail(channel, "the controller is stopping");
 	if (!channel->qps[ROLE_DATA] && now > session->deadline)
 		channel_fail(channel, "it made no data connection");
@@ -139,7 +139,7 @@ void sessions_tick(struct pump *pump, uint64_t now)
 {
 	struct session *session, *next;
 
-	for (session = LIST_FIRST(&server_of(pump)->sessions); session; session = next) {
+	for (session = LIST_FIRST(&controller_of(pump)->sessions); session; session = next) {
 		next = LIST_NEXT(session, entry);
 		tend(session, now);
 	}

@@ -13,7 +13,7 @@ void task_await_command(struct task *task)
 
 static void answer(struct task *task)
 {
-	struct dpv_disk_server_info *counts = &task->session->server->info;
+	struct dpv_disk_controller_info *counts = &task->session->controller->info;
 	bool is_good = task->result == RESULT_DONE && !task->sense;
 	uint32_t transferred = is_good ? task->plan.length : 0;
 
@@ -50,7 +50,7 @@ void task_check_io(struct task *task, const struct io *io)
 					     [IO_WRITE] = "write",
 					     [IO_PUNCH] = "punch a hole in",
 					     [IO_SYNC] = "sync" };
-	struct dpv_disk_server *server = task->session->server;
+	struct dpv_disk_controller *controller = task->session->controller;
 
 	if (!io->error)
 		return;
@@ -60,8 +60,8 @@ void task_check_io(struct task *task, const struct io *io)
 		task_fail(task, SPACE_ALLOCATION_FAILED);
 	else
 		task_fail(task, WRITE_ERROR);
-	if (server_may_tell(server))
-		pump_notice(&server->pump, "cannot %s %s: %s", verbs[io->op], task->image->path,
+	if (controller_may_tell(controller))
+		pump_notice(&controller->pump, "cannot %s %s: %s", verbs[io->op], task->image->path,
 			    strerror(io->error));
 }
 
@@ -122,7 +122,7 @@ void task_begin(struct task *task, uint32_t command_bytes)
 			     "it sent a command that is malformed, or too early");
 		return;
 	}
-	task->image = lun < session->server->units ? &session->server->images[lun] : NULL;
+	task->image = lun < session->controller->units ? &session->controller->images[lun] : NULL;
 	task->started = 0;
 	task->sense = device_plan(task->image, command->cdb, &task->plan);
 	task->result =
