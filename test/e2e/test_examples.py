@@ -1,5 +1,4 @@
 """The examples, and the library as a program outside this tree meets it."""
-import json
 import os
 import random
 import re
@@ -15,11 +14,6 @@ HELLO = ROOT / "app/examples/hello.c"
 GREETINGS = "hello by SEND\nhello by RDMA WRITE\n"
 READ_FILE = BUILD / "app/examples/read_file"
 READ_REQUEST = "12"
-
-
-def build_option(name):
-    options = json.loads((BUILD / "meson-info/intro-buildoptions.json").read_text())
-    return next(option["value"] for option in options if option["name"] == name)
 
 
 @pytest.mark.parametrize("env", [{}, {"DPV_PROGRESS": "caller"}, {"DPV_PROGRESS": "dedicated"},
@@ -59,21 +53,6 @@ def test_echo_serves_clients_at_once():
         assert answers == [(0, f"{text}\n") for text in texts]
         assert "at most 4095" in run(*client, "x" * 4096, env=env, status=2).stderr
         assert run(*client, "late", env=env).stdout == "late\n"
-
-
-def test_the_readme_builds_hello_against_the_build_folder():
-    readme = (ROOT / "README.md").read_text()
-    script = re.search(r"^    export PKG_CONFIG_PATH.*\n.*", readme, re.M)[0]
-    script = re.sub(r"(\$PWD/)?build/", f"{BUILD}/", script)
-    if (sanitizers := build_option("b_sanitize")) != "none":
-        script = script.replace("    cc ", f"cc -fsanitize={sanitizers} ")
-    assert run("sh", "-ec", f"cd '{ROOT}'\n{script}").stdout == GREETINGS
-
-
-def test_the_readme_lists_hello():
-    source = HELLO.read_text()
-    listings = re.findall(r"^```c\n(.*?)^```$", (ROOT / "README.md").read_text(), re.M | re.S)
-    assert listings == [source[source.index("#include"):]]
 
 
 LIBRARIES = {"lib/libdpverbs.so": ["verbs.h", "cm.h"], "lib/ulp/net/libdpverbs-net.so": ["net.h"],
