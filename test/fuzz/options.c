@@ -101,7 +101,7 @@ static bool parse_eal(int count __rte_unused, char **lines)
 	/* Or it would try out the machine's hugepages. */
 	MUST(asprintf(&extra, "--no-huge %s", lines[1]) > 0);
 	memset(&args, 0, sizeof(args));
-	error = eal_args_build(&args, extra);
+	error = eal_args_build(&args, extra, false);
 	free(extra);
 	return !error;
 }
