@@ -1,4 +1,4 @@
-"""Run every suite against each build folder named, and end with one line of totals."""
+"""Run every suite against the build folders named, and end with one line of totals."""
 import argparse
 import json
 import os
@@ -21,12 +21,19 @@ SUITE_SECONDS = 900
 # between threads that spin for each other.
 AT_ONCE = min(len(os.sched_getaffinity(0)) + 1, 4)
 
-# The suites that judge what a user sees, where another driver's log could intrude. Like the suites
-# in C, these run with every DPDK driver that is installed.
-WITH_ALL_DRIVERS = {"test_examples.py", "test_failures.py", "test_info.py", "test_output.py"}
+# The suites that judge what a user sees, where another driver's log could intrude, and the one
+# whose guest has PCI NICs. Like the suites in C, these run with every installed DPDK driver.
+WITH_ALL_DRIVERS = {"test_examples.py", "test_failures.py", "test_info.py", "test_output.py", "rxe"}
 
-# Their time goes into others' programs and an emulator, so they are not repeated under sanitizers.
-UNSANITIZED_ONLY = {"test_bench.py", "test_perftest.py", "rxe", "delivery", "lint"}
+# They build programs of their own, or their time goes into others' programs and an emulator.
+NEVER_SANITIZED = {"test_bench.py", "test_perftest.py", "rxe", "delivery", "lint",
+                   "test_manual_commands.py", "test_manual_text.py"}
+
+# Given both builds, a suite runs once, under the sanitizers. The first two here only repeat a few
+# paths with many settings. To those in both, the optimiser and true speed matter as well.
+OPTIMISED_ONCE = {"test_transfers.py", "test_services.py", *NEVER_SANITIZED}
+IN_BOTH = {"unit", "events", "cm", "net", "disk", "compat", "monitor", "hugepages",
+           "test_rd_xrc_srd_raw.py", "test_soak.py", "test_workers.py"}
 
 # By default a sanitizer's finding is printed and the test still passes. The threshold stops ASan
 # from unmapping the shadow of a device's tables, only to fault it in again when they are freed.
@@ -79,13 +86,23 @@ def suites_of(folder: str) -> list[Suite]:
              *sorted(INTEROP.glob("clients/test_*.py")),
              *sorted(TESTS.glob("e2e/**/test_*.py"), reverse=True)]
     if is_sanitized(build):
-        paths = [path for path in paths if path.name not in UNSANITIZED_ONLY]
+        paths = [path for path in paths if path.name not in NEVER_SANITIZED]
     return [
         *(Suite(f"{test['name']} ({folder})", test["cmd"], variables, "--xml",
                 alone=not test["is_parallel"]) for test in listed),
         *(Suite(f"{path.relative_to(TESTS)} ({folder})", pytest_command(path), variables,
                 "--junitxml") for path in paths),
     ]
+
+
+def share_of(folder: str, folders: list[str]) -> list[Suite]:
+    """The suites that fall to one build, when several are tested together."""
+    if len({is_sanitized(Path(each)) for each in folders}) == 1:
+        return suites_of(folder)
+    sanitized = is_sanitized(Path(folder))
+    return [suite for suite in suites_of(folder)
+            if (name := Path(suite.name.split()[0]).name) in IN_BOTH
+            or (name in OPTIMISED_ONCE) != sanitized]
 
 
 def stress_suites(program: str) -> list[Suite]:
@@ -177,7 +194,8 @@ def main() -> int:
     total: Counter[str] = Counter()
     # One folder at a time, or two of the tests that take gigabytes could meet.
     for folder in arguments.folders:
-        suites = [suite for suite in suites_of(folder) if suite.name.startswith(arguments.only)]
+        suites = [suite for suite in share_of(folder, arguments.folders)
+                  if suite.name.startswith(arguments.only)]
         if arguments.fuzz and folder == arguments.folders[-1]:
             suites.insert(0, fuzz_suite())
         total += run_all(suites)
