@@ -76,8 +76,7 @@ static int check_interface(const char *interface)
 		return fail(ENODEV, "there is no kernel interface '%s'; 'ip link' lists them",
 			    interface);
 	/* The driver would put both sockets in one fanout group, to share the frames out. */
-	FOREACH_PORT_OF_DRIVER(id, af_packet_pmd.driver)
-	{
+	FOR_EACH_PORT(id, af_packet_pmd.driver) {
 		if (interface_index(id) == index)
 			return fail(EBUSY,
 				    "the interface %s is in use by another port of this "

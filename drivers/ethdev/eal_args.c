@@ -180,8 +180,7 @@ int eal_args_build(struct eal_args *args, const char *extra, bool physical)
 	if (physical && !should_use_hugepages(args))
 		return fail(ENOMEM, "a NIC with no IOMMU needs 128 MiB of free hugepages; run "
 				    "'sysctl vm.nr_hugepages=512', or bind it to vfio-pci");
-	/* EAL would work this out from the NICs that it is allowed, but ours are plugged in later.
-	 */
+	/* EAL would tell from the NICs that it is allowed, but ours are plugged in later. */
 	if (physical && !has(args, "--iova-mode"))
 		add(args, "--iova-mode=pa");
 	add_defaults(args);

@@ -75,8 +75,7 @@ static unsigned int count_ports(const struct memif_settings *ours, bool same_end
 	struct devargs args;
 	uint16_t id;
 
-	FOREACH_PORT_OF_DRIVER(id, memif_pmd.driver)
-	{
+	FOR_EACH_PORT(id, memif_pmd.driver) {
 		if (port_read_devargs(id, &args))
 			continue;
 		/* Even a port that we would refuse has an address. */

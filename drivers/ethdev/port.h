@@ -46,8 +46,7 @@ struct port_setup {
 	struct rte_eth_conf conf;
 	uint16_t descriptors; /* In each direction. */
 	bool shares_mbufs;    /* Something other than the link's calls may free them. */
-	bool multi_queue; /* It needs only the plain operations, and may have one for each worker.
-			   */
+	bool multi_queue;     /* It keeps the plain operations, so each worker may have one. */
 };
 
 /* Set info.mtu to what was asked for, or else to the default, within the port's limit. */
@@ -65,7 +64,7 @@ int port_read_devargs(uint16_t id, struct devargs *args);
 /* The first port from id on with this driver, owned or not, or RTE_MAX_ETHPORTS. */
 uint16_t port_next_of_driver(uint16_t id, const char *driver);
 
-#define FOREACH_PORT_OF_DRIVER(id, driver)                                   \
+#define FOR_EACH_PORT(id, driver)                                            \
 	for ((id) = port_next_of_driver(0, driver); (id) < RTE_MAX_ETHPORTS; \
 	     (id) = port_next_of_driver((id) + 1, driver))
 

@@ -77,8 +77,7 @@ bool sniffer_has_more(const struct sniffer *sniffer)
 	return offload_has_more(&sniffer->job);
 }
 
-/* The kernel takes the outer tag off. Put it back in the room before the frame, if there was one.
- */
+/* The kernel takes any outer tag off. Put it back, using the room before the frame. */
 static bool restore_tag(uint8_t *frame, const struct msghdr *message)
 {
 	const struct cmsghdr *control = CMSG_FIRSTHDR(message);

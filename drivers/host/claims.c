@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The names by which a device has requests for its ports, raw frames and multicast steered to it.
- */
+/* The socket names that steer connection requests, raw frames and multicast to a device. */
 #include <errno.h>
 #include <stdlib.h>
 

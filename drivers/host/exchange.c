@@ -121,8 +121,7 @@ static int dial(struct exchange *exchange, unsigned int slot)
 			out->ring = greet(exchange, out->fd);
 		if (out->ring)
 			return 0;
-		/* One that hangs up may only lack room. If it has gone, the next call shows that.
-		 */
+		/* One that hangs up may only lack room. If it has gone, the next dial tells. */
 		error = errno == EPIPE ? -ECONNRESET : -errno;
 	}
 	socket_close(out->fd);

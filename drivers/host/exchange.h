@@ -40,9 +40,9 @@ struct inbound_ring {
 	int fd;            /* -1 once its sender has gone. */
 	uint32_t slot;
 	uint64_t serial;
-	bool must_wait; /* Until the slot's last process has been heard out, and its end is known.
-			 */
-	uint32_t head;  /* The next to take. */
+	/* Until the slot's last process has been heard out, and its end is known. */
+	bool must_wait;
+	uint32_t head; /* The next to take. */
 	uint32_t tail;
 	bool is_done[RING_CELLS]; /* Workers may finish with frames in any order. */
 };

@@ -38,9 +38,9 @@ struct ring *ring_create(int *fd)
 		return NULL;
 	if (!ftruncate(*fd, sizeof(*ring)) && !fcntl(*fd, F_ADD_SEALS, SEALS))
 		ring = ring_map(*fd);
+	/* The receiver may go to sleep before it knows of the ring. */
 	if (ring)
-		ring->wants_wake =
-			true; /* The receiver may go to sleep before it knows of the ring. */
+		ring->wants_wake = true;
 	else
 		close(*fd);
 	return ring;

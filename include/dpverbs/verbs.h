@@ -440,8 +440,7 @@ enum dpv_wc_status {
 	DPV_WC_LOC_RDD_VIOL_ERR = 14,  /**< The EE context is of another RD domain. */
 	/** The peer has no such QP or XRC SRQ ready in that domain, or the Q_Key is wrong. */
 	DPV_WC_REM_INV_RD_REQ_ERR = 15,
-	/** The peer gave up: on an RD or XRC message in midway, or on what it knew of an SRD one.
-	 */
+	/** The peer gave up an RD or XRC message midway, or forgot what it knew of an SRD one. */
 	DPV_WC_REM_ABORT_ERR = 16,
 	DPV_WC_INV_EECN_ERR = 17,      /**< There is no such EE context. */
 	DPV_WC_INV_EEC_STATE_ERR = 18, /**< The EE context is not ready to send, or has failed. */
@@ -737,8 +736,7 @@ enum dpv_qp_type {
 	DPV_QPT_UD = 4,
 	/** IPv6 packets, each to an address handle, with raw_protocol as their next header. */
 	DPV_QPT_RAW_IPV6 = 5,
-	/** Whole Ethernet frames: it sends any, and receives those of the Ethertype raw_protocol.
-	 */
+	/** Whole Ethernet frames: it sends any, and gets those of the Ethertype raw_protocol. */
 	DPV_QPT_RAW_ETHERTYPE = 6,
 	/** Reliable Datagram: RC's operations, one at a time, to any QP behind an EE context. */
 	DPV_QPT_RD = 7,
@@ -746,8 +744,7 @@ enum dpv_qp_type {
 	DPV_QPT_XRC_SEND = 9,
 	/** XRC's target, the peer of one initiator. It has no PD, CQ or queues. */
 	DPV_QPT_XRC_RECV = 10,
-	/** Scalable Reliable Datagram: UD's SENDs, and WRITE and READ, at most once and unordered.
-	 */
+	/** Scalable Reliable Datagram: UD's SENDs, WRITE and READ, at most once and unordered. */
 	DPV_QPT_SRD = 11,
 };
 
@@ -837,8 +834,8 @@ enum dpv_qp_state {
 	DPV_QPS_RTR = 2,   /**< Ready to receive: the peer's requests are served. */
 	DPV_QPS_RTS = 3,   /**< Ready to send. */
 	DPV_QPS_SQD = 4,   /**< Sends that have started finish, and the rest wait. */
-	DPV_QPS_SQE =
-		5, /**< A UC, UD, RD or raw send failed: sends are flushed, and receives go on. */
+	/** A UC, UD, RD or raw send failed: sends are flushed, and receives go on. */
+	DPV_QPS_SQE = 5,
 	DPV_QPS_ERR = 6, /**< All work completes with WR_FLUSH_ERR. */
 };
 
@@ -925,7 +922,7 @@ struct dpv_qp_attr {
  * UC's sends are lost after a second.
  *
  * EINVAL for a bad transition, mask or value, ENETUNREACH if there is no route to the peer,
- *  ENOSPC beyond max_neighbours, ENOMEM.
+ * ENOSPC beyond max_neighbours, ENOMEM.
  */
 int dpv_modify_qp(struct dpv_qp *qp, const struct dpv_qp_attr *attr, unsigned int mask);
 
@@ -1052,8 +1049,8 @@ enum dpv_wr_opcode {
 	DPV_WR_ATOMIC_FETCH_AND_ADD = 6,
 	DPV_WR_LOCAL_INV = 7, /**< Unbinds the type 2 window that invalidate_rkey names. */
 	DPV_WR_BIND_MW = 8,   /**< Binds a type 2 window. */
-	DPV_WR_SEND_WITH_INV =
-		9, /**< Also unbinds one of the peer's, before its receive completes. */
+	/** Also unbinds a type 2 window of the peer's, before its receive completes. */
+	DPV_WR_SEND_WITH_INV = 9,
 	/** Completes when earlier WRITEs to a range are placed as asked. Counts as a READ does. */
 	DPV_WR_FLUSH = 14,
 	/** Stores wr.atomic.swap's bytes at once, after earlier WRITEs. Counts as a READ does. */
@@ -1113,8 +1110,7 @@ struct dpv_send_wr {
 				uint64_t remote_addr;
 				uint32_t rkey;
 			} rdma;
-			/** Acts on a 64-bit host-order integer, aligned both as named and in
-			 * memory. */
+			/** On a host-order uint64_t, aligned both as named and in memory. */
 			struct {
 				uint64_t remote_addr;
 				uint64_t compare_add;
@@ -1148,8 +1144,8 @@ struct dpv_send_wr {
 				uint32_t remote_qkey;
 			} rd;
 			struct {
-				uint32_t
-					remote_srqn; /**< WRITEs, READs and atomics name one too. */
+				/** WRITEs, READs and atomics name one too. */
+				uint32_t remote_srqn;
 			} xrc;
 		};
 	} wr;

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* An id keeps its own events, so raising one cannot fail. A mailbox only says which ids have any.
- */
+/* An id keeps its own events, so raising one cannot fail. A mailbox only lists such ids. */
 #include "cm/internal.h"
 #include "util/dpdk.h"
 

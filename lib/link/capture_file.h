@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A pcapng file that several workers write. Only whole blocks reach it, so it can always be read.
- */
+/* A pcapng file that several workers write, in whole blocks so that it can always be read. */
 #ifndef DPV_LINK_CAPTURE_FILE_H
 #define DPV_LINK_CAPTURE_FILE_H
 

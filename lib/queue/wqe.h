@@ -35,8 +35,8 @@ struct send_wqe {
 		struct {
 			uint32_t first_psn;
 			uint32_t end_psn; /* One past its last. */
-			uint32_t
-				credit_index; /* How many earlier messages took a peer's receive. */
+					  /* How many earlier messages took a peer's receive. */
+			uint32_t credit_index;
 		};
 		/* Until then. */
 		struct rd_address rd;

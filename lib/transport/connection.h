@@ -92,8 +92,8 @@ struct recovery {
 	/* Earlier ones, whose answers may come until what was sent after them is acknowledged. */
 	uint8_t old_probes;
 	bool has_anchor;
-	uint32_t
-		anchor; /* A PSN as of which the peer's answer to an empty probe can be believed. */
+	/* A PSN as of which the peer's answer to an empty probe can be believed. */
+	uint32_t anchor;
 	uint32_t probed_high; /* The requester's, at the latest probe. */
 
 	uint32_t end;

@@ -35,8 +35,10 @@ static inline uint32_t cwnd_packets(const struct cwnd *cwnd)
 /* What may be in flight beyond the window, while one loss is being mended. */
 uint8_t cwnd_leeway(const struct cwnd *cwnd);
 
-/* A packet that was sent once has been answered after that long. Hurried, it gives up some
- * bandwidth for a shorter queue. */
+/*
+ * A packet that was sent once has been answered after that long. A hurried window gives up some
+ * bandwidth for a shorter queue.
+ */
 void cwnd_note_round(struct cwnd *cwnd, uint32_t psn, uint64_t rtt, bool is_hurried);
 
 /* At most once in a round trip. */

@@ -156,8 +156,7 @@ static inline bool qp_holds_early(const struct qp *qp)
 /* responder_receive() for one that has no fault yet. Returns any new one that draws a fatal NAK. */
 const struct fault *borrower_receive(struct qp *qp, const struct packet *packet);
 
-/* Have all who borrow from a QP stop. The receives that they hold are flushed, or dropped in RESET.
- */
+/* Stop a QP's borrowers. The receives that they hold are flushed, or in RESET dropped. */
 void qp_recall(struct qp *receiver);
 
 /* requester.c: sends requests. */
@@ -279,11 +278,11 @@ void responder_receive(struct qp *qp, const struct packet *packet);
 /* Drop early requests that have waited too long. Call it around each packet while there are any. */
 void responder_time_gap(struct qp *qp, uint64_t now) SLOW_PATH;
 
-/* unreliable.c: UC's. */
+/* unreliable.c: UC's sequence rules. */
 
 void unreliable_receive(struct qp *qp, const struct packet *packet);
 
-/* datagram.c: UD, which has none. */
+/* datagram.c: UD, and what SRD and raw QPs share with it. */
 
 enum { GRH_LEN = sizeof(struct dpv_grh) };
 
@@ -329,7 +328,7 @@ void srd_start_life(struct qp *qp, uint64_t now, uint64_t random);
 bool srd_uses_path(const struct qp *qp, const struct path *path);
 void srd_turn_away(const struct packet *packet, struct frame_supply *supply);
 
-/* response.c: answers them, in PSN order. */
+/* response.c: answers requests, in PSN order. */
 
 /* Keep a new READ or atomic, and owe its response. */
 void resource_add(struct qp *qp, const struct packet *request, uint64_t original);

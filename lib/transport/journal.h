@@ -16,7 +16,6 @@ enum {
 	NOTE_REFUSAL = QP_COUNTER_COUNT, /* Of a request, for a fault that ends the connection. */
 	NOTE_SEND_ERROR,
 	NOTE_RESET,
-	NOTE_END
 };
 
 /* Only the fields that its opcode has mean anything. */

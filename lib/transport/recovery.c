@@ -52,8 +52,7 @@ void recovery_repair(struct qp *qp)
 	cwnd_note_loss(&requester->cwnd, requester->unacked);
 	if (requester->recovery.is_behind)
 		resend(qp, REPAIR_RESPONSES, held ? held->psn : oldest->end_psn);
-	/* The answer to a READ cannot show what else the peer has, and requests for more are short.
-	 */
+	/* A READ's answer cannot show what else the peer has, and more requests cost little. */
 	else if (wqe_is(oldest, WR_RD_ATOMIC) || qp->kind == QP_EEC)
 		recovery_go_back(qp);
 	else

@@ -29,8 +29,7 @@ enum qp_kind {
 
 /* What a worker lends its QPs. */
 struct site {
-	/* The QP with a number, or NULL. Unless it is of the asker's group, read only that and its
-	 * kind. */
+	/* The QP with a number, or NULL. Of one in another group, read only group and kind. */
 	struct qp *(*find)(const struct qp *asker, uint32_t num);
 	/* Have a step look at a QP that another has given work. */
 	void (*wake)(struct qp *qp);
@@ -39,8 +38,7 @@ struct site {
 			     struct frame_supply *supply, bool in_doubt);
 	/* A zeroed QP that has no place in the table of numbers, or NULL. */
 	struct qp *(*new_stand_in)(const struct qp *asker);
-	/* A QP has just failed by itself, and flushed nothing yet. The send at fault may be NULL.
-	 */
+	/* A QP has failed by itself, and flushed nothing yet. The send at fault may be NULL. */
 	void (*failed)(struct qp *qp, const struct send_wqe *send);
 
 	const uint64_t *now;

@@ -18,8 +18,8 @@ struct dpv_device {
 	struct callbacks callbacks;
 	bool single_threaded;
 	uint32_t flags;
-	bool is_shared; /* It serves the processes of a host link, which have all of its QP numbers.
-			 */
+	/* It serves the processes of a host link, which have all of its QP numbers. */
+	bool is_shared;
 	unsigned int fork_depth; /* Of the process that opened it. */
 	uint64_t id;             /* Random, and never 0. */
 
@@ -55,7 +55,7 @@ static inline bool is_inherited(const struct dpv_device *device)
 	return true;
 }
 
-/* Count a new PD, CQ or channel. */
+/* Count a new PD, RD domain or channel. */
 void device_add_user(struct dpv_device *device);
 
 /* Uncount one, unless it has users of its own: their number is the result. */

@@ -46,8 +46,7 @@ struct frame {
 	 */
 	const uint8_t *shared;
 	uint32_t len;
-	/* Until it is sealed, its ICRC lacks so many bytes from its start. No link ever sees that.
-	 */
+	/* The bytes from its start that its ICRC has yet to cover. A link only ever sees 0. */
 	uint16_t unsealed;
 	bool is_raw;            /* Of a frame to send: a raw QP made it. */
 	bool from_sibling;      /* Of one received: another process's, though it bears our MAC. */

@@ -61,20 +61,18 @@ struct srdeth {
 	uint16_t age;
 } __attribute__((packed, may_alias));
 
-/* Our own, between an XRC target and its stand-in. It stays on the host, and so is in host order.
- */
+/* Our own, between an XRC target and its stand-in. It stays on the host, in host byte order. */
 struct relayeth {
 	uint64_t domain;
-	uint64_t
-		turn; /* Rises each time that the target turns to a process. 0 asks for a replay. */
+	/* Rises each time that the target turns to a process. 0 asks for a replay. */
+	uint64_t turn;
 	uint32_t target_qp;
 	uint32_t connection; /* Random at first, and one more after each RESET of the target. */
 	union {
-		uint32_t psn; /* In a request: the first that is unanswered, and the MSN before it.
-			       */
+		uint32_t psn;     /* In a request: the first that is unanswered. */
 		uint32_t srq_num; /* In a response: an SRQ by which its sender can be reached. */
 	};
-	uint32_t msn;
+	uint32_t msn; /* In a request: the one before that PSN. */
 	uint32_t access;
 	uint8_t mtu; /* An enum dpv_mtu. */
 	uint8_t min_rnr_timer;

@@ -51,8 +51,7 @@ struct cm_message {
 	uint64_t ca_guid;
 	uint64_t reject_info; /* The first eight bytes. */
 	uint32_t attribute;
-	/* As the sender sees them. SIDR's request ID is local in a request, and remote in a reply.
-	 */
+	/* As the sender sees them. SIDR's request ID is local in a request, remote in a reply. */
 	uint32_t local_id;
 	uint32_t remote_id;
 	uint32_t qkey;

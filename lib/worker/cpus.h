@@ -11,7 +11,7 @@
  */
 void cpus_deal(const cpu_set_t *allowed, const cpu_set_t *near, int *cpus, unsigned int count);
 
-/* Do so for a NUMA node, or -1. With none named, all of the caller's are. Returns 0 or fail(). */
+/* Do so for a NUMA node, or -1. An empty set allows the caller's CPUs. Returns 0 or fail(). */
 int cpus_choose(const cpu_set_t *named, int numa_node, int *cpus, unsigned int count);
 
 #endif

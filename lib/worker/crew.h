@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * A device's workers, and what they share. A control call holds every role, so what it changes
- * needs no other lock. The little that steps change, the IP host, the CM and
- * windows, is behind
+ * needs no other lock. The little that steps change, the IP host, the CM and windows, is behind
  * worker->commons.
  */
 #ifndef DPV_WORKER_CREW_H

@@ -40,7 +40,7 @@ void qp_take_status(const struct worker_qp *wqp, struct qp_status *status, struc
 
 /* words.c: these write no newline, but for the last. */
 
-/* Such as "RC QP 0x000012, connected to QP 0x000013 at 192.0.2.2 with path MTU 1024". */
+/* Such as "RC QP 0x000012 (to QP 0x000013 at 192.0.2.2, path MTU 1024)". */
 void print_qp_name(FILE *out, const struct qp_status *status);
 void print_packet(FILE *out, const struct packet_digest *packet);
 void print_send(FILE *out, const struct send_wqe *send);

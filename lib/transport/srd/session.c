@@ -209,8 +209,7 @@ static void take_message(struct qp *qp, struct session *session, const struct pa
 		qp_count(qp, COUNT_rx_duplicates);
 	else
 		verdict = judge(qp, session, packet, now);
-	/* A QP that has failed has no sessions left, and one whose CQ has overflowed is about to.
-	 */
+	/* A QP that has failed has no sessions left, and a CQ's overflow will make it fail. */
 	if (unlikely(qp_has_failed(qp) || cq_overflowed(qp->rq.cq))) {
 		refuse(packet, VERDICT_BROKEN, supply);
 		return;
