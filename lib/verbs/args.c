@@ -1,10 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "verbs/args.h"
 
-#include <string.h>
-
-#include "util/clock.h"
-
 #include "ip/address.h"
 
 enum { MAX_FLOW_LABEL = 0xfffff, MAX_SL = 7 };
@@ -61,18 +57,4 @@ int dpv_parse_gid(const char *text, union dpv_gid *gid)
 const char *dpv_format_gid(const union dpv_gid *gid, char text[DPV_GID_STRLEN])
 {
 	return gid_format(gid, text);
-}
-
-uint64_t deadline_after(int timeout_ms)
-{
-	return timeout_ms < 0 ? NEVER : clock_now() + (uint64_t)timeout_ms * MSEC;
-}
-
-int wait_failed(int error, const char *what)
-{
-	if (error == -EAGAIN)
-		return fail(EAGAIN, "no %s came in time", what);
-	if (error == -EINTR)
-		return fail(EINTR, "a signal came before any %s", what);
-	return fail(-error, "cannot wait for the next %s: %s", what, strerror(-error));
 }

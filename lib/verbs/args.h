@@ -35,10 +35,4 @@ int check_av(const struct dpv_ah_attr *av);
 /* Give a size of 0 its default. False, with the error set, if it is beyond its limit. */
 bool settle_size(uint32_t *size, const char *name, uint32_t fallback, uint32_t limit);
 
-/* A negative timeout has none. */
-uint64_t deadline_after(int timeout_ms);
-
-/* fail() for a result of crew_wait(). */
-int wait_failed(int error, const char *what);
-
 #endif

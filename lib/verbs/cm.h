@@ -7,9 +7,7 @@
 #include "verbs/objects.h"
 
 struct dpv_cm_channel {
-	struct dpv_device *device;
-	struct mailbox mailbox;
-	uint32_t users;
+	struct channel base;
 };
 
 /* For any thread. */

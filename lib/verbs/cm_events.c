@@ -19,43 +19,17 @@ const char *dpv_cm_event_type_str(enum dpv_cm_event_type type)
 
 struct dpv_cm_channel *dpv_cm_create_channel(struct dpv_device *device)
 {
-	struct dpv_cm_channel *channel;
-
-	if (MISSING(device) || is_inherited(device))
-		return NULL;
-	channel = calloc(1, sizeof(*channel));
-	if (!channel)
-		return fail_null(ENOMEM, "there is no memory for an event channel");
-	if (mailbox_init(&channel->mailbox)) {
-		free(channel);
-		return NULL;
-	}
-	channel->device = device;
-	device_add_user(device);
-	return channel;
+	return MISSING(device) ? NULL : (struct dpv_cm_channel *)channel_create(device);
 }
 
 int dpv_cm_destroy_channel(struct dpv_cm_channel *channel)
 {
-	uint32_t users;
-
-	if (MISSING(channel))
-		return -EINVAL;
-	if (is_inherited(channel->device))
-		return 0;
-	users = device_remove_user(channel->device, &channel->users);
-	if (users)
-		return fail(EBUSY, "the channel still serves %u ids", users);
-	mailbox_fini(&channel->mailbox);
-	free(channel);
-	return 0;
+	return MISSING(channel) ? -EINVAL : channel_destroy(&channel->base, "ids");
 }
 
 int dpv_cm_channel_fd(const struct dpv_cm_channel *channel)
 {
-	if (MISSING(channel) || is_inherited(channel->device))
-		return -errno;
-	return channel->mailbox.fd;
+	return MISSING(channel) ? -EINVAL : channel_fd(&channel->base);
 }
 
 int id_failure(const struct dpv_cm_id *id)
@@ -101,20 +75,21 @@ int dpv_cm_get_event(struct dpv_cm_channel *channel, struct dpv_cm_event *event,
 	struct notice *notice;
 	uint64_t deadline;
 
-	if (MISSING(channel) || MISSING(event) || is_inherited(channel->device))
+	if (MISSING(channel) || MISSING(event) || is_inherited(channel->base.device))
 		return -errno;
 	deadline = deadline_after(timeout_ms);
 	do {
-		int error = crew_wait(&channel->device->crew, &channel->mailbox, deadline);
+		int error =
+			crew_wait(&channel->base.device->crew, &channel->base.mailbox, deadline);
 
 		if (error)
 			return wait_failed(error, "connection event");
 		/* Only the holder of a role posts to this mailbox. */
-		device_lock(channel->device);
-		notice = mailbox_first(&channel->mailbox);
+		device_lock(channel->base.device);
+		notice = mailbox_first(&channel->base.mailbox);
 		if (notice)
 			take_event(container_of(notice, struct dpv_cm_id, notice), event);
-		cm_unlock(channel->device, 0);
+		cm_unlock(channel->base.device, 0);
 	} while (!notice);
 	return 0;
 }

@@ -7,7 +7,7 @@ enum { DEFAULT_BACKLOG = 4096 };
 
 static int check_channel(const struct dpv_device *device, const struct dpv_cm_channel *channel)
 {
-	if (channel && channel->device != device)
+	if (channel && channel->base.device != device)
 		return fail(EINVAL, "the channel belongs to another device");
 	return 0;
 }
@@ -15,11 +15,11 @@ static int check_channel(const struct dpv_device *device, const struct dpv_cm_ch
 static void set_channel(struct dpv_cm_id *id, struct dpv_cm_channel *channel)
 {
 	if (id->channel)
-		id->channel->users--;
+		id->channel->base.users--;
 	if (channel)
-		channel->users++;
+		channel->base.users++;
 	id->channel = channel;
-	cm_set_mailbox(id, channel ? &channel->mailbox : NULL);
+	cm_set_mailbox(id, channel ? &channel->base.mailbox : NULL);
 }
 
 void id_adopt(struct dpv_cm_id *id, struct dpv_cm_channel *channel, void *context)

@@ -16,7 +16,7 @@ static int check_attr(const struct dpv_device *device, const struct dpv_cq_init_
 			    attr->flags & ~DPV_CQ_SINGLE_THREADED);
 	if (attr->channel && attr->callback)
 		return fail(EINVAL, "a CQ may have a channel or a callback, but not both");
-	if (attr->channel && attr->channel->device != device)
+	if (attr->channel && attr->channel->base.device != device)
 		return fail(EINVAL, "the channel belongs to another device");
 	if (attr->callback && device->single_threaded)
 		return fail(EINVAL, "a callback runs on a thread of its own, and the device is "
@@ -28,7 +28,7 @@ static struct mailbox *mailbox_of(struct dpv_cq *cq)
 {
 	if (cq->attr.callback)
 		return &cq->device->callbacks.mailbox;
-	return cq->attr.channel ? &cq->attr.channel->mailbox : NULL;
+	return cq->attr.channel ? &cq->attr.channel->base.mailbox : NULL;
 }
 
 /* Count a CQ as a user of its device and its channel, or with -1 uncount it. */
@@ -37,7 +37,7 @@ static void count_cq(const struct dpv_cq *cq, int change)
 	pthread_mutex_lock(&cq->device->lock);
 	cq->device->users += change;
 	if (cq->attr.channel)
-		cq->attr.channel->users += change;
+		cq->attr.channel->base.users += change;
 	pthread_mutex_unlock(&cq->device->lock);
 }
 

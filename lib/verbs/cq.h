@@ -5,12 +5,10 @@
 
 #include <rte_common.h>
 
-#include "verbs/device.h"
+#include "verbs/channel.h"
 
 struct dpv_comp_channel {
-	struct dpv_device *device;
-	struct mailbox mailbox;
-	uint32_t users;
+	struct channel base;
 };
 
 struct dpv_cq {

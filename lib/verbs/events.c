@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Completion channels and asynchronous events: what a program can wait for. */
-#include <stdlib.h>
-
 #include <rte_common.h>
 
 #include "verbs/args.h"
@@ -9,45 +7,17 @@
 
 struct dpv_comp_channel *dpv_create_comp_channel(struct dpv_device *device)
 {
-	struct dpv_comp_channel *channel;
-
-	if (MISSING(device) || is_inherited(device))
-		return NULL;
-	channel = calloc(1, sizeof(*channel));
-	if (!channel)
-		return fail_null(ENOMEM, "there is no memory for a completion channel");
-	if (mailbox_init(&channel->mailbox)) {
-		free(channel);
-		return NULL;
-	}
-	channel->device = device;
-	device_add_user(device);
-	return channel;
+	return MISSING(device) ? NULL : (struct dpv_comp_channel *)channel_create(device);
 }
 
 int dpv_destroy_comp_channel(struct dpv_comp_channel *channel)
 {
-	struct dpv_device *device;
-	uint32_t users;
-
-	if (MISSING(channel))
-		return -EINVAL;
-	device = channel->device;
-	if (is_inherited(device))
-		return 0;
-	users = device_remove_user(device, &channel->users);
-	if (users)
-		return fail(EBUSY, "the channel still serves %u completion queues", users);
-	mailbox_fini(&channel->mailbox);
-	free(channel);
-	return 0;
+	return MISSING(channel) ? -EINVAL : channel_destroy(&channel->base, "completion queues");
 }
 
 int dpv_comp_channel_fd(const struct dpv_comp_channel *channel)
 {
-	if (MISSING(channel) || is_inherited(channel->device))
-		return -errno;
-	return channel->mailbox.fd;
+	return MISSING(channel) ? -EINVAL : channel_fd(&channel->base);
 }
 
 int dpv_get_cq_event(struct dpv_comp_channel *channel, struct dpv_cq **cq, int timeout_ms)
@@ -55,17 +25,18 @@ int dpv_get_cq_event(struct dpv_comp_channel *channel, struct dpv_cq **cq, int t
 	struct trigger *trigger;
 	uint64_t deadline;
 
-	if (MISSING(channel) || MISSING(cq) || is_inherited(channel->device))
+	if (MISSING(channel) || MISSING(cq) || is_inherited(channel->base.device))
 		return -errno;
 	deadline = deadline_after(timeout_ms);
 	do {
-		int error = crew_wait(&channel->device->crew, &channel->mailbox, deadline);
+		int error =
+			crew_wait(&channel->base.device->crew, &channel->base.mailbox, deadline);
 
 		if (error)
 			return wait_failed(error, "notification");
-		pthread_mutex_lock(&channel->mailbox.lock);
-		trigger = trigger_take(&channel->mailbox);
-		pthread_mutex_unlock(&channel->mailbox.lock);
+		pthread_mutex_lock(&channel->base.mailbox.lock);
+		trigger = trigger_take(&channel->base.mailbox);
+		pthread_mutex_unlock(&channel->base.mailbox.lock);
 	} while (!trigger);
 	*cq = cq_of_trigger(trigger);
 	return 0;
@@ -73,12 +44,12 @@ int dpv_get_cq_event(struct dpv_comp_channel *channel, struct dpv_cq **cq, int t
 
 int dpv_wait_comp_channel(struct dpv_comp_channel *channel)
 {
-	if (MISSING(channel) || is_inherited(channel->device))
+	if (MISSING(channel) || is_inherited(channel->base.device))
 		return -errno;
-	if (channel->device->crew.workers->mode == DPV_PROGRESS_CALLER)
+	if (channel->base.device->crew.workers->mode == DPV_PROGRESS_CALLER)
 		return fail(EOPNOTSUPP, "in caller mode, wait with dpv_get_cq_event()");
-	crew_summon(&channel->device->crew);
-	return mailbox_sleep(&channel->mailbox) ? wait_failed(-EINTR, "notification") : 0;
+	crew_summon(&channel->base.device->crew);
+	return mailbox_sleep(&channel->base.mailbox) ? wait_failed(-EINTR, "notification") : 0;
 }
 
 int dpv_async_fd(struct dpv_device *device)

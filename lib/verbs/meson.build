@@ -2,6 +2,7 @@ lib_sources += files(
   'ah.c',
   'args.c',
   'callbacks.c',
+  'channel.c',
   'cm_addr.c',
   'cm_connect.c',
   'cm_events.c',

@@ -3,10 +3,11 @@
 #ifndef DPV_VERBS_QP_RULES_H
 #define DPV_VERBS_QP_RULES_H
 
-#include "worker/status.h"
 #include <stdbool.h>
 
 #include <dpverbs/verbs.h>
+
+#include "worker/status.h"
 
 /* The attributes that each step up from RESET needs, on a service that has them. */
 enum {
