@@ -270,7 +270,9 @@ int dpv_rereg_mr(struct dpv_mr *mr, unsigned int flags, struct dpv_pd *pd, void 
 	if (moves || (region->access ^ mr->region.access) & DPV_ACCESS_ZERO_BASED)
 		region->addr = default_base(region->memory, region->access);
 	pthread_mutex_lock(&device->lock);
-	if (!mr->pages.addr)
+	changed.parent = mr->parent;
+	if (moves ||
+	    (!mr->pages.addr && region->access & ~mr->region.access & DPV_ACCESS_LOCAL_WRITE))
 		error = vet_memory(device, &changed);
 	crew_lock(&device->crew);
 	if (!error)

@@ -170,6 +170,29 @@ Test(regions, reregistering_changes_what_it_names_and_nothing_else)
 	assert_ok(dpv_dereg_mr(mr));
 }
 
+static bool is_resident(void *page)
+{
+	unsigned char state;
+
+	cr_assert_eq(mincore(page, 1, &state), 0);
+	return state & 1;
+}
+
+Test(regions, reregistering_faults_memory_in_only_for_a_new_place_or_right)
+{
+	uint8_t *page =
+		mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	struct dpv_mr *mr = dpv_reg_mr(pair.b.pd, page, 4096, 0);
+
+	cr_assert_eq(madvise(page, 4096, MADV_DONTNEED), 0);
+	assert_ok(dpv_rereg_mr(mr, DPV_REREG_MR_CHANGE_PD | DPV_REREG_MR_CHANGE_ACCESS, pair.a.pd,
+			       NULL, 0, DPV_ACCESS_REMOTE_READ));
+	cr_assert(!is_resident(page));
+	assert_ok(dpv_rereg_mr(mr, DPV_REREG_MR_CHANGE_ACCESS, NULL, NULL, 0, ALL_ACCESS));
+	cr_assert(is_resident(page));
+	assert_ok(dpv_dereg_mr(mr));
+}
+
 Test(regions, a_refused_reregistration_leaves_the_region_working)
 {
 	uint8_t *page = mmap(NULL, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
