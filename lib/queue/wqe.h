@@ -57,7 +57,8 @@ struct send_wqe {
 		struct {
 			uint64_t length;
 			uint32_t lkey;
-			uint32_t access;
+			uint16_t access;
+			uint8_t tag_change; /* The old tag XOR the new, for taking the post back. */
 		} bind;
 		struct {
 			struct path *path; /* NULL if the address handle is of another PD. */

@@ -139,6 +139,7 @@ static void fill_bind(struct send_wqe *wqe, const struct dpv_send_wr *wr)
 	wqe->bind.length = info->length;
 	wqe->bind.lkey = info->length ? dpv_mr_lkey(info->mr) : 0;
 	wqe->bind.access = info->mw_access_flags;
+	wqe->bind.tag_change = (uint8_t)(mw->rkey ^ wqe->rkey);
 	mw->rkey = wqe->rkey;
 }
 
@@ -201,6 +202,18 @@ static int add_send(struct dpv_qp *qp, const struct dpv_send_wr *wr, uint32_t in
 	return 0;
 }
 
+/* Undo what filling the WQEs from first to head has done outside them. */
+static __attribute__((cold)) void take_back(struct dpv_qp *qp, const struct dpv_send_wr *wr,
+					    uint32_t first, uint32_t head)
+{
+	for (uint32_t index = first; index != head; index++, wr = wr->next) {
+		const struct send_wqe *wqe = wq_slot(&qp->wqp.qp.sq, index);
+
+		if (wr->opcode == DPV_WR_BIND_MW)
+			wr->wr.bind_mw.mw->rkey ^= wqe->bind.tag_change;
+	}
+}
+
 int post_sends(struct dpv_qp *qp, struct dpv_send_wr **list, enum dpv_mw_type mw_type)
 {
 	uint32_t first = wq_open(&qp->wqp.qp.sq), head = first;
@@ -212,8 +225,10 @@ int post_sends(struct dpv_qp *qp, struct dpv_send_wr **list, enum dpv_mw_type mw
 		if (unlikely(error))
 			break;
 	}
-	if (unlikely(error) && (*list)->send_flags & DPV_SEND_ALL_OR_NONE)
+	if (unlikely(error) && (*list)->send_flags & DPV_SEND_ALL_OR_NONE) {
+		take_back(qp, *list, first, head);
 		head = first;
+	}
 	wq_close(&qp->wqp.qp.sq, head);
 	if (likely(head != first))
 		((*list)->send_flags & DPV_SEND_MORE ? worker_ring_softly : worker_ring)(&qp->wqp);

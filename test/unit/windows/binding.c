@@ -63,6 +63,27 @@ Test(windows, each_type_is_bound_in_its_own_way)
 	}
 }
 
+Test(windows, a_list_that_is_refused_whole_leaves_the_key_as_it_was)
+{
+	struct dpv_send_wr list[3] = { 0 }, *bad;
+	uint32_t rkey;
+
+	open_window(DPV_QPT_RC, DPV_MW_TYPE_2);
+	rkey = dpv_mw_rkey(mw);
+	for (uint32_t i = 0; i < 2; i++)
+		list[i] = (struct dpv_send_wr){
+			.next = &list[i + 1],
+			.opcode = DPV_WR_BIND_MW,
+			.send_flags = DPV_SEND_SIGNALED | DPV_SEND_ALL_OR_NONE,
+			.wr.bind_mw = { mw, rkey + 1 + i, range(0, 8, WRITE) },
+		};
+	list[2].num_sge = 1;
+	assert_fails(dpv_post_send(pair.b.qp, list, &bad), EINVAL, "sg_list");
+	cr_assert(bad == &list[2] && dpv_mw_rkey(mw) == rkey);
+	expect_no_wc(&pair.b);
+	close_window();
+}
+
 static void check_refused_post(void)
 {
 	uint32_t rkey = dpv_mw_rkey(mw);
