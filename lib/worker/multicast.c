@@ -33,22 +33,11 @@ static int want_groups(const struct ip_host *host, bool wanted)
 	return fabric ? fabric->ops->want_groups(fabric, wanted) : 0;
 }
 
-int worker_join(struct worker_qp *wqp, const union dpv_gid *gid)
+static int add_member(struct ip_host *host, const union dpv_gid *gid, struct worker_qp *wqp)
 {
-	struct ip_host *host = &worker_of(wqp)->crew->ip;
-	struct group *group = map_find(host->groups, gid);
-	bool is_first = !first_member(group);
-	struct member *member;
+	struct member *member = malloc(sizeof(*member));
+	struct group *group;
 
-	if (find_member(group, wqp))
-		return 0;
-	if (is_first && host->groups_used == MAX_GROUPS)
-		return fail(ENOSPC,
-			    "the device is already in %d multicast groups, which is its limit",
-			    MAX_GROUPS);
-	if (want_groups(host, true))
-		return -errno;
-	member = malloc(sizeof(*member));
 	if (!member)
 		return fail(ENOMEM, "there is no memory to attach another QP");
 	group = group_get(host, gid);
@@ -56,11 +45,31 @@ int worker_join(struct worker_qp *wqp, const union dpv_gid *gid)
 		free(member);
 		return -errno;
 	}
+	host->groups_used += !first_member(group);
 	member->wqp = wqp;
 	LIST_INSERT_HEAD(&group->members, member, entry);
-	host->groups_used += is_first;
 	wqp->groups++;
 	return 0;
+}
+
+int worker_join(struct worker_qp *wqp, const union dpv_gid *gid)
+{
+	struct ip_host *host = &worker_of(wqp)->crew->ip;
+	struct group *group = map_find(host->groups, gid);
+	int error;
+
+	if (find_member(group, wqp))
+		return 0;
+	if (!first_member(group) && host->groups_used == MAX_GROUPS)
+		return fail(ENOSPC,
+			    "the device is already in %d multicast groups, which is its limit",
+			    MAX_GROUPS);
+	if (want_groups(host, true))
+		return -errno;
+	error = add_member(host, gid, wqp);
+	if (error)
+		want_groups(host, host->groups_used);
+	return error;
 }
 
 int worker_leave(struct worker_qp *wqp, const union dpv_gid *gid)

@@ -5,6 +5,7 @@
 #include <dpverbs/cm.h>
 
 #include "duo.h"
+#include "holdings.h"
 
 static struct end a, b;
 
@@ -177,6 +178,27 @@ static struct dpv_cm_id *attempt(struct dpv_cm_id *id, const struct dpv_cm_addr 
 	return NULL;
 }
 
+static int descriptors_unwatched(void)
+{
+	int count;
+
+	allocators_watch(false);
+	count = open_descriptors();
+	allocators_watch(true);
+	return count;
+}
+
+static bool joins(struct dpv_cm_id *id, const union dpv_gid *group)
+{
+	int descriptors = descriptors_unwatched();
+	int error = dpv_cm_join_multicast(id, group, NULL);
+
+	cr_assert(!error || descriptors_unwatched() == descriptors,
+		  "a failed join kept its socket");
+	errno = -error;
+	return !error;
+}
+
 static void connect_by_cm(enum dpv_cm_port_space space, enum dpv_qp_type type)
 {
 	const struct dpv_qp_init_attr init = end_prepare(&a, duo[0], type);
@@ -193,7 +215,7 @@ static void connect_by_cm(enum dpv_cm_port_space space, enum dpv_qp_type type)
 		exchange(&a, &b);
 		TRY(!dpv_cm_disconnect(id));
 	} else {
-		TRY(!dpv_cm_join_multicast(id, &group.gid, NULL));
+		TRY(joins(id, &group.gid));
 		TRY(!dpv_detach_mcast(a.qp, &group.gid));
 	}
 	assert_ok(dpv_cm_destroy_id(accepted));
