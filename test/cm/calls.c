@@ -75,17 +75,6 @@ Test(calls, a_joined_group_is_heard)
 	side_close(&b);
 }
 
-static void drive(struct side *side)
-{
-	for (int state = DPV_QPS_INIT; state <= DPV_QPS_RTS; state++) {
-		struct dpv_qp_attr attr = { .qp_state = state };
-		unsigned int mask;
-
-		assert_ok(dpv_cm_init_qp_attr(side->id, &attr, &mask));
-		assert_ok(dpv_modify_qp(side->qp, &attr, mask));
-	}
-}
-
 static struct side own_qp(struct host *host, struct dpv_cm_id *id)
 {
 	const struct dpv_qp_init_attr attr = { .send_cq = host->cq };
@@ -101,13 +90,13 @@ Test(calls, a_caller_may_drive_its_qp_and_move_its_id)
 
 	assert_ok(dpv_cm_connect(a.id, addr(LISTENER), TERMS(.qp_num = dpv_qp_num(a.qp))));
 	b = own_qp(server, expect(server, CONNECT_REQUEST, 0));
-	drive(&b);
+	side_drive(&b);
 	assert_fails(dpv_cm_accept(b.id, TERMS(.qp_num = dpv_qp_num(b.qp), .qp_type = DPV_QPT_UC)),
 		     EINVAL, "the request needs");
 	assert_ok(dpv_cm_accept(b.id, TERMS(.qp_num = dpv_qp_num(b.qp))));
 	expect(client, CONNECT_RESPONSE, 0);
 	net_run(20000);
-	drive(&a);
+	side_drive(&a);
 	assert_ok(dpv_cm_establish(a.id));
 	send_word(&b, &a, NULL);
 	assert_fails(dpv_cm_migrate_id(b.id, client->channel), EINVAL, "another device");

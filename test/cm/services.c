@@ -267,17 +267,6 @@ Test(services, a_request_is_answered_only_in_kind)
 	}
 }
 
-static void drive(const struct side *side)
-{
-	for (int state = DPV_QPS_INIT; state <= DPV_QPS_RTS; state++) {
-		struct dpv_qp_attr attr = { .qp_state = state };
-		unsigned int mask;
-
-		assert_ok(dpv_cm_init_qp_attr(side->id, &attr, &mask));
-		assert_ok(dpv_modify_qp(side->qp, &attr, mask));
-	}
-}
-
 Test(services, callers_may_drive_their_own_xrc_qps)
 {
 	struct dpv_qp_init_attr init = { .send_cq = client->cq, .qp_type = DPV_QPT_XRC_SEND };
@@ -289,11 +278,11 @@ Test(services, callers_may_drive_their_own_xrc_qps)
 	init = (struct dpv_qp_init_attr){ .qp_type = DPV_QPT_XRC_RECV, .xrcd = xrcd };
 	b.side = (struct side){ server, expect(server, CONNECT_REQUEST, 0),
 				dpv_create_qp(NULL, &init), srq };
-	drive(&b.side);
+	side_drive(&b.side);
 	assert_ok(dpv_cm_accept(b.side.id,
 				&(struct dpv_cm_param){ .qp_num = dpv_qp_num(b.side.qp) }));
 	expect(client, CONNECT_RESPONSE, 0);
-	drive(&a.side);
+	side_drive(&a.side);
 	assert_ok(dpv_cm_establish(a.side.id));
 	use();
 	side_close(&a.side);

@@ -79,6 +79,17 @@ void side_close(struct side *side)
 		assert_ok(dpv_destroy_qp(side->qp));
 }
 
+void side_drive(const struct side *side)
+{
+	for (int state = DPV_QPS_INIT; state <= DPV_QPS_RTS; state++) {
+		struct dpv_qp_attr attr = { .qp_state = state };
+		unsigned int mask;
+
+		assert_ok(dpv_cm_init_qp_attr(side->id, &attr, &mask));
+		assert_ok(dpv_modify_qp(side->qp, &attr, mask));
+	}
+}
+
 struct dpv_cm_id *expect_event(struct host *host, enum dpv_cm_event_type type, int status)
 {
 	struct dpv_cm_event event = { 0 };

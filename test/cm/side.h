@@ -24,6 +24,8 @@ struct dpv_cm_id *new_id(struct host *host, enum dpv_cm_port_space space);
 struct dpv_cm_id *new_listener(struct host *host, enum dpv_cm_port_space space, uint32_t backlog);
 struct side side_open(struct host *host, struct dpv_cm_id *id, enum dpv_qp_type type);
 void side_close(struct side *side);
+/* Take a QP that the id does not own to RTS, with the attributes that the id gives. */
+void side_drive(const struct side *side);
 
 /* Wait, in the host's kind of time, for an event that must be the next. Returns its id. */
 #define expect(host, type, status) expect_event(host, DPV_CM_EVENT_##type, status)

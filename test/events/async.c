@@ -51,7 +51,7 @@ TestInEachMode(async, an_overflow_is_an_event_and_a_notification)
 	assert_ok(post_receive(&rig.b, 0, 0));
 	expect_status(&rig.b, DPV_WC_SUCCESS);
 	assert_fails(dpv_poll_cq(rig.b.cq, 1, &wc), EOVERFLOW, "overflowed");
-	drop_qp(&rig.b);
+	destroy_qp(&rig.b);
 	expect_no_event(rig.device);
 	rig_close(&rig);
 }
@@ -59,7 +59,7 @@ TestInEachMode(async, an_overflow_is_an_event_and_a_notification)
 TestInEachMode(async, destroying_a_cq_withdraws_its_event)
 {
 	overflow_b(mode);
-	drop_qp(&rig.b);
+	destroy_qp(&rig.b);
 	assert_ok(dpv_destroy_cq(rig.b.cq));
 	rig.b.cq = NULL;
 	expect_no_event(rig.device);

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Notification by a call on the library's thread. */
-#include <dirent.h>
 #include <signal.h>
 #include <unistd.h>
 
+#include "holdings.h"
 #include "rig.h"
 
 static struct rig rig;
@@ -84,7 +84,7 @@ TestInEachMode(callbacks, destroying_a_cq_waits_for_its_callback)
 	open_with(mode, dawdle);
 	deliver(&rig, 0, 0);
 	await_count(&entered, 1);
-	drop_qp(&rig.b);
+	destroy_qp(&rig.b);
 	released++;
 	assert_ok(dpv_destroy_cq(rig.b.cq));
 	cr_assert(returned == 1 && !mistakes);
@@ -114,29 +114,17 @@ TestInEachMode(callbacks, they_run_one_at_a_time_and_hold_up_no_traffic)
 	rig_close(&rig);
 }
 
-static int entries_in(const char *path)
-{
-	DIR *folder = opendir(path);
-	int count = 0;
-
-	cr_assert(folder);
-	while (readdir(folder))
-		count++;
-	closedir(folder);
-	return count;
-}
-
 Test(callbacks, one_thread_starts_on_demand_and_leaves_no_descriptor)
 {
 	const struct dpv_cq_init_attr attr = { .callback = dawdle };
-	int threads = entries_in("/proc/self/task"), fds = entries_in("/proc/self/fd");
+	int threads = running_threads(), fds = open_descriptors();
 
 	rig_open(&rig, DPV_PROGRESS_CALLER,
 		 (struct setup){ .device.flags = DPV_DEVICE_NO_MONITOR });
-	cr_assert_eq(entries_in("/proc/self/task"), threads);
+	cr_assert_eq(running_threads(), threads);
 	for (int i = 0; i < 2; i++)
 		assert_ok(dpv_destroy_cq(dpv_create_cq(rig.device, &attr)));
-	cr_assert_eq(entries_in("/proc/self/task"), threads + 1);
+	cr_assert_eq(running_threads(), threads + 1);
 	rig_close(&rig);
-	cr_assert_eq(entries_in("/proc/self/fd"), fds);
+	cr_assert_eq(open_descriptors(), fds);
 }

@@ -109,7 +109,7 @@ TestInEachMode(channels, destroying_a_cq_withdraws_its_notifications)
 	}
 	assert_fails(dpv_destroy_cq(rig.b.cq), EBUSY, "still serves");
 	cr_assert(is_readable(dpv_comp_channel_fd(rig.channel), 0));
-	drop_qp(&rig.b);
+	destroy_qp(&rig.b);
 	assert_ok(dpv_destroy_cq(rig.b.cq));
 	rig.b.cq = NULL;
 	expect_no_notification(&rig);

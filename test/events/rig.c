@@ -21,12 +21,6 @@ void rig_open(struct rig *rig, enum dpv_progress_mode mode, struct setup setup)
 	ends_connect(&rig->a, &rig->b, &setup);
 }
 
-void drop_qp(struct end *end)
-{
-	assert_ok(dpv_destroy_qp(end->qp));
-	end->qp = NULL;
-}
-
 void rig_close(struct rig *rig)
 {
 	if (!rig->b.cq)

@@ -43,8 +43,6 @@ void rig_open(struct rig *rig, enum dpv_progress_mode mode, struct setup setup);
 /* A test may have destroyed b's QP and CQ, and set them to NULL. */
 void rig_close(struct rig *rig);
 
-void drop_qp(struct end *end);
-
 /* Post an empty receive at one end, and an empty SEND at the other. Returns 0 or an error. */
 int send_empty(struct end *from, struct end *to, unsigned int flags, uint64_t wr_id);
 

@@ -57,14 +57,6 @@ Test(waiting, a_timeout_of_zero_still_runs_a_step)
 	rig_close(&rig);
 }
 
-static double thread_seconds(void)
-{
-	struct timespec used;
-
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-	return (double)used.tv_sec + (double)used.tv_nsec / 1e9;
-}
-
 /* The bound on CPU time only tells sleeping from spinning. */
 TestInEachMode(waiting, a_timeout_is_slept_out)
 {
@@ -74,10 +66,10 @@ TestInEachMode(waiting, a_timeout_is_slept_out)
 	rig_open(&rig, mode, (struct setup){ 0 });
 	deliver(&rig, 0, 0);
 	start = seconds();
-	used = thread_seconds();
+	used = seconds_on(CLOCK_THREAD_CPUTIME_ID);
 	assert_fails(dpv_get_cq_event(rig.channel, &cq, 300), EAGAIN, "in time");
 	cr_assert_geq(seconds() - start, 0.29);
-	cr_assert_lt(thread_seconds() - used, 0.1);
+	cr_assert_lt(seconds_on(CLOCK_THREAD_CPUTIME_ID) - used, 0.1);
 	rig_close(&rig);
 }
 
@@ -141,7 +133,7 @@ TestInEachMode(waiting, a_notification_wakes_all_who_only_wait_and_stays)
 
 	rig_open(&rig, mode, (struct setup){ 0 });
 	for (size_t i = 0; i < COUNT(sleepers); i++)
-		pthread_create(&sleepers[i], NULL, sleep_on_channel, NULL);
+		sleepers[i] = spawn(sleep_on_channel, NULL);
 	usleep(5000);
 	cr_assert(mode == DPV_PROGRESS_CALLER || !finished);
 	assert_ok(dpv_req_notify_cq(rig.b.cq, 0));

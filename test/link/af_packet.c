@@ -1,5 +1,4 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include <fcntl.h>
 #include <linux/if_ether.h>
 #include <linux/if_packet.h>
 #include <net/if.h>
@@ -86,15 +85,8 @@ Test(af_packet, the_mtu_is_the_interfaces_or_the_slots)
 Test(af_packet, a_sleeper_is_woken_by_a_frame)
 {
 	struct link *left = open_running("left"), *right = open_running("right");
-	struct pollfd readable = { .fd = right->info.wait_fd, .events = POLLIN };
-	struct frame frame;
 
-	cr_assert_eq(fcntl(readable.fd, F_GETFD), FD_CLOEXEC);
-	cr_assert(send_one(left, right->info.mac, 0, MIN_TEST_FRAME));
-	do
-		cr_assert_eq(poll(&readable, 1, PATIENCE / MSEC), 1);
-	while (!receive_one(right, &frame));
-	link_release(right, &frame, 1);
+	expect_wake_up(left, right);
 	link_close(left);
 	link_close(right);
 }

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <linux/capability.h>
+#include <poll.h>
 #include <sched.h>
 #include <signal.h>
 #include <spawn.h>
@@ -15,13 +16,11 @@
 #include <rte_common.h>
 #include <rte_eal.h>
 
-enum { TEST_SECONDS = 120, MAX_DESCRIPTOR = 1024 };
+enum { TEST_SECONDS = 120 };
 
 void check_limit(uint64_t limit, const char *condition)
 {
-	/* An assertion that passes still costs a message to the runner. */
-	if (clock_now() > limit)
-		cr_assert_fail("timed out waiting for %s", condition);
+	cr_assert_leq(clock_now(), limit, "timed out waiting for %s", condition);
 }
 
 static bool enter_namespace(void)
@@ -56,15 +55,6 @@ void shell(const char *command)
 
 	snprintf(line, sizeof(line), "PATH=$PATH:/usr/sbin:/sbin; %s", command);
 	cr_assert_eq(system(line), 0, "failed: %s", command);
-}
-
-int count_descriptors(void)
-{
-	int count = 0;
-
-	for (int fd = 0; fd < MAX_DESCRIPTOR; fd++)
-		count += fcntl(fd, F_GETFD) >= 0;
-	return count;
 }
 
 void start_own_eal(const char *vdev)
@@ -174,4 +164,18 @@ void transfer(struct link *from, struct link *to, uint32_t count, uint32_t windo
 		tend(from);
 		tend(to);
 	}
+}
+
+void expect_wake_up(struct link *from, struct link *to)
+{
+	struct pollfd readable = { .fd = to->info.wait_fd, .events = POLLIN };
+	struct frame frame;
+
+	cr_assert_eq(fcntl(readable.fd, F_GETFD), FD_CLOEXEC);
+	cr_assert_not(receive_one(to, &frame));
+	cr_assert(send_one(from, to->info.mac, 0, MIN_TEST_FRAME));
+	do
+		cr_assert_eq(poll(&readable, 1, PATIENCE / MSEC), 1);
+	while (!receive_one(to, &frame));
+	link_release(to, &frame, 1);
 }

@@ -30,7 +30,6 @@ void need_namespace(void);
 
 void drop_capabilities(void);
 void shell(const char *command);
-int count_descriptors(void);
 
 /* Start EAL as an application would. */
 void start_own_eal(const char *vdev);
@@ -53,5 +52,8 @@ bool receive_one(struct link *link, struct frame *frame);
 
 /* Move frames of mixed lengths, with at most window on their way, and check each. */
 void transfer(struct link *from, struct link *to, uint32_t count, uint32_t window);
+
+/* Send one frame, and sleep on the receiver's descriptor until it has come. */
+void expect_wake_up(struct link *from, struct link *to);
 
 #endif

@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The kernel's side of each tap is driven through af_packet. */
-#include <fcntl.h>
-#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
 
+#include "holdings.h"
 #include "ports.h"
 
 static void set_up(void)
@@ -67,18 +66,9 @@ Test(tap, frames_raise_no_signal_and_no_handler_is_left)
 Test(tap, a_sleeper_is_woken_by_each_frame)
 {
 	struct link *tap = open_port("net_tap0,iface=tap0"), *kernel = open_port("tap0");
-	struct pollfd readable = { .fd = tap->info.wait_fd, .events = POLLIN };
-	struct frame frame;
 
-	cr_assert_eq(fcntl(readable.fd, F_GETFD), FD_CLOEXEC);
-	for (uint32_t i = 0; i < 20; i++) {
-		cr_assert_not(receive_one(tap, &frame));
-		cr_assert(send_one(kernel, tap->info.mac, i, MIN_TEST_FRAME));
-		do
-			cr_assert_eq(poll(&readable, 1, PATIENCE / MSEC), 1);
-		while (!receive_one(tap, &frame));
-		link_release(tap, &frame, 1);
-	}
+	for (int i = 0; i < 20; i++)
+		expect_wake_up(kernel, tap);
 	link_close(kernel);
 	link_close(tap);
 }
@@ -102,14 +92,14 @@ Test(tap, reopening_leaks_no_descriptor_and_a_child_gets_no_queue)
 	int descriptors;
 
 	link_close(open_port("net_null0"));
-	descriptors = count_descriptors();
+	descriptors = open_descriptors();
 	for (int i = 0; i < 3; i++) {
 		struct link *tap = open_port("net_tap0");
 
 		shell("! ls -l /proc/self/fd | grep /dev/net/tun");
 		link_close(tap);
 	}
-	UNTIL(count_descriptors() <= descriptors)
+	UNTIL(open_descriptors() <= descriptors)
 	usleep(1000);
 }
 

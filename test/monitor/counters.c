@@ -32,18 +32,15 @@ Test(counters, each_qp_has_its_own_frames_and_bytes)
 
 static uint64_t end_counter(const struct end *end, const char *name)
 {
-	struct dpv_counter counters[128];
+	struct dpv_counter counters[MAX_COUNTERS];
 	int count = end->eec ? dpv_query_eec_counters(end->eec, counters, COUNT(counters)) : 0;
-	uint64_t sum = qp_counter(end->qp, name);
 
-	for (int i = 0; i < count; i++)
-		sum += strcmp(counters[i].name, name) ? 0 : counters[i].value;
-	return sum;
+	return qp_counter(end->qp, name) + (end->eec ? counter_among(counters, count, name) : 0);
 }
 
 static void expect_sums(const struct pair *pair)
 {
-	struct dpv_counter counters[128];
+	struct dpv_counter counters[MAX_COUNTERS];
 	int count = dpv_query_qp_counters(pair->a.qp, counters, COUNT(counters));
 
 	cr_assert_gt(count, 4);
@@ -103,14 +100,10 @@ Test(counters, injected_drops_are_named)
 
 static uint64_t worker_counter(struct dpv_device *device, unsigned int worker, const char *name)
 {
-	struct dpv_counter counters[128];
+	struct dpv_counter counters[MAX_COUNTERS];
 	int count = dpv_query_worker_counters(device, worker, counters, COUNT(counters));
 
-	while (count-- > 0)
-		if (!strcmp(counters[count].name, name))
-			return counters[count].value;
-	cr_assert(false, "%s", dpv_last_error());
-	return 0;
+	return counter_among(counters, count, name);
 }
 
 Test(counters, each_worker_has_what_its_qps_sent)

@@ -12,14 +12,9 @@ const char *dump_of(struct dpv_qp *qp)
 
 uint64_t qp_counter(struct dpv_qp *qp, const char *name)
 {
-	struct dpv_counter counters[128];
-	int count = dpv_query_qp_counters(qp, counters, COUNT(counters));
+	struct dpv_counter counters[MAX_COUNTERS];
 
-	for (int i = 0; i < count; i++)
-		if (!strcmp(counters[i].name, name))
-			return counters[i].value;
-	cr_assert(false, "a QP has no counter %s", name);
-	return 0;
+	return counter_among(counters, dpv_query_qp_counters(qp, counters, MAX_COUNTERS), name);
 }
 
 struct end open_deserted(struct setup setup, bool has_mac)

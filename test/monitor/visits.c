@@ -1,60 +1,43 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The monitor's thread: when it exists, and that it keeps a device still while it looks. */
-#include <dirent.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "holdings.h"
 #include "reading.h"
 #include "verbs/device.h"
 
-static int entries(const char *path)
-{
-	DIR *folder = opendir(path);
-	int count = 0;
-
-	while (readdir(folder))
-		count++;
-	closedir(folder);
-	return count;
-}
-
-static int threads(void)
-{
-	return entries("/proc/self/task");
-}
-
-/* A thread is still listed for a moment after it has been joined. */
 static void await_threads(int count)
 {
 	double limit = seconds() + PATIENCE_SECONDS;
 
-	while (threads() != count && !usleep(1000))
+	while (running_threads() != count && !usleep(1000))
 		cr_assert_lt(seconds(), limit);
 }
 
 Test(visits, one_thread_serves_all_devices_and_goes_with_the_last)
 {
-	int before = threads(), fds = entries("/proc/self/fd");
+	int before = running_threads(), fds = open_descriptors();
 	struct dpv_device *first = open_device(&(struct setup){ 0 });
 	struct dpv_device *second = open_device(&(struct setup){ 0 });
 
 	assert_ok(dpv_close_device(first));
-	cr_assert_eq(threads(), before + 1);
+	cr_assert_eq(running_threads(), before + 1);
 	assert_ok(dpv_close_device(second));
 	await_threads(before);
-	cr_assert_eq(entries("/proc/self/fd"), fds);
+	cr_assert_eq(open_descriptors(), fds);
 }
 
 Test(visits, a_flag_or_a_variable_does_without)
 {
-	int before = threads();
+	int before = running_threads();
 	struct dpv_device *flagged =
 		open_device(&(struct setup){ .device.flags = DPV_DEVICE_NO_MONITOR });
 	struct dpv_device *plain;
 
 	setenv("DPV_MONITOR", " Off", 1);
 	plain = open_device(&(struct setup){ 0 });
-	cr_assert_eq(threads(), before);
+	cr_assert_eq(running_threads(), before);
 	setenv("DPV_MONITOR", "maybe", 1);
 	assert_refused(dpv_open_device(NULL), EINVAL, "DPV_MONITOR is 'maybe'");
 	assert_ok(dpv_close_device(flagged));

@@ -34,11 +34,11 @@ static inline size_t resident_bytes(void)
 		       : strtoul(resident, NULL, 10) * (size_t)getpagesize();
 }
 
-static inline int open_descriptors(void)
+static inline int entries_in(const char *path)
 {
-	/* Not ".", ".." and the folder's own. */
-	int count = -3;
-	DIR *folder = opendir("/proc/self/fd");
+	/* Not "." and "..". */
+	int count = -2;
+	DIR *folder = opendir(path);
 
 	if (!folder)
 		abort();
@@ -46,6 +46,18 @@ static inline int open_descriptors(void)
 		count++;
 	closedir(folder);
 	return count;
+}
+
+static inline int open_descriptors(void)
+{
+	/* Not the folder's own. */
+	return entries_in("/proc/self/fd") - 1;
+}
+
+/* A thread is still counted for a moment after it has been joined. */
+static inline int running_threads(void)
+{
+	return entries_in("/proc/self/task");
 }
 
 #endif

@@ -43,7 +43,7 @@ Test(device, bad_settings_name_their_cause)
 		{ { .reserved[23] = 1 }, EINVAL, "reserved" },
 	};
 
-	for (size_t i = 0; i < sizeof(cases) / sizeof(*cases); i++)
+	for (size_t i = 0; i < COUNT(cases); i++)
 		assert_refused(dpv_open_device(&cases[i].attr), cases[i].code, cases[i].words);
 }
 

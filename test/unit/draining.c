@@ -126,8 +126,7 @@ Test(draining, a_refused_send_is_resent_in_sqd, .fini = close_pair)
 
 	open_pair(DPV_QPT_RC);
 	assert_ok(post(&pair.a, &pair.b, DPV_WR_SEND, 0, 1));
-	while (!counter(pair.a.device, "rx_rnr_naks"))
-		dpv_progress(pair.a.device);
+	await_counter(pair.a.device, "rx_rnr_naks", 1);
 	drain(pair.a.qp, true);
 	cr_assert(is_draining(pair.a.qp));
 	cr_assert_eq(dpv_get_async_event(pair.a.device, &event, 0), -EAGAIN);

@@ -234,8 +234,7 @@ Test(errors, an_untaken_event_comes_once_and_dies_with_its_qp)
 	expect_events(pair.a.device, pair.b.qp, EVENT(QP_ACCESS_ERR));
 	cr_assert(!has_event(pair.a.device));
 	break_responder(&pair);
-	assert_ok(dpv_destroy_qp(pair.b.qp));
-	pair.b.qp = NULL;
+	destroy_qp(&pair.b);
 	cr_assert(!has_event(pair.a.device));
 	expect_events(pair.a.device, NULL, 0);
 	pair_close(&pair);

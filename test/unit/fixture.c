@@ -3,7 +3,6 @@
 
 #include <sched.h>
 #include <stdio.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "util/prng.h"
@@ -116,6 +115,12 @@ void end_open(struct end *end, struct dpv_device *device, const struct setup *se
 	end->bytes = dpv_mr_addr(end->mr);
 	if (end->type == DPV_QPT_UD || end->type == DPV_QPT_SRD || end->type == DPV_QPT_RAW_IPV6)
 		end->ah = handle_for_self(end);
+}
+
+void destroy_qp(struct end *end)
+{
+	assert_ok(dpv_destroy_qp(end->qp));
+	end->qp = NULL;
 }
 
 /* A test may have destroyed any of the first few, and set it to NULL. */
@@ -303,12 +308,17 @@ int post_receive(struct end *end, size_t offset, uint32_t length)
 			: dpv_post_recv(end->qp, &wr, NULL);
 }
 
-double seconds(void)
+double seconds_on(clockid_t clock)
 {
 	struct timespec now;
 
-	clock_gettime(CLOCK_MONOTONIC, &now);
+	clock_gettime(clock, &now);
 	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+double seconds(void)
+{
+	return seconds_on(CLOCK_MONOTONIC);
 }
 
 struct dpv_wc next_wc(struct end *end)
@@ -330,6 +340,20 @@ void expect_status(struct end *end, enum dpv_wc_status status)
 
 	cr_assert_eq(wc.status, status, "%s, not %s: %s", dpv_wc_status_str(wc.status),
 		     dpv_wc_status_str(status), why ? why : "");
+}
+
+void check_mixed_traffic(struct end *a, struct end *b, uint64_t seed)
+{
+	fill_pattern(a->bytes, MIXED_BYTES, seed);
+	fill_pattern(b->bytes, MIXED_BYTES, ~seed);
+	assert_ok(post_receive(b, 0, 100001));
+	assert_ok(post(a, b, DPV_WR_SEND, 0, 100001));
+	assert_ok(post(a, b, DPV_WR_RDMA_WRITE, 100001, 400000));
+	assert_ok(post(a, b, DPV_WR_RDMA_READ, 500001, MIXED_BYTES - 500001));
+	for (int i = 0; i < 3; i++)
+		expect_status(a, DPV_WC_SUCCESS);
+	expect_status(b, DPV_WC_SUCCESS);
+	cr_assert(memcmp(a->bytes, b->bytes, MIXED_BYTES) == 0);
 }
 
 void settle(struct dpv_device *device)
@@ -378,16 +402,21 @@ enum dpv_qp_state state_of(struct dpv_qp *qp)
 	return attr.qp_state;
 }
 
-uint64_t counter(struct dpv_device *device, const char *name)
+uint64_t counter_among(const struct dpv_counter *counters, int count, const char *name)
 {
-	struct dpv_counter counters[128];
-	int count = dpv_query_counters(device, counters, 128);
-
+	cr_assert(count >= 0 && count <= MAX_COUNTERS, "%d counters: %s", count, dpv_last_error());
 	for (int i = 0; i < count; i++)
 		if (strcmp(counters[i].name, name) == 0)
 			return counters[i].value;
 	cr_assert_fail("there is no counter %s", name);
 	return 0;
+}
+
+uint64_t counter(struct dpv_device *device, const char *name)
+{
+	struct dpv_counter counters[MAX_COUNTERS];
+
+	return counter_among(counters, dpv_query_counters(device, counters, MAX_COUNTERS), name);
 }
 
 void await_counter(struct dpv_device *device, const char *name, uint64_t least)
@@ -403,8 +432,8 @@ void await_counter(struct dpv_device *device, const char *name, uint64_t least)
 
 uint64_t drops(struct dpv_device *device)
 {
-	struct dpv_counter counters[128];
-	int count = dpv_query_counters(device, counters, 128);
+	struct dpv_counter counters[MAX_COUNTERS];
+	int count = dpv_query_counters(device, counters, MAX_COUNTERS);
 	uint64_t sum = 0;
 
 	for (int i = 0; i < count; i++)

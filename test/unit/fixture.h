@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <stdbool.h>
 #include <string.h>
+#include <time.h>
 
 #include <criterion/criterion.h>
 
@@ -22,6 +23,8 @@ enum {
 	ETHERTYPE = 0x88b5,
 	NEXT_HEADER = 253,
 	ETHER_HEADER = 14,
+	MIXED_BYTES = 1 << 20,
+	MAX_COUNTERS = 128,
 };
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
@@ -74,6 +77,8 @@ const char *own_host_link(void);
 struct dpv_device *open_device(const struct setup *setup);
 void end_open(struct end *end, struct dpv_device *device, const struct setup *setup);
 void end_close(struct end *end);
+/* Before end_close(), which then does the rest. */
+void destroy_qp(struct end *end);
 void ends_connect(struct end *a, struct end *b, const struct setup *setup);
 
 /* The parts of ends_connect() for QPs that have no one peer. */
@@ -108,6 +113,9 @@ int post_receive(struct end *end, size_t offset, uint32_t length);
 struct dpv_wc next_wc(struct end *end);
 void expect_status(struct end *end, enum dpv_wc_status status);
 
+/* A SEND, a WRITE and a READ at once, on RC ends with MIXED_BYTES. Each byte is checked. */
+void check_mixed_traffic(struct end *a, struct end *b, uint64_t seed);
+
 /* Step a caller-mode device on the host port until it is idle. */
 void settle(struct dpv_device *device);
 
@@ -118,6 +126,8 @@ void expect_events(struct dpv_device *device, const void *element, unsigned int 
 int set_state(struct dpv_qp *qp, enum dpv_qp_state state);
 enum dpv_qp_state state_of(struct dpv_qp *qp);
 uint64_t counter(struct dpv_device *device, const char *name);
+/* count is what a query with room for MAX_COUNTERS returned. */
+uint64_t counter_among(const struct dpv_counter *counters, int count, const char *name);
 
 /* Run the device until a counter has reached a value. */
 void await_counter(struct dpv_device *device, const char *name, uint64_t least);
@@ -129,6 +139,7 @@ bool is_all(const uint8_t *bytes, size_t length, uint8_t value);
 void fill_pattern(uint8_t *bytes, size_t length, uint64_t seed);
 
 double seconds(void);
+double seconds_on(clockid_t clock);
 
 /* Spin, without any call to the library, until a byte has a value. */
 void await_byte(const uint8_t *byte, uint8_t value);

@@ -47,7 +47,7 @@ Test(operations, sizes_around_each_mtu)
 		struct pair pair =
 			pair_open((struct setup){ .attr.path_mtu = mtu, .mask = DPV_QP_PATH_MTU });
 
-		for (size_t op = 0; op < sizeof(data_opcodes) / sizeof(*data_opcodes); op++)
+		for (size_t op = 0; op < COUNT(data_opcodes); op++)
 			for (int packets = 0; packets <= 3; packets++)
 				for (int over = packets ? -4 : 0; over <= 4; over++)
 					transfer(&pair, data_opcodes[op],
@@ -126,7 +126,7 @@ Test(operations, atomics_return_the_old_value)
 		{ DPV_WR_ATOMIC_CMP_AND_SWP, DPV_WC_COMP_SWAP, 2, 2 },
 	};
 
-	for (size_t i = 0; i < sizeof(steps) / sizeof(*steps); i++) {
+	for (size_t i = 0; i < COUNT(steps); i++) {
 		assert_ok(post(&pair.a, &pair.b, steps[i].opcode, 0, 8));
 		cr_assert_eq(next_wc(&pair.a).opcode, steps[i].completes_as);
 		cr_assert(*result == steps[i].before && *target == steps[i].after, "step %zu", i);
@@ -211,7 +211,7 @@ Test(operations, a_transfer_survives_every_fault)
 		.attr = { .path_mtu = DPV_MTU_512, .timeout = 8 },
 		.mask = DPV_QP_PATH_MTU | DPV_QP_TIMEOUT });
 
-	for (size_t op = 0; op < sizeof(data_opcodes) / sizeof(*data_opcodes); op++)
+	for (size_t op = 0; op < COUNT(data_opcodes); op++)
 		transfer(&pair, data_opcodes[op], 60001);
 	cr_assert_gt(counter(pair.a.device, "retransmits"), 0);
 	cr_assert_gt(counter(pair.a.device, "rx_bad_icrc"), 0);

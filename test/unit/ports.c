@@ -12,21 +12,7 @@
 
 #include "fixture.h"
 
-enum { LENGTH = 1 << 20 };
-
-static void exchange(struct pair *pair)
-{
-	fill_pattern(pair->a.bytes, LENGTH, 1);
-	fill_pattern(pair->b.bytes, LENGTH, 2);
-	assert_ok(post_receive(&pair->b, 0, 100001));
-	assert_ok(post(&pair->a, &pair->b, DPV_WR_SEND, 0, 100001));
-	assert_ok(post(&pair->a, &pair->b, DPV_WR_RDMA_WRITE, 100001, 400000));
-	assert_ok(post(&pair->a, &pair->b, DPV_WR_RDMA_READ, 500001, LENGTH - 500001));
-	for (int i = 0; i < 3; i++)
-		expect_status(&pair->a, DPV_WC_SUCCESS);
-	expect_status(&pair->b, DPV_WC_SUCCESS);
-	cr_assert(memcmp(pair->a.bytes, pair->b.bytes, LENGTH) == 0);
-}
+enum { LENGTH = MIXED_BYTES };
 
 static void exchange_between(const char *port_a, const char *port_b, enum dpv_progress_mode mode_a)
 {
@@ -41,7 +27,7 @@ static void exchange_between(const char *port_a, const char *port_b, enum dpv_pr
 	end_open(&pair.a, open_device(&a), &a);
 	end_open(&pair.b, open_device(&b), &b);
 	ends_connect(&pair.a, &pair.b, &a);
-	exchange(&pair);
+	check_mixed_traffic(&pair.a, &pair.b, 1);
 	cr_assert_gt(counter(pair.a.device, "tx_arp_requests") +
 			     counter(pair.b.device, "tx_arp_requests"),
 		     0);
@@ -66,7 +52,7 @@ Test(ports, a_devices_qps_reach_each_other_on_any_port)
 				.device = { .port = ports[i], .ip = "192.0.2.1", .progress = mode },
 				.bytes = LENGTH });
 
-			exchange(&pair);
+			check_mixed_traffic(&pair.a, &pair.b, 1);
 			pair_close(&pair);
 		}
 	}

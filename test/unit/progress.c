@@ -172,14 +172,6 @@ Test(progress, posts_alone_keep_the_device_receiving)
 	pair_close(&pair);
 }
 
-static double cpu_seconds(void)
-{
-	struct timespec used;
-
-	clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
-	return (double)used.tv_sec + (double)used.tv_nsec / 1e9;
-}
-
 /* The bound only tells sleeping from spinning. */
 Test(progress, an_idle_device_sleeps)
 {
@@ -192,9 +184,9 @@ Test(progress, an_idle_device_sleeps)
 
 		assert_ok(post(&pair.a, &pair.b, DPV_WR_RDMA_WRITE, 0, 1));
 		expect_status(&pair.a, DPV_WC_SUCCESS);
-		before = cpu_seconds();
+		before = seconds_on(CLOCK_PROCESS_CPUTIME_ID);
 		usleep(500000);
-		cr_assert_lt(cpu_seconds() - before, 0.1, "on %s", ports[i]);
+		cr_assert_lt(seconds_on(CLOCK_PROCESS_CPUTIME_ID) - before, 0.1, "on %s", ports[i]);
 		pair_close(&pair);
 	}
 }
@@ -313,8 +305,7 @@ static void check_destruction(enum dpv_progress_mode mode)
 
 	assert_ok(post(&pair.a, &pair.b, DPV_WR_SEND, 0, 65536));
 	assert_ok(post(&pair.b, &pair.a, DPV_WR_SEND, 0, 65536));
-	assert_ok(dpv_destroy_qp(pair.b.qp));
-	pair.b.qp = NULL;
+	destroy_qp(&pair.b);
 	expect_status(&pair.a, DPV_WC_RETRY_EXC_ERR);
 	cr_assert_gt(counter(pair.a.device, "rx_unknown_qp"), 0);
 	pair_close(&pair);

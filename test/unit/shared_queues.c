@@ -142,9 +142,9 @@ Test(shared_queues, when_empty_rc_waits_and_the_others_drop)
 		uint64_t before = drops(pool.device);
 
 		assert_ok(post(&link->a, &link->b, DPV_WR_SEND, 0, 100));
-		while (type == DPV_QPT_RC && !counter(pool.device, "rx_rnr_naks"))
-			dpv_progress(pool.device);
-		if (type != DPV_QPT_RC) {
+		if (type == DPV_QPT_RC) {
+			await_counter(pool.device, "rx_rnr_naks", 1);
+		} else {
 			expect_no_wc(&link->b);
 			cr_assert_eq(drops(pool.device), before + 1);
 		}
@@ -195,8 +195,7 @@ Test(shared_queues, destroying_it_withdraws_its_event)
 	assert_ok(set_limit(DEPTH));
 	deliver(add_link(DPV_QPT_UD));
 	assert_fails(dpv_destroy_srq(srq), EBUSY, "still serves");
-	assert_ok(dpv_destroy_qp(links[0].b.qp));
-	links[0].b.qp = NULL;
+	destroy_qp(&links[0].b);
 	assert_ok(dpv_destroy_srq(srq));
 	srq = dpv_create_srq(pool.pd, NULL);
 	expect_events(pool.device, NULL, 0);
@@ -236,8 +235,7 @@ Test(shared_queues, err_gives_back_a_receive_in_use_and_destruction_drops_it)
 
 	fill();
 	start_long(add_link(DPV_QPT_UC));
-	assert_ok(dpv_destroy_qp(links[1].b.qp));
-	links[1].b.qp = NULL;
+	destroy_qp(&links[1].b);
 	expect_no_wc(&links[1].b);
 	cr_assert_eq(deliver(add_link(DPV_QPT_RC)), 1);
 }
@@ -366,8 +364,7 @@ Test(shared_queues, completions_outlive_the_qp_and_the_srq)
 		assert_ok(post(&link->a, &link->b, DPV_WR_SEND, 0, 1000 + i));
 		expect_status(&link->a, DPV_WC_SUCCESS);
 	}
-	assert_ok(dpv_destroy_qp(link->b.qp));
-	link->b.qp = NULL;
+	destroy_qp(&link->b);
 	assert_ok(dpv_destroy_srq(srq));
 	srq = dpv_create_srq(pool.pd, NULL);
 	for (uint64_t i = 0; i < DEPTH; i++) {

@@ -116,7 +116,7 @@ Test(states, a_refused_connect_changes_nothing)
 
 	assert_ok(dpv_query_qp(pair.a.qp, &before));
 	assert_ok(dpv_query_endpoint(pair.b.qp, &peer));
-	for (size_t i = 0; i < sizeof(cases) / sizeof(*cases); i++)
+	for (size_t i = 0; i < COUNT(cases); i++)
 		assert_fails(dpv_connect_qp(pair.a.qp, &peer, &cases[i].attr, cases[i].mask),
 			     EINVAL, cases[i].words);
 	assert_ok(dpv_parse_gid("192.0.2.1", &peer.gid));
@@ -163,7 +163,7 @@ Test(states, malformed_requests_are_refused)
 	struct dpv_recv_wr receive = { .sg_list = sges, .num_sge = 2 }, *bad_receive = NULL;
 
 	ends_connect(&pair.a, &pair.b, &(struct setup){ .mask = DPV_QP_MAX_QP_RD_ATOMIC });
-	for (size_t i = 0; i < sizeof(cases) / sizeof(*cases); i++) {
+	for (size_t i = 0; i < COUNT(cases); i++) {
 		struct dpv_send_wr good = { .wr_id = i,
 					    .next = &cases[i].wr,
 					    .send_flags = DPV_SEND_SIGNALED },

@@ -13,7 +13,7 @@
 #include "worker/cpus.h"
 #include "worker/internal.h"
 
-enum { LENGTH = 1 << 20, WORKERS = 3, MANY = 8000 };
+enum { LENGTH = MIXED_BYTES, WORKERS = 3, MANY = 8000 };
 
 static const enum dpv_progress_mode modes[] = { DPV_PROGRESS_AUTO, DPV_PROGRESS_DEDICATED };
 
@@ -28,20 +28,6 @@ static struct setup crew_setup(const char *port, enum dpv_progress_mode mode)
 			       .bytes = LENGTH,
 			       .access = DPV_ACCESS_MW_BIND,
 			       .mask = DPV_QP_TIMEOUT };
-}
-
-static void exchange(struct end *a, struct end *b, uint64_t seed)
-{
-	fill_pattern(a->bytes, LENGTH, seed);
-	fill_pattern(b->bytes, LENGTH, ~seed);
-	assert_ok(post_receive(b, 0, 100001));
-	assert_ok(post(a, b, DPV_WR_SEND, 0, 100001));
-	assert_ok(post(a, b, DPV_WR_RDMA_WRITE, 100001, 400000));
-	assert_ok(post(a, b, DPV_WR_RDMA_READ, 500001, LENGTH - 500001));
-	for (int i = 0; i < 3; i++)
-		expect_status(a, DPV_WC_SUCCESS);
-	expect_status(b, DPV_WC_SUCCESS);
-	cr_assert(memcmp(a->bytes, b->bytes, LENGTH) == 0);
 }
 
 /* The QPs are on different workers, so each frame comes in at the wrong one. */
@@ -61,7 +47,7 @@ static void check_hand_over(const char *port, uint16_t queues)
 		cr_assert_neq(dpv_qp_worker(pair.a.qp), dpv_qp_worker(pair.b.qp));
 		for (uint64_t round = 0; round < 6; round++) {
 			usleep(round % 2 * 3000);
-			exchange(&pair.a, &pair.b, round);
+			check_mixed_traffic(&pair.a, &pair.b, round);
 		}
 		/* In this order, since a probe's answer may come between the two. */
 		received = counter(pair.a.device, "rx_frames");
@@ -105,7 +91,7 @@ Test(workers, share_a_port_of_one_queue)
 	for (int i = WORKERS - 1; i >= 0; i--) {
 		cr_assert_eq(dpv_qp_worker(ends[0][i].qp), (unsigned int)i);
 		ends_connect(&ends[0][i], &ends[1][i], &setup);
-		exchange(&ends[0][i], &ends[1][i], i);
+		check_mixed_traffic(&ends[0][i], &ends[1][i], i);
 	}
 	for (int side = 0; side < 2; side++) {
 		cr_assert_gt(counter(devices[side], "rx_handed_over"), 0);

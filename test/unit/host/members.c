@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "holdings.h"
 #include "host/sockets.h"
 #include "member.h"
 #include "wire/slot.h"
@@ -39,17 +40,6 @@ static int count_names(void)
 
 	snprintf(prefix, sizeof(prefix), "/%s/", strchr(own_host_link(), '=') + 1);
 	return count_lines("/proc/net/unix", prefix);
-}
-
-static int count_descriptors(void)
-{
-	DIR *folder = opendir("/proc/self/fd");
-	int count = 0;
-
-	while (readdir(folder))
-		count++;
-	closedir(folder);
-	return count;
 }
 
 /* With no timer, a frame or a wake-up that was lost would hang the test. */
@@ -134,7 +124,7 @@ Test(host, frames_between_processes_carry_an_icrc, .init = open_ours, .fini = cl
 
 Test(host, a_member_may_be_killed_at_any_moment)
 {
-	int descriptors = count_descriptors();
+	int descriptors = open_descriptors();
 	struct member steady;
 	struct end other;
 
@@ -162,7 +152,7 @@ Test(host, a_member_may_be_killed_at_any_moment)
 	end_close(&other);
 	close_ours();
 	cr_assert(!count_names() && !count_rings());
-	cr_assert_eq(count_descriptors(), descriptors);
+	cr_assert_eq(open_descriptors(), descriptors);
 }
 
 /* RC's window is smaller than a ring, but UC has none. The member drops these as another service's.

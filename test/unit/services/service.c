@@ -166,9 +166,3 @@ void drain(struct dpv_qp *qp)
 
 	assert_ok(dpv_modify_qp(qp, &attr, DPV_QP_STATE | DPV_QP_EN_SQD_ASYNC_NOTIFY));
 }
-
-void destroy_qp(struct end *end)
-{
-	assert_ok(dpv_destroy_qp(end->qp));
-	end->qp = NULL;
-}

@@ -35,6 +35,5 @@ void check_operation(struct end *from, struct end *to, enum dpv_wr_opcode opcode
 void start_long(struct end *from, struct end *to, enum dpv_wr_opcode opcode);
 
 void drain(struct dpv_qp *qp);
-void destroy_qp(struct end *end);
 
 #endif

@@ -77,8 +77,7 @@ static void check_other_qps(void)
 	cr_assert_eq(writes_through(pair.b.pd, rkey), type == DPV_MW_TYPE_1);
 	cr_assert(writes(base, rkey));
 	/* The next QP may well take the memory of this one. */
-	assert_ok(dpv_destroy_qp(pair.b.qp));
-	pair.b.qp = NULL;
+	destroy_qp(&pair.b);
 	for (int i = 0; i < 4; i++)
 		cr_assert_eq(writes_through(pair.b.pd, rkey), type == DPV_MW_TYPE_1);
 	assert_fails(dpv_dereg_mr(lent), EBUSY, "window");

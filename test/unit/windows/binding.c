@@ -193,8 +193,7 @@ static void check_order(void)
 	assert_ok(post_bind(&pair.b, range(0, 8, WRITE)));
 	rkey = dpv_mw_rkey(mw);
 	assert_ok(post(&pair.b, &pair.a, DPV_WR_SEND, 6, 0));
-	while (!counter(pair.b.device, "rx_rnr_naks"))
-		dpv_progress(pair.b.device);
+	await_counter(pair.b.device, "rx_rnr_naks", 1);
 	cr_assert(!writes_through(pair.b.pd, rkey));
 	for (int i = 0; i < 2; i++) {
 		assert_ok(post_receive(&pair.a, 0, 0));
