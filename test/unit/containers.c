@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The small data structures, each against a plain model. */
+/* The small data structures and tables, each by itself. */
 #include <stdlib.h>
 
 #include "drivers.h"
 #include "fixture.h"
 #include "queue/completion_queue.h"
 #include "queue/work_queue.h"
+#include "transport/early.h"
 #include "util/id_pool.h"
 #include "util/map.h"
 #include "util/prng.h"
@@ -137,4 +138,55 @@ Test(aeth, credit_and_rnr_codes_match_the_specification)
 		cr_assert_eq(credits_encode(credits[code]), code);
 		cr_assert_eq(credits_encode(code < 30 ? credits[code + 1] - 1 : UINT32_MAX), code);
 	}
+}
+
+static bool hold(struct early_pool *pool, struct early *early, uint32_t missing, uint32_t ahead)
+{
+	const struct packet packet = { .payload = (uint8_t *)&ahead, .length = sizeof(ahead) };
+
+	return early_add(pool, early, &packet, missing, ahead);
+}
+
+Test(early, packets_come_out_in_order_once_and_across_the_wrap)
+{
+	const uint32_t missing = UINT32_MAX - 2, aheads[] = { 5, 1, EARLY_REACH, 3, 2, 4 };
+	struct early early = { 0 };
+	struct early_pool pool;
+	uint64_t evictions = 0;
+
+	early_pool_init(&pool, &evictions);
+	for (size_t i = 0; i < COUNT(aheads); i++)
+		cr_assert(hold(&pool, &early, missing, aheads[i]) &&
+			  !hold(&pool, &early, missing, aheads[i]));
+	cr_assert(!hold(&pool, &early, missing, EARLY_REACH + 1));
+	cr_assert_null(early_take(&pool, &early, missing));
+	for (uint32_t ahead = 2; ahead <= 5; ahead++) {
+		struct held_packet *held = early_take(&pool, &early, missing + ahead);
+
+		cr_assert(held && !memcmp(held->packet.payload, &ahead, sizeof(ahead)));
+		held_free(&pool.packets, held);
+	}
+	cr_assert_eq(early_first(&early)->psn, missing + EARLY_REACH);
+	early_clear(&pool, &early);
+	cr_assert(TAILQ_EMPTY(&pool.holders));
+	early_pool_fini(&pool);
+}
+
+Test(early, a_full_pool_takes_from_whoever_has_waited_longest)
+{
+	enum { FULL = MAX_EARLY_PACKETS / EARLY_REACH };
+	struct early earlies[FULL + 1] = { 0 };
+	struct early_pool pool;
+	uint64_t evictions = 0;
+
+	early_pool_init(&pool, &evictions);
+	for (int i = 0; i <= FULL; i++)
+		for (uint32_t ahead = 1; ahead <= EARLY_REACH; ahead++)
+			cr_assert(hold(&pool, &earlies[i], 0, ahead));
+	cr_assert_eq(pool.packets.made, MAX_EARLY_PACKETS);
+	for (int i = 0; i <= FULL; i++) {
+		cr_assert_eq(!early_first(&earlies[i]), !i);
+		early_clear(&pool, &earlies[i]);
+	}
+	early_pool_fini(&pool);
 }

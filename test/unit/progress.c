@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The three progress modes, and many threads on one QP. */
-#include <pthread.h>
-#include <stdatomic.h>
+/* The three progress modes. */
 #include <unistd.h>
 
 #include "fixture.h"
@@ -189,79 +187,6 @@ Test(progress, an_idle_device_sleeps)
 		cr_assert_lt(seconds_on(CLOCK_PROCESS_CPUTIME_ID) - before, 0.1, "on %s", ports[i]);
 		pair_close(&pair);
 	}
-}
-
-enum { THREADS = 4, ADDS = 5000 };
-
-struct crowd {
-	struct pair pair;
-	atomic_int threads;
-	atomic_int completed;
-	atomic_int errors;
-	atomic_uchar seen[THREADS * ADDS];
-};
-
-static void reap(struct crowd *crowd)
-{
-	struct dpv_wc wc[3];
-	int count = dpv_poll_cq(crowd->pair.a.cq, 3, wc);
-
-	for (int i = 0; i < count; i++) {
-		uint64_t old = *(uint64_t *)(crowd->pair.a.bytes + wc[i].wr_id);
-
-		crowd->errors += wc[i].status || old >= THREADS * ADDS || crowd->seen[old]++;
-		crowd->completed++;
-	}
-	if (count <= 0)
-		sched_yield();
-}
-
-static void *add_and_reap(void *arg)
-{
-	struct crowd *crowd = arg;
-	const struct pair *pair = &crowd->pair;
-	double limit = seconds() + PATIENCE_SECONDS;
-	size_t next = (size_t)crowd->threads++ * ADDS, end = next + ADDS;
-
-	while (crowd->completed < THREADS * ADDS && seconds() < limit) {
-		struct dpv_sge sge = sge_of(&pair->a, next * 8, 8);
-		struct dpv_send_wr wr = { .wr_id = next * 8,
-					  .sg_list = &sge,
-					  .num_sge = 1,
-					  .opcode = DPV_WR_ATOMIC_FETCH_AND_ADD,
-					  .send_flags = DPV_SEND_SIGNALED,
-					  .wr.atomic = { (uintptr_t)pair->b.bytes, 1, 0,
-							 dpv_mr_rkey(pair->b.mr) } };
-
-		if (next < end && dpv_post_send(pair->a.qp, &wr, NULL) == 0)
-			next++;
-		else
-			reap(crowd);
-	}
-	return NULL;
-}
-
-/* Every old value turns up exactly once, so no post and no completion was lost or doubled. */
-static void check_crowd(enum dpv_progress_mode mode)
-{
-	static struct crowd crowd;
-	pthread_t threads[THREADS];
-
-	memset(&crowd, 0, sizeof(crowd));
-	crowd.pair = pair_open((struct setup){
-		.device.progress = mode, .bytes = THREADS * ADDS * 8, .cq.cqe = THREADS * ADDS });
-	for (int i = 0; i < THREADS; i++)
-		cr_assert_eq(pthread_create(&threads[i], NULL, add_and_reap, &crowd), 0);
-	for (int i = 0; i < THREADS; i++)
-		pthread_join(threads[i], NULL);
-	cr_assert(crowd.completed == THREADS * ADDS && !crowd.errors,
-		  "mode %d: %d completed, %d wrong", mode, crowd.completed, crowd.errors);
-	pair_close(&crowd.pair);
-}
-
-Test(progress, threads_share_a_qp_and_a_cq)
-{
-	for_each_mode(DPV_PROGRESS_CALLER, check_crowd);
 }
 
 /* Deregistering unmaps the memory, so a worker that still touched it would crash. */

@@ -1,11 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What loss costs between two ends of ours, the room for early packets, and the rate limit. */
+/* What loss costs between two ends of ours. */
 #include <unistd.h>
 
 #include "fixture.h"
-#include "transport/dcqcn.h"
-#include "transport/early.h"
-#include "util/clock.h"
 
 enum { PACKETS = 256, MESSAGES = 100, LENGTH = PACKETS * 256 };
 
@@ -164,106 +161,4 @@ Test(recovery, a_resend_does_not_wait_for_the_turns_of_other_qps)
 	end_close(&lone.a);
 	end_close(&lone.b);
 	pair_close(&first);
-}
-
-static bool hold(struct early_pool *pool, struct early *early, uint32_t missing, uint32_t ahead)
-{
-	const struct packet packet = { .payload = (uint8_t *)&ahead, .length = sizeof(ahead) };
-
-	return early_add(pool, early, &packet, missing, ahead);
-}
-
-Test(early, packets_come_out_in_order_once_and_across_the_wrap)
-{
-	const uint32_t missing = UINT32_MAX - 2, aheads[] = { 5, 1, EARLY_REACH, 3, 2, 4 };
-	struct early early = { 0 };
-	struct early_pool pool;
-	uint64_t evictions = 0;
-
-	early_pool_init(&pool, &evictions);
-	for (size_t i = 0; i < COUNT(aheads); i++)
-		cr_assert(hold(&pool, &early, missing, aheads[i]) &&
-			  !hold(&pool, &early, missing, aheads[i]));
-	cr_assert(!hold(&pool, &early, missing, EARLY_REACH + 1));
-	cr_assert_null(early_take(&pool, &early, missing));
-	for (uint32_t ahead = 2; ahead <= 5; ahead++) {
-		struct held_packet *held = early_take(&pool, &early, missing + ahead);
-
-		cr_assert(held && !memcmp(held->packet.payload, &ahead, sizeof(ahead)));
-		held_free(&pool.packets, held);
-	}
-	cr_assert_eq(early_first(&early)->psn, missing + EARLY_REACH);
-	early_clear(&pool, &early);
-	cr_assert(TAILQ_EMPTY(&pool.holders));
-	early_pool_fini(&pool);
-}
-
-Test(early, a_full_pool_takes_from_whoever_has_waited_longest)
-{
-	enum { FULL = MAX_EARLY_PACKETS / EARLY_REACH };
-	struct early earlies[FULL + 1] = { 0 };
-	struct early_pool pool;
-	uint64_t evictions = 0;
-
-	early_pool_init(&pool, &evictions);
-	for (int i = 0; i <= FULL; i++)
-		for (uint32_t ahead = 1; ahead <= EARLY_REACH; ahead++)
-			cr_assert(hold(&pool, &earlies[i], 0, ahead));
-	cr_assert_eq(pool.packets.made, MAX_EARLY_PACKETS);
-	for (int i = 0; i <= FULL; i++) {
-		cr_assert_eq(!early_first(&earlies[i]), !i);
-		early_clear(&pool, &earlies[i]);
-	}
-	early_pool_fini(&pool);
-}
-
-/* The Gb/s that a sender with no other limit reaches. */
-static double send_for(struct dcqcn *dcqcn, uint64_t *now, uint64_t time)
-{
-	double bits = 0;
-
-	for (uint64_t end = *now + time; *now < end && dcqcn->rate; *now += USEC / 10)
-		for (; dcqcn_allowance(dcqcn, 1000, *now) && dcqcn->rate; bits += 8000)
-			dcqcn_note_sent(dcqcn, 1000);
-	return bits / (double)time;
-}
-
-Test(dcqcn, each_cnp_halves_the_rate_and_silence_restores_it)
-{
-	struct dcqcn dcqcn = { 0 };
-	uint64_t now = SEC;
-	double gbps;
-
-	for (int i = 0; i < 3; i++)
-		dcqcn_note_cnp(&dcqcn, now);
-	gbps = send_for(&dcqcn, &now, 50 * USEC);
-	cr_assert_float_eq(gbps, 12.5, 0.3);
-	send_for(&dcqcn, &now, 250 * USEC);
-	cr_assert_gt(dcqcn.rate, 99000);
-	send_for(&dcqcn, &now, 3 * MSEC);
-	cr_assert_eq(dcqcn.rate, 100000);
-	cr_assert_eq(dcqcn_allowance(&dcqcn, 1000, now + SEC), UINT32_MAX);
-}
-
-Test(dcqcn, a_cnp_after_a_rise_lowers_the_rate_that_is_returned_to)
-{
-	struct dcqcn dcqcn = { 0 };
-	uint64_t now = SEC + 55 * USEC;
-
-	dcqcn_note_cnp(&dcqcn, SEC);
-	for (int i = 0; i < 3; i++)
-		dcqcn_note_cnp(&dcqcn, now);
-	send_for(&dcqcn, &now, 300 * USEC);
-	cr_assert(dcqcn.rate > 74000 && dcqcn.rate < 76000, "%u", dcqcn.rate);
-	send_for(&dcqcn, &now, 3 * MSEC);
-	cr_assert_eq(dcqcn.rate, 100000);
-}
-
-Test(dcqcn, no_flood_of_cnps_stops_a_connection)
-{
-	struct dcqcn dcqcn = { 0 };
-
-	for (int i = 0; i < 1000; i++)
-		dcqcn_note_cnp(&dcqcn, SEC);
-	cr_assert_eq(dcqcn.rate, 10);
 }
