@@ -218,12 +218,12 @@ Test(services, an_id_takes_only_what_suits_it)
 {
 	struct dpv_cm_id *id = new_id(server, 0), *datagram = new_id(client, DPV_CM_PS_UDP);
 
-	assert_refused(try_qp(server, id, DPV_QPT_XRC_RECV), EINVAL, "");
-	assert_refused(try_qp(server, id, DPV_QPT_RD), EINVAL, "");
-	assert_refused(try_qp(server, id, DPV_QPT_SRD), EINVAL, "");
-	assert_refused(try_qp(server, id, DPV_QPT_RAW_IPV6), EINVAL, "");
-	assert_refused(try_qp(client, datagram, DPV_QPT_XRC_SEND), EINVAL, "");
-	assert_refused(dpv_cm_create_eec(datagram, rdds[CLIENT]), EINVAL, "");
+	assert_refused(try_qp(server, id, DPV_QPT_XRC_RECV), EINVAL, "does not suit");
+	assert_refused(try_qp(server, id, DPV_QPT_RD), EINVAL, "dpv_cm_create_eec");
+	assert_refused(try_qp(server, id, DPV_QPT_SRD), EINVAL, "does not suit");
+	assert_refused(try_qp(server, id, DPV_QPT_RAW_IPV6), EINVAL, "does not suit");
+	assert_refused(try_qp(client, datagram, DPV_QPT_XRC_SEND), EINVAL, "a UD QP");
+	assert_refused(dpv_cm_create_eec(datagram, rdds[CLIENT]), EINVAL, "a UD QP");
 	assert_refused(dpv_cm_create_eec(id, rdds[CLIENT]), EINVAL, "another device");
 	assert_refused(dpv_cm_create_eec(id, NULL), EINVAL, "NULL");
 	assert_refused(dpv_cm_create_eec(listener, rdds[SERVER]), EINVAL, "listens");

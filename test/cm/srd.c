@@ -90,12 +90,15 @@ Test(srd, a_qp_is_found_and_used_under_random_harm)
 
 Test(srd, a_silent_peer_is_given_up_after_two_seconds_and_may_come_back)
 {
+	struct dpv_wc wc;
+
 	data_harm.drops = UINT32_MAX;
 	assert_ok(dpv_post_send(a.qp, &to_b, NULL));
 	net_run(2100);
 	cr_assert_eq(completions(client), 0);
 	net_run(200);
-	cr_assert_eq(completions(client), 1);
+	cr_assert(dpv_poll_cq(client->cq, 1, &wc) == 1 && wc.status == DPV_WC_RETRY_EXC_ERR);
+	cr_assert_eq(completions(client), 0);
 	data_harm.drops = 0;
 	send_word(&a, &b, &to_b);
 }

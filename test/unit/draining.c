@@ -232,19 +232,16 @@ Test(draining, read_depths_grow_and_shrink_on_a_live_connection, .fini = close_p
 	}
 }
 
-/* The post was accepted under the old depth, so the request must end one way or another. */
+/* The post was accepted under the old depth, so only a completion can refuse it. */
 Test(draining, a_waiting_read_does_not_hang_when_its_depth_becomes_zero, .fini = close_pair)
 {
-	struct dpv_wc wc;
-
 	open_pair(DPV_QPT_RC);
 	drain(pair.a.qp, false);
 	assert_ok(post(&pair.a, &pair.b, DPV_WR_RDMA_READ, 0, 8));
-	if (change(pair.a.qp, (struct dpv_qp_attr){ 0 }, DPV_QP_MAX_QP_RD_ATOMIC))
-		cr_assert(strstr(dpv_last_error(), "max_rd_atomic"));
+	assert_ok(change(pair.a.qp, (struct dpv_qp_attr){ 0 }, DPV_QP_MAX_QP_RD_ATOMIC));
 	assert_ok(set_state(pair.a.qp, DPV_QPS_RTS));
-	settle(pair.a.device);
-	cr_assert_eq(dpv_poll_cq(pair.a.cq, 1, &wc), 1);
+	expect_status(&pair.a, DPV_WC_LOC_QP_OP_ERR);
+	cr_assert(strstr(dpv_qp_error(pair.a.qp), "max_rd_atomic is 0"));
 }
 
 /* Only the send queue drains, so the peer's requests may be in any condition. */

@@ -107,8 +107,9 @@ Test(regions, an_atomic_on_misaligned_memory_is_refused)
 	struct dpv_mr *mr = dpv_reg_mr_iova(pair.b.pd, pair.b.bytes + 60, 16, 0, ALL_ACCESS);
 
 	cr_assert(mr, "%s", dpv_last_error());
-	cr_assert_neq(remote(DPV_WR_ATOMIC_FETCH_AND_ADD, 0, 8, dpv_mr_rkey(mr)), DPV_WC_SUCCESS);
-	cr_assert_neq(remote(DPV_WR_ATOMIC_WRITE, 0, 8, dpv_mr_rkey(mr)), DPV_WC_SUCCESS);
+	cr_assert_eq(remote(DPV_WR_ATOMIC_FETCH_AND_ADD, 0, 8, dpv_mr_rkey(mr)),
+		     DPV_WC_REM_INV_REQ_ERR);
+	cr_assert_eq(remote(DPV_WR_ATOMIC_WRITE, 0, 8, dpv_mr_rkey(mr)), DPV_WC_REM_INV_REQ_ERR);
 	cr_assert(is_all(pair.b.bytes, 100, 0));
 	assert_ok(dpv_dereg_mr(mr));
 }

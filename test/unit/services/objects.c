@@ -133,12 +133,12 @@ Test(service_objects, a_file_has_one_counted_domain_in_each_device)
 	fclose(other);
 	cr_assert_eq(dpv_open_xrcd(device, copy), xrcd);
 	close(copy);
-	assert_refused(dpv_open_xrcd(device, copy), EBADF, "");
+	assert_refused(dpv_open_xrcd(device, copy), EBADF, "an open file");
 	cr_assert(others[0] != xrcd && others[1] != others[2]);
 	for (size_t i = 0; i < COUNT(others); i++)
 		assert_ok(dpv_close_xrcd(others[i]));
 	assert_ok(dpv_close_xrcd(xrcd));
-	assert_fails(dpv_close_xrcd(xrcd), EBUSY, "");
+	assert_fails(dpv_close_xrcd(xrcd), EBUSY, "still has 1");
 	assert_ok(dpv_destroy_qp(target));
 	assert_fails(dpv_close_device(device), EBUSY, "domain");
 	assert_ok(dpv_close_xrcd(xrcd));
@@ -168,7 +168,7 @@ Test(service_objects, contexts_and_xrc_srqs_count_as_qps)
 		count++;
 	cr_assert(errno == ENOSPC && count == limits.max_qp - 3, "%u: %s", count, dpv_last_error());
 	assert_refused(dpv_create_srq(xrc.b.pd, SRQ(.xrcd = xrc.b.xrcd, .cq = xrc.b.cq)), ENOSPC,
-		       "");
+		       "QPs");
 	while (count--)
 		assert_ok(dpv_destroy_eec(contexts[count]));
 	free(contexts);
@@ -181,16 +181,16 @@ static void destroy_part(struct pair *pair, unsigned int part)
 	struct end *end = part % 2 ? &pair->a : &pair->b;
 
 	if (end->rdd)
-		assert_fails(dpv_dealloc_rdd(end->rdd), EBUSY, "");
+		assert_fails(dpv_dealloc_rdd(end->rdd), EBUSY, "still has");
 	if (end->xrcd)
-		assert_fails(dpv_close_xrcd(end->xrcd), EBUSY, "");
+		assert_fails(dpv_close_xrcd(end->xrcd), EBUSY, "still has");
 	if (part < 2) {
 		destroy_qp(end);
 	} else if (end->eec) {
 		assert_ok(dpv_destroy_eec(end->eec));
 		end->eec = NULL;
 	} else if (end->srq) {
-		assert_fails(dpv_destroy_cq(end->cq), EBUSY, "");
+		assert_fails(dpv_destroy_cq(end->cq), EBUSY, "still serves");
 		assert_ok(dpv_destroy_srq(end->srq));
 		end->srq = NULL;
 	}

@@ -67,7 +67,7 @@ Test(raw, a_protocol_must_be_free_and_none_of_the_devices_own)
 			create(&pair.a, DPV_QPT_RAW_ETHERTYPE, last ? 0xffff : 0x0600)));
 		assert_ok(dpv_destroy_qp(create(&pair.a, DPV_QPT_RAW_IPV6, last ? 255 : 1)));
 	}
-	assert_refused(create(&pair.b, DPV_QPT_RAW_IPV6, NEXT_HEADER), EADDRINUSE, "");
+	assert_refused(create(&pair.b, DPV_QPT_RAW_IPV6, NEXT_HEADER), EADDRINUSE, "next header");
 	destroy_qp(&pair.a);
 	assert_ok(dpv_destroy_qp(create(&pair.b, DPV_QPT_RAW_IPV6, NEXT_HEADER)));
 }
@@ -100,9 +100,9 @@ Test(raw, a_frame_of_any_length_that_fits_arrives_whole)
 	for (uint32_t length = ETHER_HEADER; length < 70; length++)
 		check_operation(&pair.a, &pair.b, DPV_WR_SEND, length);
 	check_operation(&pair.a, &pair.b, DPV_WR_SEND, port.link_mtu + ETHER_HEADER);
-	assert_fails(post(&pair.a, &pair.b, DPV_WR_SEND, 0, ETHER_HEADER - 1), EINVAL, "");
+	assert_fails(post(&pair.a, &pair.b, DPV_WR_SEND, 0, ETHER_HEADER - 1), EINVAL, "header");
 	assert_fails(post(&pair.a, &pair.b, DPV_WR_SEND, 0, port.link_mtu + ETHER_HEADER + 1),
-		     EINVAL, "");
+		     EINVAL, "MTU");
 }
 
 Test(raw, frames_are_chosen_by_mac_and_ethertype_behind_any_vlan_tag)
@@ -187,7 +187,8 @@ Test(raw, an_ipv6_qp_gets_its_header_from_the_handle)
 	pair.a.ah = dpv_create_ah(pair.a.pd, &way);
 	hear_self(port.link_mtu - GRH);
 	cr_assert(!memcmp(header, first_word, sizeof(first_word)) && header[7] == 9);
-	assert_fails(post(&pair.a, &pair.a, DPV_WR_SEND, 0, port.link_mtu - GRH + 1), EINVAL, "");
+	assert_fails(post(&pair.a, &pair.a, DPV_WR_SEND, 0, port.link_mtu - GRH + 1), EINVAL,
+		     "MTU");
 	expect_no_wc(&pair.b);
 
 	assert_ok(dpv_destroy_ah(pair.a.ah));
@@ -268,7 +269,8 @@ Test(raw, a_protocol_belongs_to_one_process_of_the_link_at_a_time)
 	for (uint32_t life = 0; life < 2; life++) {
 		struct remote *remote = remote_start(setup, -1);
 
-		assert_refused(create(&pair.a, DPV_QPT_RAW_ETHERTYPE, 0x9000), EADDRINUSE, "");
+		assert_refused(create(&pair.a, DPV_QPT_RAW_ETHERTYPE, 0x9000), EADDRINUSE,
+			       "Ethertype");
 		for (uint32_t length = 100; length < 102; length++) {
 			remote_receive(remote, 0, ROOM);
 			send_frame(length % 2 ? broadcast : port.mac, theirs, sizeof(theirs),

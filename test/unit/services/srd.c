@@ -52,7 +52,7 @@ Test(srd, bad_requests_are_refused)
 	open_three((struct setup){ 0 });
 	prepare(&work, &pair.a, &pair.b, DPV_WR_RDMA_READ, 0, 1);
 	work.wr.send_flags = DPV_SEND_FENCE;
-	assert_fails(submit(&pair.a, &work), EINVAL, "");
+	assert_fails(submit(&pair.a, &work), EINVAL, "fenced");
 	work.wr.send_flags = 0;
 	work.wr.wr.ud.remote_qpn = DPV_MULTICAST_QPN;
 	assert_fails(submit(&pair.a, &work), EINVAL, "remote_qpn");
@@ -229,7 +229,7 @@ Test(srd, a_handle_is_busy_until_its_last_request_has_ended)
 	by_other.ah = handle_for(pair.a.pd, "127.0.0.1");
 	assert_ok(post(&pair.a, &pair.b, DPV_WR_SEND, 1, 1));
 	check_operation(&by_other, &third, DPV_WR_SEND, 1);
-	assert_fails(dpv_destroy_ah(pair.a.ah), EBUSY, "");
+	assert_fails(dpv_destroy_ah(pair.a.ah), EBUSY, "still names");
 	assert_ok(dpv_destroy_ah(by_other.ah));
 
 	/* What the QP remembers of the peer outlives the handle that led there. */

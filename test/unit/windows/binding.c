@@ -103,8 +103,8 @@ Test(windows, a_refused_post_leaves_the_key_alone)
 Test(windows, type_1_cannot_be_zero_based, .fini = close_window)
 {
 	open_window(DPV_QPT_RC, DPV_MW_TYPE_1);
-	if (post_bind(&pair.b, range(0, 8, WRITE | DPV_ACCESS_ZERO_BASED)) != -EINVAL)
-		expect_status(&pair.b, DPV_WC_MW_BIND_ERR);
+	assert_ok(post_bind(&pair.b, range(0, 8, WRITE | DPV_ACCESS_ZERO_BASED)));
+	expect_status(&pair.b, DPV_WC_MW_BIND_ERR);
 }
 
 Test(windows, type_2_takes_the_callers_tag_and_is_bound_only_while_unbound, .fini = close_window)
@@ -163,23 +163,23 @@ Test(windows, rebinding_frees_the_first_region, .fini = close_window)
 	assert_fails(dpv_dereg_mr(lent), EBUSY, "window");
 }
 
-/* Either the destruction is refused or the bind fails: it never follows a stale pointer. */
-Test(windows, a_waiting_bind_survives_the_loss_of_its_window_or_region)
+/* A bind names both by key, so it has no stale pointer to follow. */
+Test(windows, a_waiting_bind_fails_at_the_loss_of_its_window_or_region)
 {
 	for (int i = 0; i < 4; i++) {
-		int error;
-
 		open_window(DPV_QPT_RC, DPV_MW_TYPE_1 + i / 2);
 		assert_ok(set_state(pair.b.qp, DPV_QPS_SQD));
 		assert_ok(post_bind(&pair.b, range(0, 8, WRITE)));
 		expect_no_wc(&pair.b);
-		error = i % 2 ? dpv_dereg_mr(lent) : dpv_dealloc_mw(mw);
-		if (!error && i % 2)
+		if (i % 2) {
+			assert_ok(dpv_dereg_mr(lent));
 			lent = NULL;
-		else if (!error)
+		} else {
+			assert_ok(dpv_dealloc_mw(mw));
 			mw = NULL;
+		}
 		assert_ok(set_state(pair.b.qp, DPV_QPS_RTS));
-		expect_status(&pair.b, error == -EBUSY ? DPV_WC_SUCCESS : DPV_WC_MW_BIND_ERR);
+		expect_status(&pair.b, DPV_WC_MW_BIND_ERR);
 		close_window();
 	}
 }
