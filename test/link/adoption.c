@@ -73,7 +73,7 @@ Test(adoption, a_memif_port_with_small_buffers_gets_a_small_mtu)
 	start_as_application(1);
 	client = open_port("net_memif1,socket=adopted-%d", getpid());
 	UNTIL(link_is_up(client))
-	tend(client);
+		tend(client);
 	for (int i = 0; i < 2; i++) {
 		server = open_port("net_memif0");
 		cr_assert_eq(server->info.mtu, 2048 - ETHER_LEN);
@@ -98,7 +98,7 @@ Test(adoption, a_tap_whose_signal_has_fired_neither_stalls_nor_stays_deaf, .init
 	kernel = open_port("tap0");
 	cr_assert(send_one(kernel, stranger_mac, 0, MIN_TEST_FRAME));
 	UNTIL(rte_eth_rx_burst(0, 0, &mbuf, 1) || rte_eth_rx_burst(0, 1, &mbuf, 1))
-	tend(kernel);
+		tend(kernel);
 	link_close(kernel);
 
 	tap = open_port("net_tap0");
@@ -111,8 +111,7 @@ Test(adoption, a_tap_whose_signal_has_fired_neither_stalls_nor_stays_deaf, .init
 	cr_assert_eq(rte_eth_dev_start(0), 0);
 	while (rte_eth_rx_burst(0, 0, &mbuf, 1))
 		rte_pktmbuf_free(mbuf);
-	UNTIL(rte_eth_rx_burst(0, 0, &mbuf, 1))
-	{
+	UNTIL(rte_eth_rx_burst(0, 0, &mbuf, 1)) {
 		send_one(kernel, stranger_mac, 0, MIN_TEST_FRAME);
 		tend(kernel);
 	}

@@ -22,7 +22,7 @@ static struct link *open_running(const char *port)
 	struct link *link = open_port("%s", port);
 
 	UNTIL(link_is_up(link))
-	tend(link);
+		tend(link);
 	return link;
 }
 
@@ -54,7 +54,7 @@ Test(af_packet, an_interface_that_reflects_does_not_show_us_our_own_frames)
 	frame_fill(&frame, link->info.mac, stranger_mac, 2, MIN_TEST_FRAME);
 	cr_assert_eq(link_send(link, &frame, 1), 1);
 	UNTIL(receive_one(link, &frame))
-	tend(link);
+		tend(link);
 	cr_assert_eq(frame_number(&frame), 2);
 	link_release(link, &frame, 1);
 	link_close(link);
@@ -69,7 +69,7 @@ Test(af_packet, the_mtu_is_the_interfaces_or_the_slots)
 	transfer(left, right, 100, 64);
 	cr_assert(send_one(left, right->info.mac, 0, 3000));
 	UNTIL(receive_one(right, &frame))
-	tend(right);
+		tend(right);
 	cr_assert_eq(frame.len, 0, "a frame that was cut looks whole");
 	link_release(right, &frame, 1);
 	link_close(right);
@@ -107,7 +107,7 @@ Test(af_packet, the_link_follows_the_interface_and_never_blocks)
 	cr_assert_leq(taken, 512);
 	shell("ip link set left up");
 	UNTIL(link_is_up(link) && send_one(link, stranger_mac, 0, FRAME_ROOM))
-	tend(link);
+		tend(link);
 	shell("ip link del left");
 	cr_assert_not(link_is_up(link));
 	link_close(link);
@@ -165,7 +165,7 @@ Test(af_packet, frames_that_find_the_ring_full_are_counted)
 
 	for (uint32_t i = 0; i < FRAMES; i++)
 		UNTIL(send_one(left, right->info.mac, i, MIN_TEST_FRAME))
-	tend(left);
+			tend(left);
 	for (; receive_one(right, &frame); received++)
 		link_release(right, &frame, 1);
 	link_count(right, &counted);

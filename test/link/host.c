@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* The host link's innermost part: buffers on the heap, with no peer to send them to. */
 #include <string.h>
 
 #include "drivers.h"

@@ -63,7 +63,7 @@ static void expect_traffic(struct link *link)
 	unsigned int received = 0;
 
 	UNTIL(received > 1000)
-	received += burst(link);
+		received += burst(link);
 }
 
 static void outlive_peers(const char *our_role, const char *their_role, const char *more)
@@ -78,7 +78,7 @@ static void outlive_peers(const char *our_role, const char *their_role, const ch
 		expect_traffic(link);
 		kill(peer, number);
 		UNTIL(!link_is_up(link))
-		burst(link);
+			burst(link);
 		end_peer(peer, number);
 	}
 	link_close(link);
@@ -125,10 +125,10 @@ Test(memif, a_peer_is_noticed_with_nobody_polling)
 	pid_t peer = start_peer("client", "");
 
 	UNTIL(link_is_up(link))
-	usleep(1000);
+		usleep(1000);
 	end_peer(peer, SIGKILL);
 	UNTIL(!link_is_up(link))
-	usleep(1000);
+		usleep(1000);
 	link_close(link);
 }
 
@@ -245,8 +245,7 @@ Test(memif, a_child_inherits_no_socket_or_ring)
 	struct link *server = open_end("server", ""), *client = open_end("client", "");
 
 	transfer(client, server, 1, 1);
-	UNTIL(fds_find(would_keep_link_alive, socket_name) < 0)
-	{
+	UNTIL(fds_find(would_keep_link_alive, socket_name) < 0) {
 		tend(server);
 		tend(client);
 	}
@@ -271,15 +270,15 @@ Test(memif, no_burst_starts_while_the_interrupt_thread_is_at_work)
 
 	transfer(client, server, 1, 1);
 	UNTIL(send_one(client, server->info.mac, 0, MIN_TEST_FRAME))
-	tend(client);
+		tend(client);
 	cr_assert_eq(rte_eal_alarm_set(1, linger, NULL), 0);
 	UNTIL(alarm_runs)
-	usleep(1000);
+		usleep(1000);
 	cr_assert_not(receive_one(server, &frame));
 	cr_assert_not(send_one(client, server->info.mac, 1, MIN_TEST_FRAME));
 	alarm_may_end = true;
 	UNTIL(receive_one(server, &frame))
-	tend(server);
+		tend(server);
 	link_release(server, &frame, 1);
 	link_close(client);
 	link_close(server);
@@ -293,15 +292,15 @@ Test(memif, the_interrupt_thread_waits_for_a_burst_in_flight)
 	alarm_may_end = true;
 	cr_assert_eq(gate_join(&pass, 0), 0);
 	UNTIL(gate_enter(&pass))
-	usleep(100);
+		usleep(100);
 	cr_assert_eq(rte_eal_alarm_set(1, linger, NULL), 0);
 	UNTIL(!pass.open)
-	usleep(1000);
+		usleep(1000);
 	usleep(50000);
 	cr_assert_not(alarm_runs);
 	gate_leave(&pass);
 	UNTIL(alarm_runs)
-	usleep(1000);
+		usleep(1000);
 	gate_quit(&pass);
 	link_close(link);
 }

@@ -23,7 +23,7 @@ static void send_long(struct link *from, struct rte_mempool *pool, uint32_t len)
 
 	frame_fill(&frame, stranger_mac, from->info.mac, 0, len);
 	UNTIL(link_send(from, &frame, 1))
-	tend(from);
+		tend(from);
 }
 
 static uint32_t next_length(struct link *link)
@@ -31,7 +31,7 @@ static uint32_t next_length(struct link *link)
 	struct frame frame;
 
 	UNTIL(link_receive(link, &frame, 1))
-	tend(link);
+		tend(link);
 	link_release(link, &frame, 1);
 	return frame.len;
 }
@@ -97,14 +97,14 @@ Test(memif_limits, frames_wait_in_the_ring_while_the_pool_is_empty)
 	transfer(client, server, 10, 1);
 	count = hoard(server, held);
 	UNTIL(sent == 100)
-	sent += send_one(client, server->info.mac, sent, FRAME_ROOM);
+		sent += send_one(client, server->info.mac, sent, FRAME_ROOM);
 	cr_assert_not(send_one(server, client->info.mac, 0, MIN_TEST_FRAME));
 	cr_assert_not(receive_one(server, &frame));
 	/* One buffer is enough to carry on. */
 	link_release(server, &held[--count], 1);
 	for (unsigned int i = 0; i < sent; i++) {
 		UNTIL(receive_one(server, &frame))
-		tend(server);
+			tend(server);
 		cr_assert(frame.len == FRAME_ROOM && !frame_wrong_bits(&frame, i), "frame %u", i);
 		link_release(server, &frame, 1);
 	}

@@ -149,8 +149,7 @@ void transfer(struct link *from, struct link *to, uint32_t count, uint32_t windo
 	uint32_t mtu = RTE_MIN(from->info.mtu, to->info.mtu), sent = 0, received = 0;
 	struct frame frame;
 
-	UNTIL(received == count)
-	{
+	UNTIL(received == count) {
 		while (sent < count && sent - received < window &&
 		       send_one(from, to->info.mac, sent, mixed_length(sent, mtu)))
 			sent++;

@@ -51,8 +51,7 @@ Test(tap, frames_raise_no_signal_and_no_handler_is_left)
 	for (int number = SIGRTMIN; number <= SIGRTMAX; number++)
 		cr_assert_eq(signal(number, SIG_DFL), SIG_DFL);
 	pthread_create(&thread, NULL, keep_sending, kernel);
-	UNTIL(received >= 200)
-	{
+	UNTIL(received >= 200) {
 		cr_assert_eq(usleep(2000), 0);
 		for (; receive_one(tap, &frame); received++)
 			link_release(tap, &frame, 1);
@@ -78,12 +77,12 @@ Test(tap, the_link_follows_the_interface)
 	struct link *tap = open_port("net_tap0,iface=tap0");
 
 	UNTIL(link_is_up(tap))
-	tend(tap);
+		tend(tap);
 	shell("ip link set tap0 down");
 	cr_assert(!link_is_up(tap) && !send_one(tap, stranger_mac, 0, MIN_TEST_FRAME));
 	shell("ip link set tap0 up");
 	UNTIL(link_is_up(tap) && send_one(tap, stranger_mac, 0, MIN_TEST_FRAME))
-	tend(tap);
+		tend(tap);
 	link_close(tap);
 }
 
@@ -100,7 +99,7 @@ Test(tap, reopening_leaks_no_descriptor_and_a_child_gets_no_queue)
 		link_close(tap);
 	}
 	UNTIL(open_descriptors() <= descriptors)
-	usleep(1000);
+		usleep(1000);
 }
 
 Test(tap, what_cannot_work_is_explained)
@@ -108,7 +107,7 @@ Test(tap, what_cannot_work_is_explained)
 	struct link *tap = open_port("net_tap0,iface=tap0");
 
 	UNTIL(link_is_up(tap))
-	tend(tap);
+		tend(tap);
 	expect_refusal("net_tap1,iface=tap0", NULL, EBUSY, "tap0 is in use");
 	expect_refusal("net_tap1,mtu=4200", NULL, EINVAL, "limit is 1500");
 	expect_refusal("net_tap1,iface=a-name-that-is-too-long", NULL, EINVAL, "15 characters");

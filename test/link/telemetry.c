@@ -51,7 +51,7 @@ static pid_t start_server(const char *name)
 	snprintf(port, sizeof(port), "net_memif0,socket=%s-%d", name, getpid());
 	pid = spawn_peer(port);
 	UNTIL(answers(pid))
-	usleep(10000);
+		usleep(10000);
 	return pid;
 }
 

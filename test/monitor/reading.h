@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Reading what a QP says of itself, and a QP that gets no answer. */
 #ifndef TEST_MONITOR_READING_H
 #define TEST_MONITOR_READING_H
 

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "attach.h"
-#include "dice.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "dice.h"
 #include "trace.h"
 #include "verbs/device.h"
 

@@ -8,7 +8,7 @@
  *   model, verdict, board    what the application was promised
  *   observer, *_rules        what the wire must look like
  *   packet, signalling       the form of each frame
- *   walk/                    a second driver: all services, under random control calls
+ *   walk/                    a second driver: RC, UC and UD, under random control calls
  *   services/                a third: RD, XRC, SRD and raw datagrams, each with its guarantee
  *   seed, dice, trace, tally chance, time and failure, and what the runs have covered
  */

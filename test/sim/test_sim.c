@@ -181,7 +181,7 @@ Test(sim, seeds_that_once_failed_pass)
 	sim_run(10469, TRACE_OFF);
 }
 
-Test(sim, every_service_survives_a_walk_of_control_calls)
+Test(sim, rc_uc_and_ud_survive_a_walk_of_control_calls)
 {
 	for (uint64_t seed = 1; seed <= WALK_SEEDS; seed++)
 		walk_run(seed, TRACE_OFF);

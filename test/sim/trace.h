@@ -19,7 +19,7 @@ void trace_begin(const char *options, uint64_t seed, enum trace_mode mode);
 /* Returns the hash of the events, which means nothing under TRACE_OFF. */
 uint64_t trace_end(void);
 
-/* Record an event. Keys and addresses differ between replays, so they must stay out of it. */
+/* Record an event. Memory addresses differ between replays, so they must stay out of it. */
 __attribute__((format(printf, 1, 2))) void trace(const char *format, ...);
 
 /* When the latest event was. */
