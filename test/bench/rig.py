@@ -22,7 +22,8 @@ def output_of(command: list[str], **variables: str) -> str:
     env = {name: value for name, value in os.environ.items() if not name.startswith("DPV_")}
     done = subprocess.run(command, env=env | variables, stdout=subprocess.PIPE, text=True)
     if done.returncode:
-        raise BenchError(f"{' '.join(command)} ended with status {done.returncode}")
+        raise BenchError(f"{' '.join(command)} ended with status {done.returncode}\n"
+                         f"{done.stdout}".rstrip())
     return done.stdout
 
 

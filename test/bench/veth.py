@@ -93,4 +93,8 @@ def veth_pair(rig: Rig) -> Iterator[Veth]:
         for pid, ip in zip((first, second), KERNEL_IPS):
             output_of([*enter(pid), "sh", "-ec", f"ip addr add {ip}/24 dev eth0; "
                        "ip link set lo up; ip link set eth0 up"])
+        # Linux may take a second to call a link running, and until then UCX refuses it.
+        for pid in first, second:
+            output_of([*enter(pid), "timeout", str(PATIENCE), "sh", "-c",
+                       "until ip link show eth0 | grep -q 'state UP'; do sleep 0.01; done"])
         yield Veth(rig, [first, second])
