@@ -89,7 +89,9 @@ static struct phrase flag_hint(const char *word, const struct option *long_flags
 	return name_hint(flag_name(word), "--", names);
 }
 
-int next_flag(int argc, char **argv, const char *short_flags, const struct option *long_flags)
+/* getopt_long(), but a mistake is explained with fail_usage(), and gives '?'. */
+static int next_flag(int argc, char **argv, const char *short_flags,
+		     const struct option *long_flags)
 {
 	const char *word = next_word(argc, argv);
 	int flag = getopt_long(argc, argv, short_flags, long_flags, NULL);
@@ -107,12 +109,15 @@ int next_flag(int argc, char **argv, const char *short_flags, const struct optio
 	else if (flag == '?' && optopt > ' ' && optopt <= '~')
 		failure_set(EXIT_USAGE, "unknown flag '-%c'%s", optopt,
 			    flag_hint(word, long_flags).text);
+	else if (flag == '?')
+		failure_set(EXIT_USAGE, "unknown flag '%.80s'", word);
 	else
 		return flag;
 	return '?';
 }
 
-int common_flag(struct common_flags *flags, int flag, char **argv)
+static int take_flag(const struct syntax *syntax, struct common_flags *flags, void *context,
+		     int flag)
 {
 	const char **setting = text_setting(&flags->device, flag);
 
@@ -129,8 +134,36 @@ int common_flag(struct common_flags *flags, int flag, char **argv)
 	else if (flag == 'V')
 		flags->version = true;
 	else
-		return fail_usage(flag == ':' ? "%s needs a value" : "unknown flag '%s'",
-				  argv[optind - 1]);
+		return syntax->take_flag(context, flag);
+	return 0;
+}
+
+int read_flags(const struct syntax *syntax, struct common_flags *common, void *context, int argc,
+	       char **argv)
+{
+	const char *short_flags = syntax->short_flags ? syntax->short_flags : COMMON_SHORT_FLAGS;
+	int flag;
+
+	while ((flag = next_flag(argc, argv, short_flags, syntax->long_flags)) != -1)
+		if (flag == '?' || take_flag(syntax, common, context, flag))
+			return -1;
+	return 0;
+}
+
+int run_subcommand(const struct subcommand *command, struct common_flags *common, void *context,
+		   int argc, char **argv)
+{
+	if (read_flags(&command->syntax, common, context, argc, argv))
+		return -1;
+	if (common->help) {
+		puts(command->help);
+		if (!command->opens_no_device)
+			print_common_help();
+	} else if (common->version) {
+		print_version();
+	} else {
+		return command->run(context, argc - optind, argv + optind);
+	}
 	return 0;
 }
 

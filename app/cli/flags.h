@@ -52,14 +52,29 @@ struct common_flags {
 	bool version;
 };
 
-/*
- * getopt_long(), but a long flag must be spelled out, since a prefix that is unique today would be
- * ambiguous once a flag is added. A mistake is explained with fail_usage(), and gives '?'.
- */
-int next_flag(int argc, char **argv, const char *short_flags, const struct option *long_flags);
+/* A subcommand's flags. A long one must be spelled out, so that adding another breaks no script. */
+struct syntax {
+	const char *short_flags; /* NULL for COMMON_SHORT_FLAGS alone. */
+	const struct option *long_flags;
+	/* Take one that is not common, with its value in optarg. Returns 0 or fail(). */
+	int (*take_flag)(void *context, int flag);
+};
 
-/* Take a result of next_flag() that the subcommand does not know, its errors included. */
-int common_flag(struct common_flags *flags, int flag, char **argv);
+/* Read all the flags, and leave optind at the first other word. Returns 0 or fail(). */
+int read_flags(const struct syntax *syntax, struct common_flags *common, void *context, int argc,
+	       char **argv);
+
+struct subcommand {
+	struct syntax syntax;
+	const char *help;
+	bool opens_no_device; /* So print_common_help() does not follow its help. */
+	/* words are what is not a flag, and end with NULL. Returns 0 or fail(). */
+	int (*run)(void *context, int count, char **words);
+};
+
+/* Read the flags, and then answer --help or --version, or else run it. */
+int run_subcommand(const struct subcommand *command, struct common_flags *common, void *context,
+		   int argc, char **argv);
 
 /* Fill in what no flag has set from the DPV_ variables, for commands that must see the result. */
 int device_config_from_environment(struct dpv_device_config *config);

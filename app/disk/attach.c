@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* dpv disk attach. The work is the plugin's: this process owns the socket, and talks to the user.
- */
+/* dpv disk attach. The plugin does the work: we own the socket, and talk to the user. */
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
@@ -25,21 +24,18 @@ struct attach_flags {
 	const char *socket;
 };
 
-static void print_help(void)
-{
-	puts("usage: dpv disk attach ADDRESS --nbd SOCKET [FLAGS]\n\n"
-	     "Offer the units of the controller at ADDRESS (port 7480 by default) to NBD clients,\n"
-	     "through nbdkit. Each is an export named by its number. It runs until SIGINT or "
-	     "SIGTERM.\n\n"
-	     "Host:\n"
-	     "      --nbd SOCKET        the Unix socket to make: nbd+unix:///?socket=SOCKET\n"
-	     "      --lun N             the unit of the default export (default: 0)\n"
-	     "      --read-only         refuse every write\n"
-	     "      --timeout SECONDS   how long requests wait for a lost controller (default: "
-	     "60)\n"
-	     "      --depth N           requests outstanding, up to 128 (default: 32)");
-	print_common_help();
-}
+static const char help[] =
+	"usage: dpv disk attach ADDRESS --nbd SOCKET [FLAGS]\n\n"
+	"Offer the units of the controller at ADDRESS (port 7480 by default) to NBD clients,\n"
+	"through nbdkit. Each is an export named by its number. It runs until SIGINT or "
+	"SIGTERM.\n\n"
+	"Host:\n"
+	"      --nbd SOCKET        the Unix socket to make: nbd+unix:///?socket=SOCKET\n"
+	"      --lun N             the unit of the default export (default: 0)\n"
+	"      --read-only         refuse every write\n"
+	"      --timeout SECONDS   how long requests wait for a lost controller (default: "
+	"60)\n"
+	"      --depth N           requests outstanding, up to 128 (default: 32)";
 
 static int take_timeout(uint64_t *timeout_ms)
 {
@@ -54,8 +50,10 @@ static int take_timeout(uint64_t *timeout_ms)
 	return 0;
 }
 
-static int take_flag(struct attach_flags *flags, int flag, char **argv)
+static int take_flag(void *context, int flag)
 {
+	struct attach_flags *flags = context;
+
 	switch (flag) {
 	case FLAG_NBD:
 		flags->socket = optarg;
@@ -70,7 +68,7 @@ static int take_flag(struct attach_flags *flags, int flag, char **argv)
 	case FLAG_DEPTH:
 		return parse_count("--depth", optarg, 1, DPV_DISK_MAX_DEPTH, &flags->nbdkit.depth);
 	default:
-		return common_flag(&flags->common, flag, argv);
+		abort();
 	}
 }
 
@@ -186,8 +184,9 @@ static int run(const struct attach_flags *flags)
 	return failed || nbdkit_reap(&nbdkit) || failure_status() ? -1 : 0;
 }
 
-static int attach(struct attach_flags *flags, int count, char **words)
+static int attach(void *context, int count, char **words)
 {
+	struct attach_flags *flags = context;
 	struct dpv_cm_addr controller;
 
 	if (!count)
@@ -213,19 +212,14 @@ int disk_attach_command(int argc, char **argv)
 		{ "depth", required_argument, NULL, FLAG_DEPTH },
 		{ 0 },
 	};
+	static const struct subcommand command = {
+		.syntax = { .long_flags = long_flags, .take_flag = take_flag },
+		.help = help,
+		.run = attach,
+	};
 	struct attach_flags flags = {
 		.nbdkit = { .device = &flags.common.device, .depth = 32, .timeout_ms = 60000 },
 	};
-	int flag;
 
-	while ((flag = next_flag(argc, argv, COMMON_SHORT_FLAGS, long_flags)) != -1)
-		if (take_flag(&flags, flag, argv))
-			return -1;
-	if (flags.common.help)
-		print_help();
-	else if (flags.common.version)
-		print_version();
-	else
-		return attach(&flags, argc - optind, argv + optind);
-	return 0;
+	return run_subcommand(&command, &flags.common, &flags, argc, argv);
 }

@@ -24,20 +24,17 @@ struct serve_flags {
 
 static const char *const io_names[] = { "uring", "threads", NULL };
 
-static void print_help(void)
-{
-	puts("usage: dpv disk serve FILE... [FLAGS]\n\n"
-	     "Export raw images or block devices as units 0, 1 and so on. It runs until SIGINT or\n"
-	     "SIGTERM, and then syncs the files and reports its counts.\n\n"
-	     "Controller:\n"
-	     "      --listen ADDRESS    such as 192.0.2.1:7480 or :0 (default: any, port 7480)\n"
-	     "      --read-only         refuse every write\n"
-	     "      --allow CIDR        serve only this subnet; may be repeated (default: anyone)\n"
-	     "      --piece SIZE        of each RDMA operation, from 4K to 1M (default: 64K)\n"
-	     "      --io ENGINE         uring or threads (default: uring, unless it is forbidden)\n"
-	     "      --max-hosts N       up to 256 (default: 64)");
-	print_common_help();
-}
+static const char help[] =
+	"usage: dpv disk serve FILE... [FLAGS]\n\n"
+	"Export raw images or block devices as units 0, 1 and so on. It runs until SIGINT or\n"
+	"SIGTERM, and then syncs the files and reports its counts.\n\n"
+	"Controller:\n"
+	"      --listen ADDRESS    such as 192.0.2.1:7480 or :0 (default: any, port 7480)\n"
+	"      --read-only         refuse every write\n"
+	"      --allow CIDR        serve only this subnet; may be repeated (default: anyone)\n"
+	"      --piece SIZE        of each RDMA operation, from 4K to 1M (default: 64K)\n"
+	"      --io ENGINE         uring or threads (default: uring, unless it is forbidden)\n"
+	"      --max-hosts N       up to 256 (default: 64)";
 
 static int take_piece(struct dpv_disk_controller_attr *attr)
 {
@@ -62,8 +59,10 @@ static int take_io(struct dpv_disk_controller_attr *attr)
 	return 0;
 }
 
-static int take_flag(struct serve_flags *flags, int flag, char **argv)
+static int take_flag(void *context, int flag)
 {
+	struct serve_flags *flags = context;
+
 	switch (flag) {
 	case FLAG_LISTEN:
 		return service_parse_address(optarg, DPV_DISK_PORT, &flags->attr.address);
@@ -79,7 +78,7 @@ static int take_flag(struct serve_flags *flags, int flag, char **argv)
 	case FLAG_HOSTS:
 		return parse_positive("--max-hosts", optarg, MAX_HOSTS, &flags->attr.max_hosts);
 	default:
-		return common_flag(&flags->common, flag, argv);
+		abort();
 	}
 }
 
@@ -154,8 +153,9 @@ static int serve_on(struct dpv_device *device, const struct serve_flags *flags)
 	return dpv_disk_controller_close(controller) ? fail("%s", dpv_last_error()) : failed;
 }
 
-static int serve(struct serve_flags *flags, int count, char **files)
+static int serve(void *context, int count, char **files)
 {
+	struct serve_flags *flags = context;
 	struct dpv_device *device;
 	int failed;
 
@@ -183,19 +183,14 @@ int disk_serve_command(int argc, char **argv)
 		{ "max-hosts", required_argument, NULL, FLAG_HOSTS },
 		{ 0 },
 	};
+	static const struct subcommand command = {
+		.syntax = { .long_flags = long_flags, .take_flag = take_flag },
+		.help = help,
+		.run = serve,
+	};
 	struct serve_flags flags = {
 		.attr = { .address.port = DPV_DISK_PORT, .notice = service_print_notice },
 	};
-	int flag;
 
-	while ((flag = next_flag(argc, argv, COMMON_SHORT_FLAGS, long_flags)) != -1)
-		if (take_flag(&flags, flag, argv))
-			return -1;
-	if (flags.common.help)
-		print_help();
-	else if (flags.common.version)
-		print_version();
-	else
-		return serve(&flags, argc - optind, argv + optind);
-	return 0;
+	return run_subcommand(&command, &flags.common, &flags, argc, argv);
 }

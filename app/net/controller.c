@@ -27,20 +27,17 @@ struct controller_flags {
 	struct allowed allowed;
 };
 
-static void print_help(void)
-{
-	puts("usage: dpv net controller [--uplink PORT] [FLAGS]\n\n"
-	     "Switch Ethernet frames among hosts, and an uplink if there is one. It runs until\n"
-	     "SIGINT or SIGTERM.\n\n"
-	     "Controller:\n"
-	     "      --uplink PORT       a PCI address, a vdev or a kernel interface, not --port's\n"
-	     "      --uplink-cpu CPU    poll the uplink without pause, on this CPU\n"
-	     "      --listen ADDRESS    such as 192.0.2.1 or :7000 (default: all, port 7481)\n"
-	     "      --allow CIDR        serve only this subnet; may be repeated (default: anyone)\n"
-	     "      --mtu N             the hosts' MTU, from 576 to 9000 (default: 1500)\n"
-	     "      --max-hosts N       up to 256 (default: 64)");
-	print_common_help();
-}
+static const char help[] =
+	"usage: dpv net controller [--uplink PORT] [FLAGS]\n\n"
+	"Switch Ethernet frames among hosts, and an uplink if there is one. It runs until\n"
+	"SIGINT or SIGTERM.\n\n"
+	"Controller:\n"
+	"      --uplink PORT       a PCI address, a vdev or a kernel interface, not --port's\n"
+	"      --uplink-cpu CPU    poll the uplink without pause, on this CPU\n"
+	"      --listen ADDRESS    such as 192.0.2.1 or :7000 (default: all, port 7481)\n"
+	"      --allow CIDR        serve only this subnet; may be repeated (default: anyone)\n"
+	"      --mtu N             the hosts' MTU, from 576 to 9000 (default: 1500)\n"
+	"      --max-hosts N       up to 256 (default: 64)";
 
 static int take_mtu(uint32_t *mtu)
 {
@@ -55,8 +52,10 @@ static int take_mtu(uint32_t *mtu)
 	return 0;
 }
 
-static int take_flag(struct controller_flags *flags, int flag, char **argv)
+static int take_flag(void *context, int flag)
 {
+	struct controller_flags *flags = context;
+
 	switch (flag) {
 	case FLAG_UPLINK:
 		flags->uplink.port = optarg;
@@ -75,7 +74,7 @@ static int take_flag(struct controller_flags *flags, int flag, char **argv)
 		return parse_positive("--max-hosts", optarg, DPV_NET_MAX_HOSTS,
 				      &flags->attr.max_hosts);
 	default:
-		return common_flag(&flags->common, flag, argv);
+		abort();
 	}
 }
 
@@ -162,11 +161,14 @@ static int serve_with_uplink(struct dpv_device *device, struct controller_flags 
 	return dpv_close_device(flags->attr.uplink) ? fail_verb("close the uplink") : failed;
 }
 
-static int run(struct controller_flags *flags)
+static int run(void *context, int count, char **words)
 {
+	struct controller_flags *flags = context;
 	struct dpv_device *device;
 	int failed;
 
+	if (count)
+		return fail_usage("unexpected '%s': name an uplink with --uplink", *words);
 	if (flags->uplink.cpus && !flags->uplink.port)
 		return fail_usage("--uplink-cpu needs --uplink");
 	interrupt_catch();
@@ -189,23 +191,16 @@ int net_controller_command(int argc, char **argv)
 		{ "max-hosts", required_argument, NULL, FLAG_MAX_HOSTS },
 		{ 0 },
 	};
+	static const struct subcommand command = {
+		.syntax = { .long_flags = long_flags, .take_flag = take_flag },
+		.help = help,
+		.run = run,
+	};
 	/* A dedicated worker of the uplink's would pick the same CPU as the main device's. */
 	struct controller_flags flags = {
 		.uplink = { .flags = DPV_DEVICE_PROMISCUOUS, .progress = DPV_PROGRESS_AUTO },
 		.attr = { .address.port = DPV_NET_PORT, .notice = service_print_notice },
 	};
-	int flag;
 
-	while ((flag = next_flag(argc, argv, COMMON_SHORT_FLAGS, long_flags)) != -1)
-		if (take_flag(&flags, flag, argv))
-			return -1;
-	if (flags.common.help)
-		print_help();
-	else if (flags.common.version)
-		print_version();
-	else if (optind < argc)
-		return fail_usage("unexpected '%s': name an uplink with --uplink", argv[optind]);
-	else
-		return run(&flags);
-	return 0;
+	return run_subcommand(&command, &flags.common, &flags, argc, argv);
 }

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* dpv net host. */
 #include <netinet/ether.h>
-#include <stdio.h>
 #include <string.h>
 
 #include <dpvtext/word.h>
@@ -21,18 +20,15 @@ struct host {
 	struct attachment attachments[MAX_TAPS];
 };
 
-static void print_help(void)
-{
-	puts("usage: dpv net host ADDRESS --tap NAME [ADDRESS --tap NAME]... [FLAGS]\n\n"
-	     "Give the kernel an Ethernet interface for each controller. An ADDRESS is such as\n"
-	     "192.0.2.1 or [2001:db8::1]:7481. While a controller is away its interface has no\n"
-	     "carrier. It runs until SIGINT or SIGTERM.\n\n"
-	     "Host:\n"
-	     "      --tap NAME          the interface, which is made unless it is an idle tap\n"
-	     "      --mac MAC           its MAC, once for each tap (default: the kernel's choice)\n"
-	     "      --retry             keep trying if a controller cannot be attached at first");
-	print_common_help();
-}
+static const char help[] =
+	"usage: dpv net host ADDRESS --tap NAME [ADDRESS --tap NAME]... [FLAGS]\n\n"
+	"Give the kernel an Ethernet interface for each controller. An ADDRESS is such as\n"
+	"192.0.2.1 or [2001:db8::1]:7481. While a controller is away its interface has no\n"
+	"carrier. It runs until SIGINT or SIGTERM.\n\n"
+	"Host:\n"
+	"      --tap NAME          the interface, which is made unless it is an idle tap\n"
+	"      --mac MAC           its MAC, once for each tap (default: the kernel's choice)\n"
+	"      --retry             keep trying if a controller cannot be attached at first";
 
 /* The kernel's rule, but for '%', which it would replace with a number. */
 static bool is_interface_name(const char *name)
@@ -69,14 +65,14 @@ static int take_mac(struct host *host, const char *text)
 	return 0;
 }
 
-static int take_flag(struct host *host, int flag, char **argv)
+static int take_flag(void *context, int flag)
 {
+	struct host *host = context;
+
 	if (flag == FLAG_TAP)
 		return take_tap(host, trim_in_place(optarg));
 	if (flag == FLAG_MAC)
 		return take_mac(host, trim_in_place(optarg));
-	if (flag != FLAG_RETRY)
-		return common_flag(&host->common, flag, argv);
 	host->retries = true;
 	return 0;
 }
@@ -124,11 +120,14 @@ static int serve(struct host *host, struct dpv_device *device)
 	return failed;
 }
 
-static int run(struct host *host)
+static int run(void *context, int count, char **words)
 {
+	struct host *host = context;
 	struct dpv_device *device;
 	int failed;
 
+	if (take_addresses(host, count, words))
+		return -1;
 	interrupt_catch();
 	device = open_threaded_device(&host->common.device);
 	if (!device)
@@ -146,17 +145,12 @@ int net_host_command(int argc, char **argv)
 		{ "retry", no_argument, NULL, FLAG_RETRY },
 		{ 0 },
 	};
+	static const struct subcommand command = {
+		.syntax = { .long_flags = long_flags, .take_flag = take_flag },
+		.help = help,
+		.run = run,
+	};
 	struct host host = { 0 };
-	int flag;
 
-	while ((flag = next_flag(argc, argv, COMMON_SHORT_FLAGS, long_flags)) != -1)
-		if (take_flag(&host, flag, argv))
-			return -1;
-	if (host.common.help)
-		print_help();
-	else if (host.common.version)
-		print_version();
-	else
-		return take_addresses(&host, argc - optind, argv + optind) ? -1 : run(&host);
-	return 0;
+	return run_subcommand(&command, &host.common, &host, argc, argv);
 }

@@ -115,8 +115,9 @@ static int parse_mtu(const char *text, uint32_t *mtu)
 	return fail_usage("-m takes 256, 512, 1024, 2048 or 4096, not '%s'", text);
 }
 
-static int take_flag(struct options *options, int flag, char **argv)
+static int take_flag(void *context, int flag)
 {
+	struct options *options = context;
 	struct test *test = &options->test;
 
 	switch (flag) {
@@ -160,7 +161,7 @@ static int take_flag(struct options *options, int flag, char **argv)
 		options->address_text = optarg;
 		return 0;
 	default:
-		return common_flag(&options->common, flag, argv);
+		abort();
 	}
 }
 
@@ -272,12 +273,11 @@ static int choose_link(struct options *options)
 
 int options_parse(struct options *options, enum test_kind kind, int argc, char **argv)
 {
-	int flag;
+	static const struct syntax syntax = { short_flags, long_flags, take_flag };
 
 	*options = (struct options){ .test = { .kind = kind, .qps = 1 } };
-	while ((flag = next_flag(argc, argv, short_flags, long_flags)) != -1)
-		if (take_flag(options, flag, argv))
-			return -1;
+	if (read_flags(&syntax, &options->common, options, argc, argv))
+		return -1;
 	if (options->common.help || options->common.version)
 		return 0;
 	if (optind < argc && !options->address_text)

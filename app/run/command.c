@@ -17,16 +17,27 @@ enum { FLAG_COUNTERS = FLAG_FIRST_FREE };
 /* As a shell says it. */
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 
-static void print_help(void)
+struct run_flags {
+	struct common_flags common;
+	const char *counters;
+};
+
+static const char help[] =
+	"usage: dpv run [FLAGS] -- PROGRAM [ARGUMENT...]\n\n"
+	"Run a libibverbs or librdmacm program, and its children, on the device dpv0. The "
+	"exit\n"
+	"status is the program's, or 126 or 127 if it cannot be run.\n\n"
+	"Run:\n"
+	"      --counters FILE     each process adds its counters as it exits, as a JSON "
+	"line";
+
+static int take_flag(void *context, int flag)
 {
-	puts("usage: dpv run [FLAGS] -- PROGRAM [ARGUMENT...]\n\n"
-	     "Run a libibverbs or librdmacm program, and its children, on the device dpv0. The "
-	     "exit\n"
-	     "status is the program's, or 126 or 127 if it cannot be run.\n\n"
-	     "Run:\n"
-	     "      --counters FILE     each process adds its counters as it exits, as a JSON "
-	     "line");
-	print_common_help();
+	struct run_flags *flags = context;
+
+	if (flag == FLAG_COUNTERS)
+		flags->counters = optarg;
+	return 0;
 }
 
 /* Put a word at the front of a variable's list. */
@@ -90,23 +101,25 @@ static int export_counters(const char *path)
 	return export_path("DPV_COUNTERS", path);
 }
 
-static int run(struct common_flags *flags, const char *counters, char **words)
+static int run(void *context, int count, char **words)
 {
-	struct dpv_device_config settled = flags->device;
+	const struct run_flags *flags = context;
+	const struct dpv_device_config *device = &flags->common.device;
+	struct dpv_device_config settled = *device;
 
-	if (!*words)
+	if (!count)
 		return fail_usage("name a program to run");
-	if (flags->json)
+	if (flags->common.json)
 		return fail_usage("the output is the program's own, so there is no --json");
 	if (device_config_from_environment(&settled))
 		return -1;
 	if (settled.progress == DPV_PROGRESS_CALLER)
 		return fail_usage("a verbs program may wait without calling us, so it needs the "
 				  "progress mode auto or dedicated");
-	if (export_device(&flags->device))
+	if (export_device(device))
 		return fail_errno("extend the environment");
-	if ((flags->device.capture && export_path("DPV_CAPTURE", flags->device.capture)) ||
-	    (counters && export_counters(counters)) || preload())
+	if ((device->capture && export_path("DPV_CAPTURE", device->capture)) ||
+	    (flags->counters && export_counters(flags->counters)) || preload())
 		return -1;
 	execvp(*words, words);
 	failure_set(errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN, "cannot run '%s': %m",
@@ -121,22 +134,15 @@ int run_command(int argc, char **argv)
 		{ "counters", required_argument, NULL, FLAG_COUNTERS },
 		{ 0 },
 	};
-	struct common_flags flags = { 0 };
-	const char *counters = NULL;
-	int flag;
-
 	/* The plus stops at the program's name, so that its flags stay its own. */
-	while ((flag = next_flag(argc, argv, "+" COMMON_SHORT_FLAGS, long_flags)) != -1) {
-		if (flag == FLAG_COUNTERS)
-			counters = optarg;
-		else if (common_flag(&flags, flag, argv))
-			return -1;
-	}
-	if (flags.help)
-		print_help();
-	else if (flags.version)
-		print_version();
-	else
-		return run(&flags, counters, argv + optind);
-	return 0;
+	static const struct subcommand command = {
+		.syntax = { .short_flags = "+" COMMON_SHORT_FLAGS,
+			    .long_flags = long_flags,
+			    .take_flag = take_flag },
+		.help = help,
+		.run = run,
+	};
+	struct run_flags flags = { 0 };
+
+	return run_subcommand(&command, &flags.common, &flags, argc, argv);
 }

@@ -23,16 +23,13 @@ struct share_flags {
 	char link[256];
 };
 
-static void print_help(void)
-{
-	puts("usage: dpv share --port PORT --ip LIST [FLAGS]\n\n"
-	     "Give the processes on the host link one port and its addresses, by which they reach\n"
-	     "other hosts. It runs until SIGINT or SIGTERM.\n\n"
-	     "Host link:\n"
-	     "      --name NAME         serve the link host,name=NAME\n"
-	     "      --user USER         as root, serve this user's processes");
-	print_common_help();
-}
+static const char help[] =
+	"usage: dpv share --port PORT --ip LIST [FLAGS]\n\n"
+	"Give the processes on the host link one port and its addresses, by which they reach\n"
+	"other hosts. It runs until SIGINT or SIGTERM.\n\n"
+	"Host link:\n"
+	"      --name NAME         serve the link host,name=NAME\n"
+	"      --user USER         as root, serve this user's processes";
 
 /* A comma would begin another of the link's settings. */
 static int take_word(const char *flag, const char **word)
@@ -43,13 +40,13 @@ static int take_word(const char *flag, const char **word)
 	return 0;
 }
 
-static int take_flag(struct share_flags *flags, int flag, char **argv)
+static int take_flag(void *context, int flag)
 {
+	struct share_flags *flags = context;
+
 	if (flag == FLAG_NAME)
 		return take_word("--name", &flags->name);
-	if (flag == FLAG_USER)
-		return take_word("--user", &flags->user);
-	return common_flag(&flags->common, flag, argv);
+	return take_word("--user", &flags->user);
 }
 
 static int configure(struct share_flags *flags)
@@ -105,11 +102,14 @@ static int serve(struct dpv_device *device)
 	return 0;
 }
 
-static int share(struct share_flags *flags)
+static int share(void *context, int count, char **words)
 {
+	struct share_flags *flags = context;
 	struct dpv_device *device;
 	int failed;
 
+	if (count)
+		return fail_usage("unexpected '%s': name a port with --port", *words);
 	if (configure(flags))
 		return -1;
 	interrupt_catch();
@@ -128,19 +128,12 @@ int share_command(int argc, char **argv)
 		{ "user", required_argument, NULL, FLAG_USER },
 		{ 0 },
 	};
+	static const struct subcommand command = {
+		.syntax = { .long_flags = long_flags, .take_flag = take_flag },
+		.help = help,
+		.run = share,
+	};
 	struct share_flags flags = { 0 };
-	int flag;
 
-	while ((flag = next_flag(argc, argv, COMMON_SHORT_FLAGS, long_flags)) != -1)
-		if (take_flag(&flags, flag, argv))
-			return -1;
-	if (flags.common.help)
-		print_help();
-	else if (flags.common.version)
-		print_version();
-	else if (optind < argc)
-		return fail_usage("unexpected '%s': name a port with --port", argv[optind]);
-	else
-		return share(&flags);
-	return 0;
+	return run_subcommand(&command, &flags.common, &flags, argc, argv);
 }

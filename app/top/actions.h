@@ -7,7 +7,10 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "cli/flags.h"
+
 struct top_flags {
+	struct common_flags common;
 	pid_t pid; /* 0 for all. */
 	bool prometheus;
 	uint64_t interval_ns;

@@ -12,6 +12,7 @@ MISTAKES = [
     ("bandwidth", "'bandwidth' is not a command"),
     ("bw --nonsense", "unknown flag '--nonsense'"),
     ("bw -xa", "unknown flag '-x'"),
+    ("bw -\N{EN DASH}verify", "unknown flag '-\N{EN DASH}verify'"),
     ("bw --verify=1", "--verify takes no value"),
     ("bw --verfy", "unknown flag '--verfy'; did you mean --verify?"),
     ("bw --VERIFY", "did you mean --verify?"),
