@@ -5,6 +5,9 @@
 
 #include <stdbool.h>
 
+/* The longest wait, since a signal that comes just before one or to another thread is missed. */
+#define WAIT_MS 250
+
 /* A second signal of the same kind ends the process at once. */
 void interrupt_catch(void);
 

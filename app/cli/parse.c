@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "cli/parse.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 #include <dpvtext/cpus.h>
@@ -90,4 +91,13 @@ int parse_cpus(const char *flag, const char *text, cpu_set_t *cpus)
 	if (read_cpu_list(word_of(text), cpus, &highest) && highest < CPU_SETSIZE)
 		return 0;
 	return fail_usage("%s takes a list of CPUs such as 2 or 0,4-7, not '%s'", flag, text);
+}
+
+int parse_host_port(const char *text, uint16_t default_port, struct dpv_cm_addr *address)
+{
+	int error = dpv_cm_parse_addr(text, default_port, address);
+
+	if (error == -EINVAL)
+		return fail_usage("%s", dpv_last_error());
+	return error ? fail("%s", dpv_last_error()) : 0;
 }

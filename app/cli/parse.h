@@ -9,6 +9,8 @@
 #include <sched.h>
 #include <stdint.h>
 
+#include <dpverbs/cm.h>
+
 /* "1000", "1e6", "1.5M". K is 1000, and Ki 1024. */
 int parse_count(const char *flag, const char *text, uint64_t low, uint64_t high, uint64_t *count);
 
@@ -26,5 +28,8 @@ int parse_name(const char *flag, const char *text, const char *const *names, uin
 
 /* "2" or "0,4-7". */
 int parse_cpus(const char *flag, const char *text, cpu_set_t *cpus);
+
+/* "192.0.2.1:7480", "name" or ":7480". A name that is not known is a fail(), and no bad usage. */
+int parse_host_port(const char *text, uint16_t default_port, struct dpv_cm_addr *address);
 
 #endif

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "cli/service.h"
 
-#include <errno.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -11,6 +10,8 @@
 
 #include "cli/failure.h"
 #include "cli/flags.h"
+#include "cli/interrupt.h"
+#include "cli/parse.h"
 
 int service_dispatch(const struct service_role roles[2], const char *help, int argc, char **argv)
 {
@@ -49,18 +50,9 @@ int service_take_allow(struct allowed *allowed, const char **list)
 	return 0;
 }
 
-int service_parse_address(const char *text, uint16_t default_port, struct dpv_cm_addr *address)
-{
-	int error = dpv_cm_parse_addr(text, default_port, address);
-
-	if (error == -EINVAL)
-		return fail_usage("%s", dpv_last_error());
-	return error ? fail("%s", dpv_last_error()) : 0;
-}
-
 int service_parse_controller(const char *text, uint16_t default_port, struct dpv_cm_addr *address)
 {
-	if (service_parse_address(text, default_port, address))
+	if (parse_host_port(text, default_port, address))
 		return -1;
 	return address->port ? 0 : fail_usage("'%s' has port 0, where nothing can listen", text);
 }

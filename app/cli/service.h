@@ -5,9 +5,6 @@
 
 #include <dpverbs/cm.h>
 
-/* The longest wait, since a signal that comes just before one or to another thread is missed. */
-#define WAIT_MS 250
-
 struct service_role {
 	const char *name;
 	int (*run)(int argc, char **argv); /* argv[0] is the role's name. */
@@ -24,10 +21,7 @@ struct allowed {
 /* Add optarg, and point *list at the result. Returns 0 or fail_usage(). */
 int service_take_allow(struct allowed *allowed, const char **list);
 
-/* Returns 0, fail() or fail_usage(). */
-int service_parse_address(const char *text, uint16_t default_port, struct dpv_cm_addr *address);
-
-/* The same, for an address to connect to. */
+/* parse_host_port(), for an address to connect to. */
 int service_parse_controller(const char *text, uint16_t default_port, struct dpv_cm_addr *address);
 
 /* A library's notice, to stderr. */

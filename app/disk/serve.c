@@ -65,7 +65,7 @@ static int take_flag(void *context, int flag)
 
 	switch (flag) {
 	case FLAG_LISTEN:
-		return service_parse_address(optarg, DPV_DISK_PORT, &flags->attr.address);
+		return parse_host_port(optarg, DPV_DISK_PORT, &flags->attr.address);
 	case FLAG_READ_ONLY:
 		flags->attr.flags |= DPV_DISK_READ_ONLY;
 		return 0;

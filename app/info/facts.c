@@ -42,10 +42,7 @@ static int query_address(struct dpv_device *device, unsigned int index,
 
 static int query_tables(struct dpv_device *device, struct facts *facts)
 {
-	const uint8_t *mac = facts->port.mac;
-
-	snprintf(facts->mac, sizeof(facts->mac), "%02x:%02x:%02x:%02x:%02x:%02x", mac[0], mac[1],
-		 mac[2], mac[3], mac[4], mac[5]);
+	format_mac(facts->port.mac, facts->mac);
 	for (unsigned int i = 0; i < facts->port.gid_tbl_len; i++)
 		if (query_address(device, i, &facts->addresses[i]))
 			return -1;

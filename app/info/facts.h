@@ -7,6 +7,8 @@
 
 #include <dpverbs/verbs.h>
 
+#include "cli/util.h"
+
 /* More than the library has of either. */
 enum { MAX_TABLE = 256 };
 
@@ -19,7 +21,7 @@ struct address_facts {
 struct facts {
 	struct dpv_device_attr device;
 	struct dpv_port_attr port;
-	char mac[18];
+	char mac[MAC_STRLEN];
 	struct address_facts addresses[MAX_TABLE];
 	uint16_t pkeys[MAX_TABLE];
 	bool got_hugepages; /* A trial dpv_alloc_mr() did. */

@@ -7,11 +7,12 @@
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "cli/clock.h"
 #include "cli/failure.h"
 #include "cli/json.h"
+#include "cli/util.h"
 #include "net/roles.h"
 
 enum {
@@ -37,12 +38,10 @@ static void write_frames(struct dpv_net *net, void *context, const struct iovec 
 
 static void print_state(const struct attachment *attachment, const struct dpv_net_info *info)
 {
-	const uint8_t *bytes = info->mac;
-	char address[DPV_CM_ADDR_STRLEN], mac[3 * sizeof(info->mac)];
+	char address[DPV_CM_ADDR_STRLEN], mac[MAC_STRLEN];
 
 	dpv_cm_format_addr(&attachment->controller, address);
-	snprintf(mac, sizeof(mac), "%02x:%02x:%02x:%02x:%02x:%02x", bytes[0], bytes[1], bytes[2],
-		 bytes[3], bytes[4], bytes[5]);
+	format_mac(info->mac, mac);
 	flockfile(stdout);
 	if (attachment->json) {
 		json_open(NULL, '{');
@@ -77,11 +76,8 @@ static void follow_controller(struct dpv_net *net, void *context, const struct d
 static void follow_kernel(struct attachment *attachment, uint64_t unless_within_ms)
 {
 	struct tap_settings settings;
-	struct timespec time;
-	uint64_t now;
+	uint64_t now = clock_ns() / MILLISECOND;
 
-	clock_gettime(CLOCK_MONOTONIC, &time);
-	now = time.tv_sec * UINT64_C(1000) + time.tv_nsec / 1000000;
 	if (now - attachment->settings_read_at < unless_within_ms)
 		return;
 	attachment->settings_read_at = now;

@@ -65,7 +65,7 @@ static int take_flag(void *context, int flag)
 		flags->uplink.progress = DPV_PROGRESS_DEDICATED;
 		return 0;
 	case FLAG_LISTEN:
-		return service_parse_address(optarg, DPV_NET_PORT, &flags->attr.address);
+		return parse_host_port(optarg, DPV_NET_PORT, &flags->attr.address);
 	case FLAG_ALLOW:
 		return service_take_allow(&flags->allowed, &flags->attr.allow);
 	case FLAG_MTU:

@@ -4,9 +4,9 @@
 #include <sched.h>
 #include <string.h>
 
+#include "cli/clock.h"
 #include "cli/interrupt.h"
 #include "cli/util.h"
-#include "perf/clock.h"
 
 #define LINK_SECONDS 20
 #define SPIN_NS      (2 * MILLISECOND)

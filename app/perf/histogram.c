@@ -4,8 +4,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "cli/clock.h"
 #include "cli/util.h"
-#include "perf/clock.h"
 
 void histogram_reset(struct histogram *histogram)
 {

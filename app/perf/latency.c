@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "perf/latency.h"
 
-#include "perf/clock.h"
+#include "cli/clock.h"
 #include "perf/pace.h"
 #include "perf/post.h"
 #include "perf/reap.h"

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "perf/line.h"
 
+#include "cli/clock.h"
 #include "cli/util.h"
-#include "perf/clock.h"
 
 /* A killed peer says nothing, so only a request that goes unanswered shows that it has gone. */
 #define CHECK_INTERVAL_NS (100 * MILLISECOND)

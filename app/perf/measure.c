@@ -3,8 +3,8 @@
 
 #include <inttypes.h>
 
+#include "cli/clock.h"
 #include "cli/util.h"
-#include "perf/clock.h"
 #include "perf/latency.h"
 #include "perf/meter.h"
 #include "perf/stream.h"

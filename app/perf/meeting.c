@@ -7,8 +7,7 @@
 
 #include "cli/interrupt.h"
 
-#define MAGIC   "dpv-perf"
-#define WAIT_MS 250
+#define MAGIC "dpv-perf"
 
 /* With its retries the line outlasts 3.6 s of silence, or half that where losses are expected. */
 enum { ACK_TIMEOUT = 15, LOSSY_ACK_TIMEOUT = 14 };

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "perf/clock.h"
+#include "cli/clock.h"
 
 #define FIRST_NS    SECOND
 #define INTERVAL_NS (SECOND / 4)

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "perf/options.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -238,8 +237,6 @@ static int check_transmit_only(const struct test *test)
 
 static int choose_address(struct options *options)
 {
-	int error;
-
 	if (options->link_given)
 		return fail_usage(
 			"--link is for a peer that dpv starts: between hosts, give --port");
@@ -247,10 +244,7 @@ static int choose_address(struct options *options)
 	options->address.port = DEFAULT_PORT;
 	if (!options->address_text)
 		return 0;
-	error = dpv_cm_parse_addr(options->address_text, DEFAULT_PORT, &options->address);
-	if (error)
-		failure_set(error == -EINVAL ? EXIT_USAGE : EXIT_FAILURE, "%s", dpv_last_error());
-	return error ? -1 : 0;
+	return parse_host_port(options->address_text, DEFAULT_PORT, &options->address);
 }
 
 static int choose_link(struct options *options)

@@ -3,8 +3,8 @@
 
 #include <string.h>
 
+#include "cli/clock.h"
 #include "cli/util.h"
-#include "perf/clock.h"
 
 /* Short where losses are expected, and otherwise longer than a scheduler keeps the peer away. */
 #define LOSSY_PATIENCE_NS (4 * MILLISECOND)

@@ -10,7 +10,7 @@
 
 #include <dpvtext/variables.h>
 
-#include "perf/clock.h"
+#include "cli/clock.h"
 #include "perf/roles.h"
 
 /* How long the peer gets to clean up, after a failure and after a success. */

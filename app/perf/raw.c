@@ -6,8 +6,8 @@
 #include <net/ethernet.h>
 #include <unistd.h>
 
+#include "cli/clock.h"
 #include "cli/interrupt.h"
-#include "perf/clock.h"
 #include "perf/pattern.h"
 #include "perf/queues.h"
 

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "perf/watch.h"
 
+#include "cli/clock.h"
 #include "cli/interrupt.h"
 #include "cli/util.h"
-#include "perf/clock.h"
 #include "perf/meter.h"
 #include "perf/pace.h"
 

@@ -9,11 +9,11 @@
 
 #include <dpvtext/number.h>
 
+#include "cli/clock.h"
 #include "cli/failure.h"
 #include "cli/parse.h"
 #include "cli/util.h"
 #include "perf/addresses.h"
-#include "perf/clock.h"
 #include "perf/netns.h"
 
 #define BRIDGE   "dpvbr"

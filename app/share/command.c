@@ -12,9 +12,6 @@
 #include "cli/json.h"
 #include "commands.h"
 
-/* A signal that comes just before a wait, or to another thread, does not end that wait. */
-#define WAIT_MS 250
-
 enum { FLAG_USER = FLAG_FIRST_FREE, FLAG_NAME };
 
 struct share_flags {

@@ -9,12 +9,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/clock.h"
 #include "cli/failure.h"
 #include "cli/interrupt.h"
+#include "cli/util.h"
 #include "top/views.h"
-
-/* A signal that comes just before a wait does not end that wait. */
-#define WAIT_SECONDS 0.1
 
 #define CLEAR_SCREEN "\033[H\033[J"
 
@@ -41,25 +40,24 @@ static int take(const struct top_flags *flags, struct samples *samples, bool mus
 }
 
 /* False if a signal came first, or the other end of fd went. fd may be -1. */
-static bool wait_until(double deadline, int fd)
+static bool wait_until(uint64_t deadline_ns, int fd)
 {
 	struct pollfd gone = { .fd = fd };
 
 	while (!interrupt_take()) {
-		double left = deadline - seconds_now();
+		uint64_t now = clock_ns();
 
-		if (left <= 0)
+		if (now >= deadline_ns)
 			return true;
-		if (poll(&gone, 1, (int)((left < WAIT_SECONDS ? left : WAIT_SECONDS) * 1e3) + 1) >
-		    0)
+		if (poll(&gone, 1, (int)min((deadline_ns - now) / MILLISECOND + 1, WAIT_MS)) > 0)
 			break;
 	}
 	return false;
 }
 
-static double end_of(const struct top_flags *flags)
+static uint64_t end_of(const struct top_flags *flags)
 {
-	return seconds_now() + (flags->duration_ns ? (double)flags->duration_ns / 1e9 : 1e18);
+	return flags->duration_ns ? clock_ns() + flags->duration_ns : UINT64_MAX;
 }
 
 /* Only a view that goes on and on is cut to fit the terminal. */
@@ -79,12 +77,12 @@ static int draw(const struct top_flags *flags, const struct samples *samples,
 int top_watch(const struct top_flags *flags)
 {
 	struct samples earlier, samples;
-	double end = end_of(flags);
+	uint64_t end = end_of(flags);
 	int error = take(flags, &earlier, true);
 
 	interrupt_catch();
 	for (uint64_t shown = 1; !error; shown++) {
-		if (!wait_until(seconds_now() + (double)flags->interval_ns / 1e9, -1))
+		if (!wait_until(clock_ns() + flags->interval_ns, -1))
 			break;
 		error = take(flags, &samples, false);
 		if (!error && flags->pid && !samples.count) {
@@ -95,7 +93,7 @@ int top_watch(const struct top_flags *flags)
 		}
 		samples_free(&earlier);
 		earlier = samples;
-		if (shown == flags->tables || seconds_now() >= end)
+		if (shown == flags->tables || clock_ns() >= end)
 			break;
 	}
 	samples_free(&earlier);

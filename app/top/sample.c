@@ -2,8 +2,8 @@
 #include "top/sample.h"
 
 #include <string.h>
-#include <time.h>
 
+#include "cli/clock.h"
 #include "cli/failure.h"
 
 static const struct {
@@ -14,14 +14,6 @@ static const struct {
 	[DEVICE] = { "device", "device" }, [WORKER] = { "worker", "worker" },
 	[QP] = { "qp", "qp_num" },
 };
-
-double seconds_now(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
 
 static const struct field *find_field(const struct record *record, const char *key)
 {
@@ -125,7 +117,7 @@ int samples_take(struct samples *samples, const struct processes *processes)
 
 		sample->process = processes->each[samples->count++];
 		sample->text = process_ask(&sample->process, "report", -1);
-		sample->seconds = seconds_now();
+		sample->taken_ns = clock_ns();
 		if (sample->text && parse(sample)) {
 			samples_free(samples);
 			return -1;
@@ -158,7 +150,7 @@ const struct record *samples_recall(const struct samples *earlier, const struct 
 	FOR_EACH_SAMPLE(old, earlier) {
 		if (old->process.pid != sample->process.pid || !old->count)
 			continue;
-		*seconds = sample->seconds - old->seconds;
+		*seconds = (double)(sample->taken_ns - old->taken_ns) / SECOND;
 		return bsearch(record, old->records, old->count, sizeof(*record), compare_ids);
 	}
 	return NULL;

@@ -25,7 +25,7 @@ struct record {
 
 struct sample {
 	struct process process; /* Its connection is not the sample's. */
-	double seconds;         /* When it was taken. */
+	uint64_t taken_ns;
 	struct record *records; /* None if the process refused. */
 	size_t count;
 	struct field *fields;
@@ -65,7 +65,5 @@ uint64_t record_number(const struct record *record, const char *key);
 
 /* Whether a counter's record is that of a reason to drop. */
 bool counts_drops(const struct record *counter);
-
-double seconds_now(void);
 
 #endif

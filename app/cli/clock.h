@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#ifndef DPV_APP_PERF_CLOCK_H
-#define DPV_APP_PERF_CLOCK_H
+#ifndef DPV_APP_CLI_CLOCK_H
+#define DPV_APP_CLI_CLOCK_H
 
 #include <stdint.h>
 #include <time.h>
