@@ -82,7 +82,7 @@ int top_watch(const struct top_flags *flags)
 
 	interrupt_catch();
 	for (uint64_t shown = 1; !error; shown++) {
-		if (!wait_until(clock_ns() + flags->interval_ns, -1))
+		if (!wait_until(min(clock_ns() + flags->interval_ns, end), -1))
 			break;
 		error = take(flags, &samples, false);
 		if (!error && flags->pid && !samples.count) {

@@ -85,6 +85,10 @@ def test_the_table_puts_trouble_first_and_has_rates(usual):
     assert set(numbers[4:6]) == {usual.busy, usual.busy + 1}
 
 
+def test_a_duration_cuts_the_interval_short(usual):
+    assert dpv(f"top {usual.pid} -D 50ms -i 10min").stdout.count(f"patient[{usual.pid}]") == 1
+
+
 def test_rates_follow_the_counters():
     with started(*way_to_unshare(), DPV, "bw", "--port", "net_null", "-c", "UD", "-D", "60") as bw:
         await_connection(bw.pid)
