@@ -12,7 +12,8 @@ struct end_config {
 	union dpv_gid peer_gid;
 	int cpu;      /* For the thread that posts and polls. */
 	bool crowded; /* Another thread spins on that CPU. */
-	char port[96], ip[32], cpus[6 * MAX_WORKERS], faults[256];
+	char ip[DPV_GID_STRLEN + sizeof("/126@4094")];
+	char port[96], cpus[6 * MAX_WORKERS], faults[256];
 };
 
 /* Also makes whatever the link needs beforehand, which may be a new network namespace. */

@@ -94,6 +94,11 @@ def test_ipv6_on_a_vlan_in_a_partition(tmp_path, service, link):
     assert seen == {(source, "5", str(0x8001)) for source in senders}
 
 
+def test_the_longest_address():
+    row = result("bw -s 1K -n 20 --verify --ip 2001:db8:aaaa:bbbb:cccc:dddd:eeee:fff1/126@4094")
+    assert_all_verified(row, 20)
+
+
 @pytest.mark.parametrize("words", ["bw --op send", "bw --op write", "lat --op write",
                                    "lat --op send", "lat --op read"])
 def test_iterations_are_for_each_qp(words):
