@@ -160,7 +160,7 @@ void ports_visit(port_visitor *visit)
 {
 	visit(&(struct port){ .kind = "host",
 			      .name = "host",
-			      .description = "between the QPs of one device (the default)" });
+			      .description = "between this user's processes (the default)" });
 	visit_pci(visit);
 	visit_interfaces(visit);
 	visit_vdevs(visit);
