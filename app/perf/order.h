@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * SRD keeps no order, so its counts are of the messages before the first gap. A ring of flags holds
- * those beyond it. A requester stays within a window of its first gap, which bounds both ends'
- * rings.
+ * those beyond it. A requester stays within a window of its first gap, which bounds both rings.
  */
 #ifndef DPV_APP_PERF_ORDER_H
 #define DPV_APP_PERF_ORDER_H

@@ -29,8 +29,7 @@ struct process {
 
 extern struct process process;
 
-/* Open the device, unless it is open. With the lock. Returns 0 or fail(), and tells the user why.
- */
+/* With the lock, open the device unless it is open. Returns 0 or fail(), and logs why. */
 int process_start(void);
 
 /*

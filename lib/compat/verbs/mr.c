@@ -64,8 +64,7 @@ int ibv_rereg_mr(struct ibv_mr *mr, int flags, struct ibv_pd *pd, void *addr, si
 
 	if (!(flags & IBV_REREG_MR_CHANGE_PD))
 		pd = mr->pd;
-	/* Programs go on using the keys. Of the results, only this says that the region is intact.
-	 */
+	/* Programs go on using the keys. Only ERR_INPUT says that the region is intact. */
 	if (check_access(access) ||
 	    dpv_rereg_mr(dpv_mr_of(mr), flags | DPV_REREG_MR_KEEP_KEYS, dpv_pd_of(pd), addr, length,
 			 without_hints(access))) {

@@ -2,7 +2,6 @@
 #include "common/base.h"
 
 #include <signal.h>
-
 #include <string.h>
 #include <sys/random.h>
 #include <time.h>
