@@ -55,8 +55,8 @@ def test_echo_serves_clients_at_once():
         assert run(*client, "late", env=env).stdout == "late\n"
 
 
-LIBRARIES = {"lib/libdpverbs.so": ["verbs.h", "cm.h"], "lib/ulp/net/libdpverbs-net.so": ["net.h"],
-             "lib/ulp/disk/libdpverbs-disk.so": ["disk.h"]}
+LIBRARIES = {"lib/libdpverbs.so": ["verbs.h", "cm.h"], "lib/ulp/libdpverbs-net.so": ["net.h"],
+             "lib/ulp/libdpverbs-disk.so": ["disk.h"]}
 
 
 def test_each_header_has_a_library():

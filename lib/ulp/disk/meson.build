@@ -25,25 +25,9 @@ disk_sources = files(
   'host/submit.c',
 )
 
-disk_map = meson.current_source_dir() / 'disk.map'
-libdisk = shared_library('dpverbs-disk', disk_sources,
-  c_args: ['-fno-plt', '-fno-semantic-interposition'],
-  dependencies: [ulp_dep, liburing],
-  link_args: '-Wl,--version-script=' + disk_map,
-  link_depends: disk_map,
-  soversion: soversion,
-  install: true,
-  install_rpath: '$ORIGIN')
-
-disk_dep = declare_dependency(link_with: libdisk, dependencies: dpverbs_dep)
-
-public_libraries += {'dpverbs-disk': {
+ulp_libraries += {'disk': {
   'description': 'SCSI storage over dpverbs queue pairs',
-  'headers': ['disk.h'],
-  'requires': ['dpverbs'],
-  'shared': libdisk,
-  'dep': disk_dep,
-  'objects': [libdisk.extract_all_objects(recursive: false), ulp_common],
+  'sources': disk_sources,
   'deps': liburing,
   'packages': ['liburing'],
 }}

@@ -22,25 +22,9 @@ net_sources = files(
   'uplink.c',
 )
 
-net_map = meson.current_source_dir() / 'net.map'
-libnet = shared_library('dpverbs-net', net_sources,
-  c_args: ['-fno-plt', '-fno-semantic-interposition'],
-  dependencies: [ulp_dep, dpdk, ring_driver],
-  link_args: '-Wl,--version-script=' + net_map,
-  link_depends: net_map,
-  soversion: soversion,
-  install: true,
-  install_rpath: '$ORIGIN')
-
-net_dep = declare_dependency(link_with: libnet, dependencies: dpverbs_dep)
-
-public_libraries += {'dpverbs-net': {
+ulp_libraries += {'net': {
   'description': 'Ethernet over dpverbs queue pairs',
-  'headers': ['net.h'],
-  'requires': ['dpverbs'],
-  'shared': libnet,
-  'dep': net_dep,
-  'objects': [libnet.extract_all_objects(recursive: false), ulp_common],
+  'sources': net_sources,
   'deps': [dpdk, ring_driver],
   'packages': ['libdpdk'],
   'flags': ['-lrte_bus_vdev', '-lrte_net_ring'],

@@ -13,7 +13,7 @@ from tools import BUILD, PATIENCE, ROOT, run, started, wait_until
 INSTALLED = {
     "PATH": f"{BUILD}/app:{os.environ['PATH']}:/usr/sbin:/sbin",
     "PKG_CONFIG_PATH": f"{BUILD}/meson-uninstalled",
-    "LD_LIBRARY_PATH": f"{BUILD}/lib:{BUILD}/lib/ulp/disk",
+    "LD_LIBRARY_PATH": f"{BUILD}/lib:{BUILD}/lib/ulp",
 }
 
 # A job is ready once it has printed a line. These are once the kernel lists their socket.
