@@ -33,8 +33,7 @@ static const char help[] =
 	"      --nbd SOCKET        the Unix socket to make: nbd+unix:///?socket=SOCKET\n"
 	"      --lun N             the unit of the default export (default: 0)\n"
 	"      --read-only         refuse every write\n"
-	"      --timeout SECONDS   how long requests wait for a lost controller (default: "
-	"60)\n"
+	"      --timeout SECONDS   how long requests wait for a lost controller (default: 60)\n"
 	"      --depth N           requests outstanding, up to 128 (default: 32)";
 
 static int take_timeout(uint64_t *timeout_ms)

@@ -24,12 +24,10 @@ struct run_flags {
 
 static const char help[] =
 	"usage: dpv run [FLAGS] -- PROGRAM [ARGUMENT...]\n\n"
-	"Run a libibverbs or librdmacm program, and its children, on the device dpv0. The "
-	"exit\n"
+	"Run a libibverbs or librdmacm program, and its children, on the device dpv0. The exit\n"
 	"status is the program's, or 126 or 127 if it cannot be run.\n\n"
 	"Run:\n"
-	"      --counters FILE     each process adds its counters as it exits, as a JSON "
-	"line";
+	"      --counters FILE     each process adds its counters as it exits, as a JSON line";
 
 static int take_flag(void *context, int flag)
 {

@@ -24,8 +24,7 @@ static const char help[] =
 	"      --json              print everything once, as an object for each process\n"
 	"      --prometheus        print everything once, as Prometheus text\n"
 	"      --qp NUMBER         describe one QP, with its last protocol events\n"
-	"      --capture FILE      write every frame to a pcapng file, until SIGINT or "
-	"SIGTERM\n"
+	"      --capture FILE      write every frame to a pcapng file, until SIGINT or SIGTERM\n"
 	"      --device N          which of a process's devices --qp and --capture mean\n\n"
 	"  -h, --help\n"
 	"  -V, --version";
