@@ -1,4 +1,4 @@
-"""The device under test: puppet.c on a tap, and the numbers of the public header."""
+"""The device under test: the program in puppet/ on a tap, and the numbers of the public header."""
 import json
 import os
 import select
