@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "holdings.h"
@@ -115,12 +116,43 @@ static bool serve(void)
 	return is_busy;
 }
 
+/* A ring of the host link keeps a connected socket at each end. */
+static bool is_end_of_own_ring(int fd)
+{
+	struct ucred peer;
+	struct sockaddr name;
+	int type;
+
+	return !getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){ sizeof(type) }) &&
+	       type == SOCK_SEQPACKET && !getpeername(fd, &name, &(socklen_t){ sizeof(name) }) &&
+	       !getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }) &&
+	       peer.pid == getpid();
+}
+
+/* Rings among our own devices are made on first use, and rightly outlive every visitor. */
+static int ends_of_own_rings(void)
+{
+	DIR *folder = opendir("/proc/self/fd");
+	int count = 0;
+
+	if (!folder)
+		err(1, "cannot list the descriptors");
+	for (const struct dirent *entry; (entry = readdir(folder));)
+		if (entry->d_name[0] != '.')
+			count += is_end_of_own_ring(strtol(entry->d_name, NULL, 10));
+	closedir(folder);
+	return count;
+}
+
 static void report(void)
 {
+	int ring_ends;
+
 	for (unsigned int place = 0; place < PLACES; place++)
 		end_talk(place);
-	printf("holds %zu %zu %d %lu\n", heap_bytes(), resident_bytes(), open_descriptors(),
-	       (unsigned long)bytes);
+	ring_ends = ends_of_own_rings();
+	printf("holds %zu %zu %d %d %lu\n", heap_bytes(), resident_bytes(),
+	       open_descriptors() - ring_ends, ring_ends, (unsigned long)bytes);
 }
 
 int main(int argc, char **argv)

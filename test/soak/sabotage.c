@@ -36,14 +36,16 @@ int __wrap_dpv_post_send(struct dpv_qp *qp, struct dpv_send_wr *wr, struct dpv_s
 int __wrap_dpv_cm_accept(struct dpv_cm_id *id, const struct dpv_cm_param *param)
 {
 	static void *volatile leaked;
+	static bool has_leaked_descriptor;
 
 	if (wanted("heap"))
 		leaked = malloc(LEAK_BYTES);
 	if (wanted("mapping"))
 		leaked = mmap(NULL, LEAK_BYTES, PROT_READ | PROT_WRITE,
 			      MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
-	if (wanted("descriptors") && dup(STDIN_FILENO) < 0)
-		abort();
+	/* A single one must show. */
+	if (wanted("descriptors") && !has_leaked_descriptor)
+		has_leaked_descriptor = dup(STDIN_FILENO) >= 0;
 	(void)leaked;
 	return __real_dpv_cm_accept(id, param);
 }

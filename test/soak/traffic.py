@@ -21,15 +21,17 @@ LOOKS = 20
 # What bounded pools may add once the first round has warmed them: see doc/limits.md.
 HEAP_ALLOWANCE = 6 * MIB
 RESIDENT_ALLOWANCE = 32 * MIB
-# The hub's two devices on the host link come to have rings to each other and to themselves.
-DESCRIPTOR_ALLOWANCE = 8
+# Each of the hub's devices on the host link may come to have one ring to each, itself included.
+HOST_DEVICES = 2
+MOST_RING_ENDS = 2 * HOST_DEVICES ** 2
 
 
 @dataclass
 class Holdings:
     heap: int
     resident: int
-    descriptors: int
+    descriptors: int  # All but the ring ends.
+    ring_ends: int  # The sockets of rings from the hub to itself.
     verified: int
 
 
@@ -158,8 +160,10 @@ class Traffic:
 
     def growth(self, now: Holdings) -> str | None:
         fresh, warm = self.holdings[0], [*self.holdings, now][1]
-        if now.descriptors > fresh.descriptors + DESCRIPTOR_ALLOWANCE:
+        if now.descriptors > fresh.descriptors:
             return f"descriptors grew from {fresh.descriptors} to {now.descriptors}"
+        if now.ring_ends > MOST_RING_ENDS:
+            return f"rings to itself grew to {now.ring_ends} ends"
         if now.heap > warm.heap + HEAP_ALLOWANCE:
             return f"heap grew from {warm.heap / MIB:.1f} to {now.heap / MIB:.1f} MiB"
         if now.resident > warm.resident + RESIDENT_ALLOWANCE:
@@ -199,7 +203,8 @@ class Traffic:
                 f"troubles: {listing(self.troubles)}",
                 f"the hub: heap {warm.heap / MIB:.1f} to {last.heap / MIB:.1f} MiB"
                 f"{resident if last.resident else ''}, "
-                f"descriptors {fresh.descriptors} to {last.descriptors}"]
+                f"descriptors {fresh.descriptors} to {last.descriptors}, "
+                f"and {last.ring_ends} for rings to itself"]
 
 
 def listing(counts: Counter[str]) -> str:
