@@ -9,7 +9,6 @@ take turns, and the goal is judged on best against best. Run it on an otherwise 
 """
 import argparse
 import json
-import os
 import sys
 from collections import defaultdict
 from dataclasses import asdict, dataclass, replace
@@ -22,8 +21,9 @@ import neighbours
 import net
 import programs
 import ucx
-from ratios import LATENCY, BenchError, Comparison, compare, print_table, series, show_progress
-from rig import MTU, Rig, output_of
+from ratios import (LATENCY, BenchError, Comparison, compare, print_json_row, print_table, series,
+                    show_progress, verdict)
+from rig import MTU, Rig, output_of, two_cpus
 
 CONNECTIONS = "connections"
 CONNECTIONS_GOAL = 10000
@@ -120,9 +120,7 @@ def sample(rig: Rig, run: Run) -> float:
     if run.service == BARE_LINK:
         return rig.bare_link(run.size, run.key)
     if run.service == UCX:
-        if (gbps := ucx.put_gbps(run.size, rig.seconds, rig.cpus)) is None:
-            raise BenchError("ucx_perftest gave no result")
-        return gbps
+        return ucx.put_gbps(run.size, rig.seconds, rig.cpus)
     flags = ["--link", run.link, *run.flags.split()]
     if run.workers:
         # There is no third core, so the poster fills deep queues and then sleeps.
@@ -147,9 +145,8 @@ def run_rounds(rig: Rig, measures: list[Measure], rounds: int) -> list[Compariso
 def print_json(measure: Measure, row: Comparison, progress: str) -> None:
     if measure.group in ("workers", "auto"):
         progress = "dedicated" if measure.run.workers else "auto"
-    fields = asdict(row) | {"link": measure.run.link, "progress": progress, "mtu": MTU}
-    fields[BASELINE_KEYS.get(row.against, row.against)] = fields.pop("baseline")
-    print(json.dumps(fields))
+    print_json_row(row, BASELINE_KEYS.get(row.against, row.against),
+                   {"link": measure.run.link, "progress": progress, "mtu": MTU})
 
 
 def report_connections(rig: Rig, rounds: int, as_json: bool) -> None:
@@ -161,7 +158,7 @@ def report_connections(rig: Rig, rounds: int, as_json: bool) -> None:
                           "progress": rig.progress}))
     else:
         print(f"\nconnections a second on the host link: best {rate.best:.0f}, median "
-              f"{rate.median:.0f}  >= {CONNECTIONS_GOAL}: {'met' if met else 'MISSED'}")
+              f"{rate.median:.0f}  >= {CONNECTIONS_GOAL}: {verdict(met)}")
 
 
 def report_simulated(rig: Rig) -> None:
@@ -198,7 +195,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> None:
     args = parse_arguments()
-    cpus = sorted(os.sched_getaffinity(0))[:2]
+    cpus = two_cpus()
     if len(cpus) < 2:
         raise BenchError("two CPUs are needed, one for each end")
     measures = [each for each in MEASURES

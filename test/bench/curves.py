@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import plot
-from ratios import LATENCY, Series, compare, is_time, print_table, series, show_progress
+from ratios import (LATENCY, Series, compare, is_time, print_json_row, print_table, series,
+                    show_progress)
 from rig import MTU, Rig, output_of
 from veth import Veth, veth_pair
 
@@ -124,6 +125,4 @@ def report_veth(rig: Rig, rounds: int, as_json: bool) -> None:
         print_table("kernel TCP", rows)
         return
     for row in rows:
-        fields = asdict(row) | {"link": "af_packet", "progress": rig.progress, "mtu": MTU}
-        fields["tcp"] = fields.pop("baseline")
-        print(json.dumps(fields))
+        print_json_row(row, "tcp", {"link": "af_packet", "progress": rig.progress, "mtu": MTU})

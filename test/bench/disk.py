@@ -3,14 +3,12 @@
 Both sides read one image on tmpfs at one depth, and have the same two CPUs for their two ends.
 """
 import json
-import os
 import shutil
 import socket
 import subprocess
 import sys
 import tempfile
 import time
-import uuid
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,7 +16,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import plot
-from ratios import BenchError, Comparison, Series, compare, print_table, series, show_progress
+from ratios import (BenchError, Comparison, Series, compare, print_json_row, print_table, series,
+                    show_progress)
+from rig import environment, private_link, two_cpus
 
 KIB, MIB = 1 << 10, 1 << 20
 DEPTH = 32
@@ -57,11 +57,6 @@ MEASURES = [
     Measure("disk-1m-host", Run("host", MIB)),
 ]
 SWEEP = [Run("memif", MIB, piece) for piece in PIECES]
-
-
-def environment(**variables: str) -> dict[str, str]:
-    return {name: value for name, value in os.environ.items()
-            if not name.startswith("DPV_")} | variables
 
 
 def free_port() -> int:
@@ -106,13 +101,7 @@ class Rig:
                 process.kill()
 
     def dpverbs(self, run: Run) -> float:
-        name = f"disk-{uuid.uuid4().hex}"
-        controller = {"DPV_PORT": f"host,name={name}"}
-        host, address = controller, "127.0.0.1"
-        if run.link == "memif":
-            address = "192.0.2.1"
-            controller = {"DPV_PORT": f"net_memif0,role=server,socket={name}", "DPV_IP": address}
-            host = {"DPV_PORT": f"net_memif0,role=client,socket={name}", "DPV_IP": "192.0.2.2"}
+        address, controller, host = private_link(run.link)
         with self.server(self.build / "app/dpv", "disk", "serve", self.image, "--read-only",
                          "--piece", run.piece, **controller) as process:
             if not process.stdout or not process.stdout.readline():
@@ -175,9 +164,7 @@ def draw(sweep: dict[int, Series], path: Path) -> None:
 def print_json(rows: list[Comparison], sweep: dict[int, Series], chart: Path) -> None:
     setting = {"progress": "auto", "mtu": 4096, "depth": DEPTH}
     for measure, row in zip(MEASURES, rows):
-        fields = asdict(row) | setting | {"link": measure.run.link}
-        fields[NBDKIT] = fields.pop("baseline")
-        print(json.dumps(fields))
+        print_json_row(row, NBDKIT, setting | {"link": measure.run.link})
     print(json.dumps({"measure": "disk-pieces", "unit": "Gb/s", "link": "memif", **setting,
                       "pieces": {piece: asdict(rate) for piece, rate in sweep.items()},
                       "plot": str(chart)}))
@@ -194,7 +181,7 @@ def print_text(rows: list[Comparison], sweep: dict[int, Series], chart: Path) ->
 
 
 def report(build: Path, rounds: int, seconds: float, as_json: bool) -> None:
-    cpus = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
+    cpus = ",".join(map(str, two_cpus()))
     with tempfile.TemporaryDirectory(prefix="diskbench-", dir="/dev/shm") as folder:
         rig = Rig(build, Path(folder), seconds, cpus)
         # A container's /dev/shm is often small.

@@ -2,23 +2,13 @@
 import json
 from dataclasses import asdict
 
-from ratios import Comparison, compare, print_table, series
+from ratios import compare, print_json_row, print_table, series, verdict
 from rig import MTU, Rig
 
 IDLE_QPS = 200000
 IDLE_BYTES_GOAL = 2048
 BESIDE_BULK_GOAL_US = 50
 SETTING = {"link": "memif", "progress": "caller", "mtu": MTU}
-
-
-def verdict(met: bool) -> str:
-    return "met" if met else "MISSED"
-
-
-def print_json(row: Comparison, baseline_key: str, more: dict[str, object]) -> None:
-    fields = asdict(row) | more
-    fields[baseline_key] = fields.pop("baseline")
-    print(json.dumps(fields))
 
 
 def report_idle(rig: Rig, rounds: int, as_json: bool) -> None:
@@ -28,8 +18,8 @@ def report_idle(rig: Rig, rounds: int, as_json: bool) -> None:
                   [run["alone_mpps"] for run in runs])
     size = max(run["bytes"] for run in runs)
     if as_json:
-        print_json(row, "alone", SETTING | {"qps": IDLE_QPS, "bytes": size,
-                                            "bytes_goal": IDLE_BYTES_GOAL})
+        print_json_row(row, "alone", SETTING | {"qps": IDLE_QPS, "bytes": size,
+                                                "bytes_goal": IDLE_BYTES_GOAL})
     else:
         print_table(row.against, [row])
         print(f"each of the {IDLE_QPS} takes {size} bytes beside its queues  "
@@ -57,7 +47,7 @@ def report_register(rig: Rig, rounds: int, as_json: bool) -> None:
     row = compare("register", "p50_us", 1, [run["register_us"] for run in runs], "one copy",
                   [run["copy_us"] for run in runs])
     if as_json:
-        print_json(row, "copy", {"hugepages": runs[0]["hugepages"], "progress": rig.progress})
+        print_json_row(row, "copy", {"hugepages": runs[0]["hugepages"], "progress": rig.progress})
     else:
         print_table(row.against, [row])
         print(f"64 KiB inside dpv_alloc_mr memory, on "

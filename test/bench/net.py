@@ -7,13 +7,13 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import uuid
 from collections import defaultdict
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from ratios import UNITS, BenchError, series, show_progress
+from rig import environment, private_link, two_cpus
 
 PATH_MTU = 4096
 PROGRESS = "auto"
@@ -50,11 +50,9 @@ class Rig(ExitStack):
         super().__init__()
         self.build = build
         self.log = self.enter_context(tempfile.TemporaryFile("a+"))
-        self.pin = ["taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))]
-        self.variables = {name: value for name, value in os.environ.items()
-                          if not name.startswith("DPV_")}
-        self.variables["PATH"] = os.environ.get("PATH", os.defpath) + ":/usr/sbin:/sbin"
-        self.variables["DPV_PROGRESS"] = PROGRESS
+        self.pin = ["taskset", "-c", ",".join(map(str, two_cpus()))]
+        self.variables = environment(PATH=os.environ.get("PATH", os.defpath) + ":/usr/sbin:/sbin",
+                                     DPV_PROGRESS=PROGRESS)
 
     def failure(self, command: tuple[object, ...]) -> BenchError:
         self.log.seek(0)
@@ -84,13 +82,7 @@ class Rig(ExitStack):
         return pid, ["nsenter", f"--target={pid}", "--user", "--preserve-credentials", "--net"]
 
     def frames(self, measure: Measure, seconds: float) -> float:
-        name = f"net-{uuid.uuid4().hex}"
-        controller = {"DPV_PORT": f"host,name={name}"}
-        hosts, address = controller, "127.0.0.1"
-        if measure.link == "memif":
-            address = "192.0.2.1"
-            controller = {"DPV_PORT": f"net_memif0,role=server,socket={name}", "DPV_IP": address}
-            hosts = {"DPV_PORT": f"net_memif0,role=client,socket={name}", "DPV_IP": "192.0.2.2"}
+        address, controller, hosts = private_link(measure.link)
         self.start("listening", self.build / "app/dpv", "net", "controller", **controller)
         row = json.loads(self.call(self.build / "test/bench/netbench", address, measure.size,
                                    seconds, **hosts))

@@ -5,21 +5,19 @@
  */
 #include <inttypes.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 #include <dpverbs/net.h>
+
+#include "timing.h"
 
 enum {
 	/* Frames on their way. Few enough that no ring fills, so that none is lost. */
 	WINDOW = 256,
 	BURST = 32,
-	/* The frames' sources cycle through this much memory. */
-	SOURCE_BYTES = 1 << 20,
 	OPEN_ATTEMPTS = 5,
 	PATIENCE_SECONDS = 10,
 };
@@ -28,19 +26,11 @@ static const uint8_t header[] = { 2, 0, 0, 0, 0, 2, 2, 0, 0, 0, 0, 1, 0x88, 0xb5
 
 static struct {
 	struct dpv_net *sender;
-	uint8_t source[SOURCE_BYTES + DPV_NET_MAX_FRAME(DPV_NET_MAX_MTU)];
+	uint8_t source[FOOTPRINT + DPV_NET_MAX_FRAME(DPV_NET_MAX_MTU)];
 	size_t size, offset;
 	uint64_t sent;
 	_Atomic uint64_t received, wrong;
 } bench;
-
-static void check(bool is_fine)
-{
-	if (is_fine)
-		return;
-	fprintf(stderr, "netbench: %s\n", dpv_last_error());
-	exit(EXIT_FAILURE);
-}
 
 static void fill_window(void)
 {
@@ -50,7 +40,7 @@ static void fill_window(void)
 	while (taken == BURST && bench.sent + BURST <= bench.received + WINDOW) {
 		for (int i = 0; i < BURST; i++) {
 			frames[i] = (struct iovec){ bench.source + bench.offset, bench.size };
-			bench.offset = bench.offset < SOURCE_BYTES - bench.size
+			bench.offset = bench.offset < FOOTPRINT - bench.size
 					       ? bench.offset + bench.size
 					       : 0;
 		}
@@ -82,16 +72,8 @@ static struct dpv_net *attach(struct dpv_device *device, const struct dpv_cm_add
 	memcpy(attr.mac, mac, sizeof(attr.mac));
 	for (int i = 0; i < OPEN_ATTEMPTS && !net; i++)
 		net = dpv_net_open(device, controller, &attr);
-	check(net);
+	CHECK(net);
 	return net;
-}
-
-static double now(void)
-{
-	struct timespec time;
-
-	clock_gettime(CLOCK_MONOTONIC, &time);
-	return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
 static double measure(double seconds)
@@ -99,10 +81,10 @@ static double measure(double seconds)
 	uint64_t before;
 	double start;
 
-	for (size_t offset = 0; offset < SOURCE_BYTES; offset += bench.size)
+	for (size_t offset = 0; offset < FOOTPRINT; offset += bench.size)
 		memcpy(bench.source + offset, header, sizeof(header));
 	bench.sent = 1;
-	check(dpv_net_send(bench.sender, &(struct iovec){ bench.source, bench.size }, 1) == 1);
+	CHECK(dpv_net_send(bench.sender, &(struct iovec){ bench.source, bench.size }, 1) == 1);
 	usleep((useconds_t)(seconds / 5 * 1e6));
 	start = now();
 	before = bench.received;
@@ -122,16 +104,14 @@ int main(int argc, char **argv)
 	double rate;
 
 	bench.size = argc == 4 ? strtoul(argv[2], NULL, 10) : 0;
-	if (bench.size < DPV_NET_MIN_FRAME || bench.size > DPV_NET_MAX_FRAME(DPV_NET_MAX_MTU)) {
-		fputs("usage: netbench ADDRESS SIZE SECONDS\n", stderr);
-		return 2;
-	}
+	if (bench.size < DPV_NET_MIN_FRAME || bench.size > DPV_NET_MAX_FRAME(DPV_NET_MAX_MTU))
+		errx(2, "usage: netbench ADDRESS SIZE SECONDS");
 	device = dpv_open_device(NULL);
-	check(device && !dpv_cm_parse_addr(argv[1], DPV_NET_PORT, &controller));
+	CHECK(device && !dpv_cm_parse_addr(argv[1], DPV_NET_PORT, &controller));
 	bench.sender = attach(device, &controller, header + sizeof(info.mac), NULL);
 	receiver = attach(device, &controller, header, receive);
 	rate = measure(strtod(argv[3], NULL));
-	check(!dpv_net_query(receiver, &info) && !dpv_net_close(receiver) &&
+	CHECK(!dpv_net_query(receiver, &info) && !dpv_net_close(receiver) &&
 	      !dpv_net_close(bench.sender) && !dpv_close_device(device));
 	printf("{\"frames_per_second\": %.0f, \"errors\": %" PRIu64 "}\n", rate,
 	       bench.wrong + info.missed + info.reconnects);

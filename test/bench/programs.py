@@ -2,7 +2,6 @@
 over dpverbs against UCX over loopback TCP. Each end has one CPU.
 """
 import json
-import os
 import re
 import subprocess
 from collections import defaultdict
@@ -11,7 +10,10 @@ from dataclasses import asdict, dataclass
 from itertools import groupby
 from pathlib import Path
 
-from ratios import LATENCY, BenchError, compare, print_table, series, show_progress
+from ratios import (LATENCY, BenchError, compare, print_json_row, print_table, series,
+                    show_progress, verdict)
+from rig import MEET_OVER_TCP, environment, two_cpus
+from ucx import gbps_of
 
 WRITE_LAT_GOAL_US = 100
 SETTING = {"link": "host", "progress": "auto", "mtu": 4096}
@@ -20,15 +22,6 @@ BASELINE_KEYS = {"dpv bw, lat": "dpv", "UCX on TCP": "ucx_tcp"}
 # After a long pause perftest's deviation, which follows the columns that we use, is not a number.
 ROW = r"^(?:Final:)?((?:\s+[\d.]+){5}(?:\s+(?:[\d.]+|-?nan))*)\s*$"
 
-# The two ends meet over TCP, so they get a network namespace to themselves.
-SCRIPT = """
-ip link set lo up
-timeout 60 taskset -c "$1" $3 >/dev/null &
-while kill -0 $! && [ -z "$(ss -Hlt)" ]; do sleep 0.01; done
-timeout 60 taskset -c "$2" $4
-wait
-"""
-
 
 @dataclass(frozen=True)
 class Rig:
@@ -36,17 +29,16 @@ class Rig:
     seconds: float
 
     def call(self, *command: str, **variables: str) -> str:
-        env = {name: value for name, value in os.environ.items() if not name.startswith("DPV_")}
-        return subprocess.run(["unshare", "-Urn", *command], env=env | variables, text=True,
-                              cwd=self.build, stdout=subprocess.PIPE).stdout
+        return subprocess.run(["unshare", "-Urn", *command], env=environment(**variables),
+                              text=True, cwd=self.build, stdout=subprocess.PIPE).stdout
 
     def count(self, a_second: int) -> int:
         """These programs take a count, and no short duration."""
         return int(a_second * self.seconds) + 5
 
     def last_row(self, server: str, client: str, **variables: str) -> list[float]:
-        cpus = map(str, sorted(os.sched_getaffinity(0))[:2])
-        out = self.call("sh", "-c", SCRIPT, "sh", *cpus, server, client, **variables)
+        cpus = map(str, two_cpus())
+        out = self.call("sh", "-c", MEET_OVER_TCP, "sh", *cpus, server, client, **variables)
         if not (rows := re.findall(ROW, out, re.M)):
             raise BenchError(f"{client} gave no result")
         return [float(word) for word in rows[-1].split()]
@@ -69,7 +61,7 @@ class Rig:
         return float(json.loads(out)[key])
 
     def ucx_gbps(self, transport: str) -> float:
-        return self.ucx(transport, "-t tag_bw -s 65536", 40000)[5] * 2**20 * 8 / 1e9
+        return gbps_of(self.ucx(transport, "-t tag_bw -s 65536", 40000))
 
     def ucx_us(self, transport: str) -> float:
         return self.ucx(transport, "-t tag_lat -s 64", 60000)[1]
@@ -109,7 +101,7 @@ def report_write_lat(samples: list[float], as_json: bool) -> None:
                           "goal": WRITE_LAT_GOAL_US, "met": met} | SETTING))
     else:
         print(f"\nib_write_lat, us: best {latency.best:.1f}, median {latency.median:.1f}  "
-              f"< {WRITE_LAT_GOAL_US}: {'met' if met else 'MISSED'}")
+              f"< {WRITE_LAT_GOAL_US}: {verdict(met)}")
 
 
 def report(build: Path, rounds: int, seconds: float, as_json: bool) -> None:
@@ -127,9 +119,7 @@ def report(build: Path, rounds: int, seconds: float, as_json: bool) -> None:
                     theirs[each.name]) for each in MEASURES]
     if as_json:
         for row in rows:
-            fields = asdict(row) | SETTING
-            fields[BASELINE_KEYS[row.against]] = fields.pop("baseline")
-            print(json.dumps(fields))
+            print_json_row(row, BASELINE_KEYS[row.against], SETTING)
     else:
         print("\nunmodified programs under dpv run: link host, progress auto, MTU 4096")
         for against, group in groupby(rows, lambda row: row.against):

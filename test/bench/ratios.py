@@ -1,7 +1,9 @@
 """The sums and the table for two sides that have taken turns."""
+import json
 import statistics
 import sys
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
 
 UNITS = {"gbps": "Gb/s", "mpps": "M/s", "kiops": "k/s", "p50_us": "us", "p99_us": "us"}
 LATENCY = "p50_us"
@@ -56,12 +58,22 @@ def show_progress(text: str) -> None:
         print(f"\r{text:40}\r", end="", file=sys.stderr, flush=True)
 
 
+def verdict(met: bool | None) -> str:
+    return "met" if met else "MISSED"
+
+
+def print_json_row(row: Comparison, baseline_key: str, more: Mapping[str, object]) -> None:
+    fields = {**asdict(row), **more}
+    fields[baseline_key] = fields.pop("baseline")
+    print(json.dumps(fields))
+
+
 def print_table(against: str, comparisons: list[Comparison]) -> None:
     print(f"\n{'':23}{'dpverbs':>18}{against:>18}{'ratio':>16}")
     print(f"{'':23}" + f"{'best':>9}{'median':>9}" * 2 + f"{'best':>8}{'median':>8}  goal")
     for row in comparisons:
         figures = (row.dpverbs.best, row.dpverbs.median, row.baseline.best, row.baseline.median)
         bound = "<=" if row.unit == UNITS[LATENCY] else ">="
-        goal = f"  {bound} {row.goal}: {'met' if row.met else 'MISSED'}" if row.goal else ""
+        goal = f"  {bound} {row.goal}: {verdict(row.met)}" if row.goal else ""
         print(f"{row.measure:18}{row.unit:5}" + "".join(f"{figure:9.3f}" for figure in figures)
               + f"{row.best_ratio:8.2f}{row.median_ratio:8.2f}{goal}")

@@ -16,11 +16,40 @@ Process = subprocess.Popen[str]
 
 MTU = 4096
 
+# For two ends that meet over TCP, in a network namespace of their own. Its arguments are the
+# server's CPU, the client's, and their two commands.
+MEET_OVER_TCP = """
+ip link set lo up
+timeout 60 taskset -c "$1" $3 >/dev/null &
+while kill -0 $! && [ -z "$(ss -Hlt)" ]; do sleep 0.01; done
+timeout 60 taskset -c "$2" $4
+wait
+"""
+
+
+def two_cpus() -> list[int]:
+    return sorted(os.sched_getaffinity(0))[:2]
+
+
+def environment(**variables: str) -> dict[str, str]:
+    """A user's device settings would steer a program to a real port."""
+    return {name: value for name, value in os.environ.items()
+            if not name.startswith("DPV_")} | variables
+
+
+def private_link(link: str) -> tuple[str, dict[str, str], dict[str, str]]:
+    """A server's address, its variables and its client's, on a new memif or host link."""
+    name = f"bench-{uuid.uuid4().hex}"
+    if link == "host":
+        both = {"DPV_PORT": f"host,name={name}"}
+        return "127.0.0.1", both, both
+    server = {"DPV_PORT": f"net_memif0,role=server,socket={name}", "DPV_IP": "192.0.2.1"}
+    client = {"DPV_PORT": f"net_memif0,role=client,socket={name}", "DPV_IP": "192.0.2.2"}
+    return server["DPV_IP"], server, client
+
 
 def output_of(command: list[str], **variables: str) -> str:
-    """A user's device settings would steer it to a real port."""
-    env = {name: value for name, value in os.environ.items() if not name.startswith("DPV_")}
-    done = subprocess.run(command, env=env | variables, stdout=subprocess.PIPE, text=True)
+    done = subprocess.run(command, env=environment(**variables), stdout=subprocess.PIPE, text=True)
     if done.returncode:
         raise BenchError(f"{' '.join(command)} ended with status {done.returncode}\n"
                          f"{done.stdout}".rstrip())

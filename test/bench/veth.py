@@ -1,6 +1,5 @@
 """Two network namespaces on one veth pair, for dpverbs over af_packet, kernel TCP and UCX."""
 import json
-import re
 import subprocess
 import time
 from collections.abc import Iterator
@@ -9,6 +8,7 @@ from dataclasses import dataclass
 
 from ratios import BenchError, is_time
 from rig import Rig, output_of
+from ucx import final_row, gbps_of
 
 SERVER, CLIENT = 0, 1
 KERNEL_IPS = ["192.0.2.1", "192.0.2.2"]
@@ -59,10 +59,8 @@ class Veth:
         out = self.pair(program, [*program, KERNEL_IPS[SERVER], "-f", "-s", str(size),
                                   "-t", "tag_lat" if is_time(key) else "tag_bw",
                                   "-n", str(count), "-w", str(count // 5)])
-        if not (row := re.search(rf"^\s*{count}\s.*", out, re.MULTILINE)):
-            raise BenchError("ucx_perftest gave no result")
-        columns = row[0].split()
-        return float(columns[1]) if is_time(key) else float(columns[5]) * 2**20 * 8 / 1e9
+        row = final_row(out, count)
+        return float(row[1]) if is_time(key) else gbps_of(row)
 
     def dpv(self, key: str, size: int) -> float:
         client = self.rig.dpv_command(key, size, "--op", "send" if is_time(key) else "write")
