@@ -3,8 +3,8 @@ from contextlib import ExitStack
 
 import pytest
 
-pytest.register_assert_rewrite("connection", "device", "groups", "neighbours", "operations",
-                               "queue_pair", "roce", "services", "srd", "testbed")
+pytest.register_assert_rewrite("cm_peer", "connection", "device", "groups", "neighbours",
+                               "operations", "queue_pair", "roce", "services", "srd", "testbed")
 
 from connection import Connection  # noqa: E402
 from device import State  # noqa: E402

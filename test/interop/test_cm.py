@@ -7,13 +7,11 @@ from pathlib import Path
 import pytest
 
 import tshark
-from device import DEVICE_IP
+from cm_peer import (DREP, DREQ, MRA, OUR_QP, REJ, REP, REQ, RTU, SIDR_REP, TCP, UDP, Linux, mad_of,
+                     number)
 from programs import built
-from roce import Op, Packet, Service, decode, encode
-from testbed import PEER_IP, PEER_MAC, Testbed
+from testbed import PEER_IP, Testbed
 
-REQ, MRA, REJ, REP, RTU, DREQ, DREP, SIDR_REQ, SIDR_REP = range(0x10, 0x19)
-TCP, UDP, OUR_QP = 0x106, 0x111, 0x1234
 # tshark takes neither MRA nor SIDR apart.
 FIELDS = {
     REQ: dict(local_id="req", port="req.serviceid.dport", ca_guid="req.localcaguid",
@@ -44,14 +42,6 @@ def recorded(name):
     return [frame for frame in frames if len(frame) in (322, 342)]
 
 
-def mad_of(frame):
-    return bytearray(frame[-260:-4])
-
-
-def number(mad, start, length):
-    return int.from_bytes(mad[start:start + length], "big")
-
-
 def read_as_tshark_does(frames, folder):
     """Returns the kinds of message that were among them."""
     kernel = subprocess.check_output([built("dissect")], text=True).split()[0]
@@ -76,47 +66,6 @@ def test_recorded_messages_are_read_and_rebuilt(tmp_path):
     names = "cm-rping ipv6-rping cm-reject-no-listener cm-reject-consumer cm-sidr".split()
     frames = [frame for name in names for frame in recorded(name)]
     assert read_as_tshark_does(frames, tmp_path) == {*range(REQ, SIDR_REP + 1)} - {MRA}
-
-
-class Linux:
-    """The far end, which says what Linux said."""
-
-    def __init__(self, testbed):
-        self.testbed, self.call, self.heard = testbed, testbed.device.call, []
-
-    def say(self, mad):
-        packet = Packet(Op.SEND_ONLY, 0, bytes(mad), qkey=0x80010000, source_qp=1,
-                        service=Service.UD)
-        self.testbed.send(encode(packet, dict(src=PEER_MAC, dst=self.testbed.device.mac),
-                                 dict(src=PEER_IP, dst=DEVICE_IP), {}, dict(dqpn=1)))
-
-    def answer(self, ours, recorded_frame, spoiled=None):
-        """With the byte at the offset `spoiled` made wrong."""
-        mad = mad_of(recorded_frame)
-        mad[8:16], mad[28:32] = ours[8:16], ours[24:28]
-        if spoiled:
-            mad[spoiled] ^= 1
-        self.say(mad)
-        return mad
-
-    def hear(self, attribute):
-        """Passes over what the device has sent again meanwhile."""
-        while True:
-            frame = self.testbed.receive()
-            mad = decode(frame)[0].payload
-            if mad not in map(mad_of, self.heard):
-                self.heard.append(frame)
-                assert number(mad, 16, 2) == attribute
-                return mad
-
-    def event(self, end, name, outcome=0):
-        event = self.call("cm_get_event", end["channel"])
-        assert (event["event"], event["outcome"]) == (name, outcome)
-        return event
-
-    def close(self, end):
-        self.call("cm_destroy_id", end["handle"])
-        self.call("cm_destroy_channel", end["channel"])
 
 
 @pytest.fixture

@@ -6,11 +6,11 @@ import pytest
 from scapy.fields import BitField
 from scapy.packet import Packet
 
+from cm_peer import DREP, DREQ, OUR_QP, REP, REQ, RTU, TCP, Linux
 from device import DEVICE_IP, QpType, State
 from messages import QKEY
 from queue_pair import PEER_QPN
 from services import OWN_QKEY, PEER_EEC
-from test_cm import DREP, DREQ, OUR_QP, REP, REQ, RTU, TCP, Linux
 from testbed import PEER_IP, Testbed
 
 PORT, PEER_ID, PEER_PSN = 7471, 0x0badcafe, 0x654321
