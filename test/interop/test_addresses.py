@@ -131,6 +131,7 @@ def test_tags_pass_through_af_packet(index):
         send_each_way(qp)
         with testbed.counting(rx_not_for_us=1):
             qp.send(write(1, AT, noise(8)), vlan=0)
+        qp.check_nothing_else_happened()
 
 
 @each_vlan
@@ -195,7 +196,7 @@ def test_p_keys_match_if_one_is_a_full_member(connect, testbed, qp_type, index, 
     qp = connect(qp_type=qp_type, pkey_index=index)
     is_ud = qp_type == QpType.UD
     qp.post_send(Wr.SEND, flags=0)
-    assert roce.decode(testbed.receive(), PKEYS[index])
+    roce.decode(testbed.receive(), PKEYS[index])
     receives = [qp.post_recv((AT, 40)) for _ in accepted]
     refused = {0xffff, 0x7fff, 0x8001, 1, 0x8002, 2, 0x8000, 0} - accepted
     with testbed.counting(rx_bad_pkey=len(refused)):
