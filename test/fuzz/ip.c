@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* ARP, neighbour discovery, echo, IGMP and MLD, while UD QPs wait for neighbours and join groups.
- */
+/* ARP, neighbour discovery, echo, IGMP and MLD, while UD QPs await neighbours and join groups. */
 #include "rig.h"
 
 enum { HANDLES = 4, QPS = 2, GROUPS = 4 };

@@ -44,8 +44,7 @@ static void make(struct parcel *parcel)
 
 static uint8_t *exact_copy(const uint8_t *bytes, size_t length)
 {
-	/* NOLINTNEXTLINE(clang-analyzer-optin.portability.UnixAPI): ASan guards an empty one too.
-	 */
+	/* NOLINTNEXTLINE(clang-analyzer-optin.portability.UnixAPI): ASan guards 0 bytes too. */
 	return memcpy(malloc(length), bytes, length);
 }
 

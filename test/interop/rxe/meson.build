@@ -5,5 +5,5 @@ executable('peer', 'peer/main.c', 'peer/pair.c', 'peer/batch.c', 'peer/cm.c', '.
   override_options: ['b_sanitize=none', 'b_lto=false'])
 
 executable('reopen', 'reopen.c', '../line.c',
-  include_directories: include_directories('..'),
+  include_directories: include_directories('..', '../../support'),
   dependencies: dpverbs_dep)

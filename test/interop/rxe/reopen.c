@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Opens and closes devices in one process, as the lines of stdin say, and answers each in JSON. */
-#include <dirent.h>
 #include <err.h>
 #include <stdio.h>
 #include <string.h>
 
 #include <dpverbs/cm.h>
 
+#include "holdings.h"
 #include "line.h"
 
 #define CHECK(ok) ((ok) ? (void)0 : errx(1, "%s: %s", #ok, dpv_last_error()))
@@ -25,15 +25,8 @@ static void open_device(struct dpv_device **device)
 /* close SLOT */
 static void close_device(struct dpv_device *device)
 {
-	DIR *descriptors;
-	int count = 0;
-
 	CHECK(!dpv_close_device(device));
-	CHECK(descriptors = opendir("/proc/self/fd"));
-	while (readdir(descriptors))
-		count++;
-	closedir(descriptors);
-	printf("\"descriptors\": %d", count);
+	printf("\"descriptors\": %d", open_descriptors());
 }
 
 /* knock SLOT ADDRESS: a refusal shows that frames went both ways. */
