@@ -201,6 +201,8 @@ def main() -> int:
         total += run_all(suites)
     if arguments.stress:
         total += run_all(stress_suites(arguments.stress))
+    if not total:
+        parser.error(f"no suite's name starts with '{arguments.only}'")
     must_run_all = os.geteuid() == 0 and bool(os.environ.get("CI"))
     if must_run_all and total["skipped"]:
         print("as root in CI, every test must run")
