@@ -32,6 +32,5 @@ driver_sources = files(
   'host/inbound.c',
   'host/realm.c',
   'host/ring.c',
-  'host/sockets.c',
   'host/steering.c',
 )

@@ -7,8 +7,8 @@
 #ifndef DPV_HOST_EXCHANGE_H
 #define DPV_HOST_EXCHANGE_H
 
+#include "host/realm.h"
 #include "host/ring.h"
-#include "host/sockets.h"
 #include "link/link.h"
 
 enum {

@@ -208,7 +208,7 @@ struct link *host_open(const char *port, unsigned int workers)
 	host->groups = -1;
 	host->fabric = (struct fabric){ .ops = &host_fabric_ops,
 					.slot = host->exchange.hello.slot,
-					.id = realm_id(&realm) };
+					.id = realm.id };
 	info = &host->wrapper.link.info;
 	/* A frame to our own MAC stays on the host, so no peer may have it too. */
 	arc4random_buf(info->mac + 1, MAC_LEN - 1);

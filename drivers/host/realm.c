@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pwd.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -93,4 +95,16 @@ int realm_parse(struct realm *realm, const char *text, bool allows_user)
 	}
 	free(copy);
 	return error ? error : set_id(realm);
+}
+
+struct name name_in(const struct realm *realm, const char *format, ...)
+{
+	char text[sizeof(struct sockaddr_un)];
+	int length = snprintf(text, sizeof(text), "dpverbs/%u/%s/", realm->uid, realm->name);
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(text + length, sizeof(text) - length, format, arguments);
+	va_end(arguments);
+	return name_of(text);
 }

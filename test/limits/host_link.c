@@ -2,7 +2,7 @@
 /* A mock process that connects to a member of our own host link, and never says hello. */
 #include "../unit/fixture.h"
 #include "holdings.h"
-#include "host/sockets.h"
+#include "host/realm.h"
 #include "wire/slot.h"
 
 enum { RINGS = 192, BEYOND = 50, BYTES = 65536 };

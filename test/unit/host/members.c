@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "holdings.h"
-#include "host/sockets.h"
+#include "host/realm.h"
 #include "member.h"
 #include "wire/slot.h"
 
