@@ -360,7 +360,7 @@ void cm_receive(struct cm *cm, const struct inbound *in)
 	uint8_t mad[MAD_LEN];
 
 	if (packet->opcode != SERVICE_UD + SEND_ONLY || packet->length != MAD_LEN ||
-	    gid_is_multicast(arrival.sender) || in->frame->data[MAC_LEN] & 1) {
+	    !packet_has_one_sender(packet)) {
 		cm_count(cm, COUNT_rx_malformed);
 		return;
 	}

@@ -67,8 +67,7 @@ static void address_reply(struct dpv_cm_id *id, enum cm_attribute attribute)
 /* The request says how long its sender may take to confirm. */
 static uint64_t confirmation_time(const struct cm_message *request)
 {
-	enum { TIMEOUT_UNIT_NS = 4096 };
-	uint64_t each = (uint64_t)TIMEOUT_UNIT_NS << request->local_cm_timeout;
+	uint64_t each = timeout_ns(request->local_cm_timeout);
 
 	return RTE_MAX(each * (request->max_cm_retries + 1), CM_PATIENCE);
 }

@@ -27,7 +27,7 @@ struct nd_message {
 
 enum { OPTIONS_OFFSET = offsetof(struct nd_message, option_type) };
 
-static const union dpv_gid all_nodes = { .raw = { 0xff, 0x02, [15] = 0x01 } };
+const union dpv_gid all_nodes = { .raw = { 0xff, 0x02, [15] = 0x01 } };
 
 union dpv_gid solicited_node(const union dpv_gid *gid)
 {

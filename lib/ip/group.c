@@ -121,8 +121,6 @@ static void build_mld(const struct ip_host *host, struct frame *frame, const str
 /* Every host is in these two, and none says so. */
 static bool is_all_hosts(const union dpv_gid *gid)
 {
-	static const union dpv_gid all_nodes = { .raw = { 0xff, 0x02, [15] = 0x01 } };
-
 	return gid_is_ipv4(gid) ? gid_ipv4(gid) == htobe32(INADDR_ALLHOSTS_GROUP)
 				: gid_equal(gid, &all_nodes);
 }

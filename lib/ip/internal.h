@@ -42,6 +42,8 @@ void arp_request(struct ip_host *host, struct frame *frame, const struct neighbo
 
 /* discovery.c */
 
+extern const union dpv_gid all_nodes;
+
 union dpv_gid solicited_node(const union dpv_gid *gid);
 void discovery_request(struct ip_host *host, struct frame *frame,
 		       const struct neighbour *neighbour);

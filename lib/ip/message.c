@@ -73,8 +73,7 @@ bool message_is_sound(const struct inbound *in)
 {
 	const struct packet *packet = in->packet;
 
-	return packet->length >= MIN_MESSAGE && !(sender_mac(in)[0] & 1) &&
-	       !gid_is_multicast(&packet->source_ip) &&
+	return packet->length >= MIN_MESSAGE && packet_has_one_sender(packet) &&
 	       sum_of(&packet->source_ip, &packet->dest_ip, packet->payload, packet->length) ==
 		       0xffff;
 }

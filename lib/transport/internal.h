@@ -179,8 +179,6 @@ static inline int wqe_gather(const struct qp *qp, struct send_wqe *wqe, uint32_t
 
 /* retry.c: timers and retry counts. */
 
-enum { TIMEOUT_UNIT_NS = 4096 };
-
 enum expiry requester_expire(struct qp *qp, uint64_t now);
 void requester_restart_timer(struct requester *requester, uint64_t now);
 

@@ -94,7 +94,7 @@ void responder_time_gap(struct qp *qp, uint64_t now)
 
 	if (!responder->gap_until || responder->gap_psn != responder->expected_psn) {
 		responder->gap_psn = responder->expected_psn;
-		responder->gap_until = now + ((uint64_t)TIMEOUT_UNIT_NS << timeout) / 2;
+		responder->gap_until = now + timeout_ns(timeout) / 2;
 	} else if (now > responder->gap_until) {
 		early_clear(&qp->site->early, &responder->early);
 	}

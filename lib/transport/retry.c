@@ -11,8 +11,7 @@ void requester_restart_timer(struct requester *requester, uint64_t now)
 {
 	unsigned int shift = requester->timeout + RTE_MIN(requester->retries, MAX_BACKOFF_SHIFT);
 
-	requester->deadline =
-		requester->timeout ? now + ((uint64_t)TIMEOUT_UNIT_NS << shift) : NEVER;
+	requester->deadline = requester->timeout ? now + timeout_ns(shift) : NEVER;
 }
 
 void requester_fail(struct qp *qp, enum dpv_wc_status status, const char *why)

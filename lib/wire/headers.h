@@ -19,6 +19,7 @@ enum {
 	VLAN_PRIORITY_SHIFT = 13,
 	ROCE_UDP_PORT = 4791,
 	PKEY_FULL_MEMBER = 0x8000,
+	DEFAULT_PKEY = 0xffff,
 	/* PSNs, MSNs and QP numbers. */
 	MASK_24 = 0xffffff,
 };
@@ -32,6 +33,12 @@ enum { ECN_MASK = 0x03, ECN_CAPABLE = 0x02, ECN_MARKED = 0x03 };
 static inline bool pkeys_match(uint16_t a, uint16_t b)
 {
 	return !((a ^ b) & ~PKEY_FULL_MEMBER) && (a | b) & PKEY_FULL_MEMBER;
+}
+
+/* The time that the code of an ACK or CM timeout stands for. */
+static inline uint64_t timeout_ns(unsigned int code)
+{
+	return UINT64_C(4096) << code;
 }
 
 /* Base Transport Header. */

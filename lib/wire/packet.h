@@ -89,6 +89,12 @@ static inline uint32_t packet_recipient(const struct packet *packet)
 	return packet->properties & HAS_RDETH ? packet->context : packet->dest_qp;
 }
 
+/* Whether it may be answered: neither its source address nor its source MAC is a group's. */
+static inline bool packet_has_one_sender(const struct packet *packet)
+{
+	return !gid_is_multicast(&packet->source_ip) && !(packet->ether_header[MAC_LEN] & 1);
+}
+
 /* What the headers of one connection's packets have in common. */
 struct route {
 	uint8_t source_mac[MAC_LEN];

@@ -26,7 +26,7 @@ void print_packet(FILE *out, const struct packet_digest *packet)
 		fprintf(out, ", Q_Key %#x", packet->qkey);
 	if (has & HAS_AETH)
 		fprintf(out, ", syndrome 0x%02x", packet->syndrome);
-	if (packet->pkey != UINT16_MAX)
+	if (packet->pkey != DEFAULT_PKEY)
 		fprintf(out, ", P_Key 0x%04x", packet->pkey);
 }
 

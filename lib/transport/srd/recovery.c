@@ -184,7 +184,7 @@ static uint64_t ack_timeout(const struct qp *qp)
 {
 	uint8_t timeout = qp->conn.requester.timeout;
 
-	return timeout ? (uint64_t)TIMEOUT_UNIT_NS << timeout : NEVER;
+	return timeout ? timeout_ns(timeout) : NEVER;
 }
 
 static uint64_t probe_time(const struct qp *qp, const struct flow *flow,

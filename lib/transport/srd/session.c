@@ -46,14 +46,9 @@ static void refuse(const struct packet *request, uint8_t verdict, struct frame_s
 	respond(&headers, &packet, &(struct span){ &verdict, 1 }, 1, supply);
 }
 
-static bool has_one_sender(const struct packet *packet)
-{
-	return !gid_is_multicast(&packet->source_ip) && !(packet->ether_header[MAC_LEN] & 1);
-}
-
 void srd_turn_away(const struct packet *packet, struct frame_supply *supply)
 {
-	if (!(packet->properties & IS_RESPONSE) && has_one_sender(packet))
+	if (!(packet->properties & IS_RESPONSE) && packet_has_one_sender(packet))
 		refuse(packet, VERDICT_NO_QP, supply);
 }
 
@@ -228,7 +223,7 @@ void session_take_request(struct qp *qp, const struct packet *packet, struct fra
 	struct session *session;
 	uint32_t index;
 
-	if (unlikely(packet->qkey != qp->qkey || !has_one_sender(packet))) {
+	if (unlikely(packet->qkey != qp->qkey || !packet_has_one_sender(packet))) {
 		qp_count(qp, packet->qkey != qp->qkey ? COUNT_rx_bad_qkey : COUNT_rx_malformed);
 		srd_turn_away(packet, supply);
 		return;

@@ -2,8 +2,6 @@
 /* The packets between an XRC target and its stand-ins, as the target sends and takes them. */
 #include "transport/xrc/xrc.h"
 
-enum { DEFAULT_PKEY = 0xffff };
-
 #define OTHERS(syndrome, event, why)                                                       \
 	{                                                                                  \
 		syndrome, DPV_WC_SUCCESS, event, "the process that has the SRQ found " why \
