@@ -3,10 +3,9 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include <dpvtext/word.h>
+#include <dpvtext/number.h>
 
 #include "util/error.h"
 
@@ -75,13 +74,11 @@ int devargs_get_number(const struct devargs *args, const char *key, uint32_t min
 		       uint32_t *number)
 {
 	const char *text = devargs_get(args, key, NULL);
-	unsigned long long value;
-	char *end;
+	uint64_t value;
 
 	if (!text)
 		return 0;
-	value = strtoull(text, &end, 10);
-	if (*text < '0' || *text > '9' || *end || value < min || value > max)
+	if (!read_digits(word_of(text), 10, &value) || value < min || value > max)
 		return fail(EINVAL, "the port %s needs %s to be a number from %u to %u, not '%s'",
 			    args->name, key, min, max, text);
 	*number = (uint32_t)value;

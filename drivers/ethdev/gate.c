@@ -82,10 +82,8 @@ static uint64_t park_time(void)
 
 static void doze(uint64_t duration)
 {
-	struct timespec deadline;
+	const struct timespec deadline = clock_timespec(clock_read(CLOCK_MONOTONIC) + duration);
 
-	clock_gettime(CLOCK_MONOTONIC, &deadline);
-	deadline = clock_timespec(deadline.tv_sec * SEC + deadline.tv_nsec + duration);
 	pthread_cond_clockwait(&hurry, &lock, CLOCK_MONOTONIC, &deadline);
 }
 

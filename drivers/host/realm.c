@@ -11,6 +11,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <dpvtext/number.h>
+
 #include "util/error.h"
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
@@ -31,11 +33,11 @@ static int set_name(struct realm *realm, const char *name)
 static int set_user(struct realm *realm, const char *user)
 {
 	struct passwd entry, *found = NULL;
-	char text[4096], *end;
-	unsigned long number = strtoul(user, &end, 10);
+	char text[4096];
+	uint64_t number;
 
 	getpwnam_r(user, &entry, text, sizeof(text), &found);
-	if (!found && (*user < '0' || *user > '9' || *end || number >= (uid_t)-1))
+	if (!found && (!read_digits(word_of(user), 10, &number) || number >= (uid_t)-1))
 		return fail(EINVAL, "there is no user '%s'", user);
 	realm->uid = found ? found->pw_uid : (uid_t)number;
 	if (realm->uid != geteuid() && geteuid())

@@ -59,10 +59,8 @@ static void flush(struct capture_file *file)
 /* The holder may be the very thread whose signal handler calls exit(). */
 static bool lock_at_exit(pthread_mutex_t *lock)
 {
-	struct timespec deadline;
+	const struct timespec deadline = clock_timespec(clock_read(CLOCK_REALTIME) + SEC);
 
-	clock_gettime(CLOCK_REALTIME, &deadline);
-	deadline.tv_sec++;
 	return !pthread_mutex_timedlock(lock, &deadline);
 }
 
@@ -84,13 +82,10 @@ static __attribute__((destructor)) void flush_all(void)
 
 uint64_t capture_file_begin(struct capture_file *file)
 {
-	struct timespec now;
-
 	pthread_mutex_lock(&file->lock);
 	if (file->end - file->buffer > BURST_BYTES)
 		flush(file);
-	clock_gettime(CLOCK_REALTIME, &now);
-	return (uint64_t)now.tv_sec * SEC + (uint64_t)now.tv_nsec;
+	return clock_read(CLOCK_REALTIME);
 }
 
 void capture_file_flush(struct capture_file *file)

@@ -36,7 +36,7 @@ static struct link *enter(struct link *link)
 
 static void leave(struct link *link)
 {
-	atomic_store_explicit(&sharer_of(link)->turns->taken, false, memory_order_release);
+	spin_drop(&sharer_of(link)->turns->taken);
 }
 
 static unsigned int share_receive(struct link *link, struct frame *frames, unsigned int max)

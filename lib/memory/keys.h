@@ -93,6 +93,8 @@ enum key_verdict {
 					       "range: check the address and length"),            \
 	}
 
+#define KEY_AS_IS(sentence) sentence
+
 /* Whatever is at a key's index, whichever tag it has. It stays as it is until the burst ends. */
 static inline struct region *key_occupant(const struct domain *domain, uint32_t key)
 {

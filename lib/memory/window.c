@@ -40,8 +40,7 @@ static const char *check_window(const struct domain *domain, const struct window
 
 const char *window_bind(const struct domain *domain, const struct binding *binding)
 {
-#define AS_IS(sentence) sentence
-	static const char *const refusals[KEY_VERDICTS] = KEY_SENTENCES(AS_IS, "a bind");
+	static const char *const refusals[KEY_VERDICTS] = KEY_SENTENCES(KEY_AS_IS, "a bind");
 	struct window *window = window_at(domain, binding->rkey);
 	struct region *parent = key_occupant(domain, binding->lkey);
 	const char *why = check_window(domain, window, binding);

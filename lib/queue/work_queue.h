@@ -65,7 +65,7 @@ static inline bool wq_has_room(const struct work_queue *wq, uint32_t index)
 static inline void wq_close(struct work_queue *wq, uint32_t head)
 {
 	atomic_store_explicit(&wq->head, head, memory_order_release);
-	atomic_store_explicit(&wq->turn_taken, false, memory_order_release);
+	spin_drop(&wq->turn_taken);
 }
 
 /* The rest are the worker's. */

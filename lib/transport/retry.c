@@ -27,8 +27,8 @@ void requester_fail(struct qp *qp, enum dpv_wc_status status, const char *why)
 
 void requester_fail_lkey(struct qp *qp, enum key_verdict verdict)
 {
-#define AS_IS(sentence) sentence
-	static const char *const why[KEY_VERDICTS] = KEY_SENTENCES(AS_IS, "a send request's L_Key");
+	static const char *const why[KEY_VERDICTS] =
+		KEY_SENTENCES(KEY_AS_IS, "a send request's L_Key");
 
 	requester_fail(qp, DPV_WC_LOC_PROT_ERR, why[verdict]);
 }

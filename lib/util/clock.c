@@ -3,11 +3,11 @@
 
 #include <pthread.h>
 
-static uint64_t kernel_now(void)
+uint64_t clock_read(clockid_t clock)
 {
 	struct timespec now;
 
-	clock_gettime(CLOCK_MONOTONIC, &now);
+	clock_gettime(clock, &now);
 	return (uint64_t)now.tv_sec * SEC + (uint64_t)now.tv_nsec;
 }
 
@@ -32,7 +32,7 @@ static struct reading read_both_clocks(void)
 
 	for (int i = 0; i < 16; i++) {
 		uint64_t before = __builtin_ia32_rdtsc();
-		uint64_t ns = kernel_now();
+		uint64_t ns = clock_read(CLOCK_MONOTONIC);
 		uint64_t width = __builtin_ia32_rdtsc() - before;
 
 		if (width < best_width) {
@@ -68,7 +68,7 @@ void clock_init(void)
 uint64_t clock_now(void)
 {
 	if (!tick_scale)
-		return kernel_now();
+		return clock_read(CLOCK_MONOTONIC);
 	return ((__uint128_t)__builtin_ia32_rdtsc() * tick_scale) >> 32;
 }
 
@@ -80,7 +80,7 @@ void clock_init(void)
 
 uint64_t clock_now(void)
 {
-	return kernel_now();
+	return clock_read(CLOCK_MONOTONIC);
 }
 
 #endif

@@ -16,6 +16,9 @@ void clock_init(void);
 
 uint64_t clock_now(void);
 
+/* One of the kernel's clocks, for its deadlines and for time stamps. clock_now() is neither. */
+uint64_t clock_read(clockid_t clock);
+
 static inline struct timespec clock_timespec(uint64_t ns)
 {
 	return (struct timespec){ .tv_sec = (time_t)(ns / SEC), .tv_nsec = (long)(ns % SEC) };

@@ -27,7 +27,7 @@ static inline void lazy_lock_drop(struct lazy_lock *lock)
 	if (likely(!lock->held))
 		return;
 	lock->held = false;
-	atomic_store_explicit(lock->taken, false, memory_order_release);
+	spin_drop(lock->taken);
 }
 
 #endif

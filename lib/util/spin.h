@@ -27,4 +27,9 @@ static inline void spin_take(atomic_bool *taken)
 	}
 }
 
+static inline void spin_drop(atomic_bool *taken)
+{
+	atomic_store_explicit(taken, false, memory_order_release);
+}
+
 #endif

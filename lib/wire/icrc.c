@@ -89,8 +89,13 @@ static uint32_t isal_join(uint32_t first, uint32_t second, size_t second_len)
 	return second;
 }
 
-const struct icrc_kernel icrc_isal = { "isa-l",   isal_usable, isal_begin,      isal_begin_ipv6,
-				       isal_copy, isal_extend, isal_sum_beside, isal_join };
+#define ISAL_KERNEL                                                                        \
+	{                                                                                  \
+		"isa-l", isal_usable, isal_begin, isal_begin_ipv6, isal_copy, isal_extend, \
+			isal_sum_beside, isal_join                                         \
+	}
+
+const struct icrc_kernel icrc_isal = ISAL_KERNEL;
 
 const struct icrc_kernel *const icrc_kernels[] = {
 #ifdef __x86_64__
@@ -99,8 +104,7 @@ const struct icrc_kernel *const icrc_kernels[] = {
 	&icrc_isal,   NULL,
 };
 
-struct icrc_kernel icrc = { "isa-l",   isal_usable, isal_begin,      isal_begin_ipv6,
-			    isal_copy, isal_extend, isal_sum_beside, isal_join };
+struct icrc_kernel icrc = ISAL_KERNEL;
 
 static void compute_powers(void)
 {
