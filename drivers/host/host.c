@@ -13,7 +13,7 @@
 #include "wire/packet.h"
 
 /* How long opening waits to hear a shared port's address, if one is there. */
-#define SHARE_PATIENCE (1000 * MSEC)
+#define SHARE_PATIENCE SEC
 
 /* Up to this length, copying a whole frame is cheaper than keeping its cell. */
 enum { COPIED_WHOLE = 384 };

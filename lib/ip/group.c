@@ -10,7 +10,7 @@
 #include "ip/internal.h"
 #include "util/error.h"
 
-#define REPEAT_AFTER  (1000 * MSEC)
+#define REPEAT_AFTER  SEC
 #define NO_ROOM_RETRY MSEC
 
 enum { MLD_GROUP_OFFSET = 8, MLD_LEN = MLD_GROUP_OFFSET + sizeof(union dpv_gid) };

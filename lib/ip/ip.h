@@ -130,7 +130,10 @@ static inline bool neighbour_is_stale(const struct neighbour *neighbour, uint64_
 	       now >= neighbour->next_request + 10 * SEC;
 }
 
-/* Whether a second of steady asking has brought no answer. */
+/*
+ * Whether a second of steady asking has brought no answer, so that later senders need not wait too.
+ * It counts requests, and a device that is seldom polled sends few: so each sender also keeps time.
+ */
 bool neighbour_is_silent(const struct neighbour *neighbour);
 
 /* group.c */

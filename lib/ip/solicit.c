@@ -9,7 +9,7 @@
 enum { MAX_DOUBLINGS = 6, REQUESTS_IN_A_SECOND = 14 };
 
 /* After a pause this long, earlier silence says nothing. */
-#define FORGET_AFTER (1000 * MSEC)
+#define FORGET_AFTER SEC
 
 void neighbour_solicit(struct ip_host *host, struct neighbour *neighbour,
 		       struct frame_supply *supply, uint64_t now)

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "link/link.h"
 
-#include "util/clock.h"
-
 unsigned int link_receive_nothing(struct link *link, struct frame *frames, unsigned int max)
 {
 	(void)link, (void)frames, (void)max;

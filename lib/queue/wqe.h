@@ -34,9 +34,8 @@ struct send_wqe {
 		/* The requester sets these when it starts the WQE. */
 		struct {
 			uint32_t first_psn;
-			uint32_t end_psn; /* One past its last. */
-					  /* How many earlier messages took a peer's receive. */
-			uint32_t credit_index;
+			uint32_t end_psn;      /* One past its last. */
+			uint32_t credit_index; /* The earlier messages that took a receive. */
 		};
 		/* Until then. */
 		struct rd_address rd;

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Within an XRC or RD domain, one QP has the connection and another the receives and the keys. */
 #include "transport/internal.h"
+#include "util/map.h"
 
 /* Only an XRC target fails for it, and so needs the sentence. */
 const struct fault fault_no_receiver = { NAK_INVALID_RD_REQUEST, DPV_WC_REM_ABORT_ERR,
@@ -52,4 +53,10 @@ void qp_recall(struct qp *receiver)
 
 	LIST_FOREACH(qp, &receiver->group->borrowers, in_group)
 		give_back(qp, receiver);
+}
+
+void qp_group_fini(struct qp_group *group)
+{
+	packet_pool_fini(&group->packets);
+	map_destroy(group->stand_ins);
 }

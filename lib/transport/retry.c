@@ -38,8 +38,7 @@ static const char *silence_cause(const struct path *path)
 	if (!path->resolved)
 		return "the peer or gateway did not answer ARP or neighbour discovery within "
 		       "retry_cnt timeouts: it is absent or the link is down, so check the "
-		       "address, "
-		       "its prefix, the gateway and the VLAN";
+		       "address, its prefix, the gateway and the VLAN";
 	return "the peer did not acknowledge a request within retry_cnt resends: it is gone or not "
 	       "connected to this QP, or the network drops frames of this size, so check its QP "
 	       "number and PSN, and the path MTU";

@@ -68,8 +68,8 @@ enum frame_kind {
 
 /*
  * Sort a frame of any content. Only FRAME_ROCE fills in all of packet, and its ICRC has then
- * passed. ARP, ICMP and IGMP get vlan, and their message as payload and length; the last two,
- * ip_header and the addresses as well.
+ * passed. ARP, ICMP, ICMPv6 and IGMP get vlan and ether_header, and their message as payload and
+ * length; all but ARP get ip_header and the addresses as well.
  */
 enum frame_kind packet_parse(const struct frame *frame, struct packet *packet);
 

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A target's requests that wait for their turn. Their memory is the domain's. */
 #include "transport/xrc/xrc.h"
-#include "util/map.h"
 
 enum { MAX_HELD = 1024 };
 
@@ -29,10 +28,4 @@ void hold_drop(struct qp *target)
 
 	STAILQ_REMOVE_HEAD(&target->relay.held, entry);
 	held_free(&target->group->packets, held);
-}
-
-void qp_group_fini(struct qp_group *group)
-{
-	packet_pool_fini(&group->packets);
-	map_destroy(group->stand_ins);
 }
