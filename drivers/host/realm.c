@@ -85,12 +85,12 @@ int realm_parse(struct realm *realm, const char *text, bool allows_user)
 	strsep(&rest, ",");
 	while (rest && !error) {
 		char *value = strsep(&rest, ",");
-		const char *key = strsep(&value, "=");
+		const char *key = trim_in_place(strsep(&value, "="));
 
 		if (value && !strcmp(key, "name"))
-			error = set_name(realm, value);
+			error = set_name(realm, trim_in_place(value));
 		else if (value && allows_user && !strcmp(key, "user"))
-			error = set_user(realm, value);
+			error = set_user(realm, trim_in_place(value));
 		else
 			error = fail(EINVAL, "the port host takes name=NAME%s, and not '%s'",
 				     allows_user ? " and user=USER" : "", key);

@@ -248,6 +248,18 @@ Test(host, a_forked_child_keeps_nothing_of_its_parents)
 	member_kill(&member);
 }
 
+Test(host, spaces_around_a_key_or_value_are_ignored)
+{
+	struct realm plain, spaced;
+	char port[64];
+
+	snprintf(port, sizeof(port), "host, name = x , user = %u ", geteuid());
+	assert_ok(realm_parse(&plain, "host,name=x", true));
+	assert_ok(realm_parse(&spaced, port, true));
+	cr_assert_eq(spaced.id, plain.id);
+	assert_fails(realm_parse(&spaced, "host,name=x y", true), EINVAL, "'x y'");
+}
+
 Test(host, a_group_has_members_in_every_process)
 {
 	const struct setup ud = { .device.progress = DPV_PROGRESS_AUTO, .qp.qp_type = DPV_QPT_UD };
