@@ -218,7 +218,7 @@ static SLOW_PATH void catch_up(struct qp *qp, uint64_t now)
 
 		if (recovery->is_behind)
 			acknowledge(qp, recovery->reached, true, now);
-		held = early_take(pool, &requester->early, requester->unacked);
+		held = qp_take_early(qp, &requester->early, requester->unacked);
 		if (!held)
 			break;
 		take_data(qp, &held->packet, now);

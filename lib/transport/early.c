@@ -23,9 +23,7 @@ static struct held_packet *copy(struct early_pool *pool, const struct early *ear
 
 	if (held || !oldest || oldest == early)
 		return held;
-	STAILQ_FOREACH(held, &oldest->packets, entry)
-		++*pool->evictions;
-	early_clear(pool, oldest);
+	*pool->evictions += early_clear(pool, oldest);
 	return held_copy(&pool->packets, MAX_EARLY_PACKETS, packet);
 }
 
@@ -86,17 +84,27 @@ static struct held_packet *take_first(struct early_pool *pool, struct early *ear
 	return held;
 }
 
+uint32_t early_drop_before(struct early_pool *pool, struct early *early, uint32_t psn)
+{
+	uint32_t count = 0;
+
+	for (; early_first(early) && serial_before(early_first(early)->psn, psn); count++)
+		held_free(&pool->packets, take_first(pool, early));
+	return count;
+}
+
 struct held_packet *early_take(struct early_pool *pool, struct early *early, uint32_t psn)
 {
-	while (early_first(early) && serial_before(early_first(early)->psn, psn))
-		held_free(&pool->packets, take_first(pool, early));
 	if (!early_first(early) || early_first(early)->psn != psn)
 		return NULL;
 	return take_first(pool, early);
 }
 
-void early_clear(struct early_pool *pool, struct early *early)
+uint32_t early_clear(struct early_pool *pool, struct early *early)
 {
-	while (early_first(early))
+	uint32_t count = 0;
+
+	for (; early_first(early); count++)
 		held_free(&pool->packets, take_first(pool, early));
+	return count;
 }

@@ -40,9 +40,11 @@ uint32_t early_run_end(const struct early *early, uint32_t psn);
 bool early_add(struct early_pool *pool, struct early *early, const struct packet *packet,
 	       uint32_t missing, uint32_t ahead);
 
-/* Remove the packet with a PSN, if it is there, and drop all before it. held_free() must follow. */
+/* Remove the first packet, if it has that PSN. held_free() must follow. */
 struct held_packet *early_take(struct early_pool *pool, struct early *early, uint32_t psn);
 
-void early_clear(struct early_pool *pool, struct early *early);
+/* These return how many packets they dropped. */
+uint32_t early_drop_before(struct early_pool *pool, struct early *early, uint32_t psn);
+uint32_t early_clear(struct early_pool *pool, struct early *early);
 
 #endif

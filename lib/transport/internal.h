@@ -8,11 +8,29 @@
 #include "util/clock.h"
 #include "wire/aeth.h"
 
+static inline void qp_count_many(struct qp *qp, enum counter counter, uint32_t times)
+{
+	qp->counters->value[counter] += times;
+	if (times && (int)counter < QP_COUNTER_COUNT)
+		qp_note(qp, counter, times);
+}
+
 static inline void qp_count(struct qp *qp, enum counter counter)
 {
-	qp->counters->value[counter]++;
-	if ((int)counter < QP_COUNTER_COUNT)
-		qp_note(qp, counter, 1);
+	qp_count_many(qp, counter, 1);
+}
+
+/* Stop waiting for a gap to be filled. */
+static inline void qp_clear_early(struct qp *qp, struct early *early)
+{
+	qp_count_many(qp, COUNT_rx_out_of_sequence, early_clear(&qp->site->early, early));
+}
+
+/* early_take(), once the packets whose turn has passed are dropped. */
+static inline struct held_packet *qp_take_early(struct qp *qp, struct early *early, uint32_t psn)
+{
+	qp_count_many(qp, COUNT_rx_stale, early_drop_before(&qp->site->early, early, psn));
+	return early_take(&qp->site->early, early, psn);
 }
 
 struct fault;
@@ -178,6 +196,8 @@ static inline int wqe_gather(const struct qp *qp, struct send_wqe *wqe, uint32_t
 }
 
 /* retry.c: timers and retry counts. */
+
+extern const char no_mac_cause[];
 
 enum expiry requester_expire(struct qp *qp, uint64_t now);
 void requester_restart_timer(struct requester *requester, uint64_t now);

@@ -24,6 +24,7 @@ lib_sources += files(
   'unreliable.c',
   'wait.c',
   'srd/congestion.c',
+  'srd/failure.c',
   'srd/flow.c',
   'srd/operation.c',
   'srd/recovery.c',

@@ -46,8 +46,8 @@ void qp_flush(struct qp *qp)
 
 void qp_drop_early(struct qp *qp)
 {
-	early_clear(&qp->site->early, &qp->conn.requester.early);
-	early_clear(&qp->site->early, &qp->conn.responder.early);
+	qp_clear_early(qp, &qp->conn.requester.early);
+	qp_clear_early(qp, &qp->conn.responder.early);
 }
 
 static void set_error_state(struct qp *qp, const char *why)
@@ -95,6 +95,7 @@ void qp_fail_send(struct qp *qp, const char *why)
 
 void qp_reset(struct qp *qp)
 {
+	qp_drop_early(qp);
 	if (qp->journal)
 		qp_note(qp, NOTE_RESET, 1);
 	qp->state = DPV_QPS_RESET;
@@ -105,7 +106,6 @@ void qp_reset(struct qp *qp)
 	while (wq_oldest(&qp->rq))
 		wq_drop(&qp->rq);
 	free(qp->conn.responder.resources);
-	qp_drop_early(qp);
 	qp->conn = (struct connection){ 0 };
 	connection_stop_timers(&qp->conn);
 	qp->access = 0;

@@ -116,6 +116,16 @@ static inline void qp_count_sent(struct qp *qp, const struct frame *first,
 	qp->traffic.tx_bytes += frames_len(first, supply->next);
 }
 
+/* Among those that it will count are some that are not its own, such as an ARP request. */
+static inline void qp_discount_sent(struct qp *qp, const struct frame *first,
+				    const struct frame_supply *supply)
+{
+	if (supply->next == first)
+		return;
+	qp->traffic.tx_frames -= supply->next - first;
+	qp->traffic.tx_bytes -= frames_len(first, supply->next);
+}
+
 static inline void qp_count_received(struct qp *qp, const struct frame *frame)
 {
 	qp->traffic.rx_frames++;

@@ -71,8 +71,8 @@ static SLOW_PATH void catch_up(struct qp *qp)
 
 		qp_settle(qp);
 		if (responder->is_refusing || responder->reply == REPLY_FATAL_NAK)
-			early_clear(pool, &responder->early);
-		held = early_take(pool, &responder->early, responder->expected_psn);
+			qp_clear_early(qp, &responder->early);
+		held = qp_take_early(qp, &responder->early, responder->expected_psn);
 		if (!held)
 			break;
 		take_new(qp, &held->packet);
@@ -96,7 +96,7 @@ void responder_time_gap(struct qp *qp, uint64_t now)
 		responder->gap_psn = responder->expected_psn;
 		responder->gap_until = now + timeout_ns(timeout) / 2;
 	} else if (now > responder->gap_until) {
-		early_clear(&qp->site->early, &responder->early);
+		qp_clear_early(qp, &responder->early);
 	}
 }
 

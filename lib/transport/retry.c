@@ -33,12 +33,37 @@ void requester_fail_lkey(struct qp *qp, enum key_verdict verdict)
 	requester_fail(qp, DPV_WC_LOC_PROT_ERR, why[verdict]);
 }
 
-static const char *silence_cause(const struct path *path)
+const char no_mac_cause[] =
+	"the peer or gateway did not answer ARP or neighbour discovery within retry_cnt timeouts: "
+	"it is absent or the link is down, so check the address, its prefix, the gateway and the "
+	"VLAN";
+
+/* One stray ACK may be a needless probe's. A NAK, or an ACK for every resend, is no accident. */
+static bool has_answered_astray(const struct qp *qp)
 {
-	if (!path->resolved)
-		return "the peer or gateway did not answer ARP or neighbour discovery within "
-		       "retry_cnt timeouts: it is absent or the link is down, so check the "
-		       "address, its prefix, the gateway and the VLAN";
+	const struct psns psns = qp_psns(qp);
+	const struct journal_entry *entry;
+
+	for (uint32_t age = 0; (entry = journal_entry(qp->journal, age)); age++) {
+		if (entry->event == NOTE_RESET || entry->psns.unacked != psns.unacked ||
+		    entry->psns.next == psns.unacked)
+			break;
+		if ((entry->event == COUNT_rx_old_responses || entry->event == COUNT_rx_stale) &&
+		    opcode_table[entry->packet.opcode].properties & IS_RESPONSE &&
+		    (entry->packet.syndrome == NAK_PSN_SEQUENCE ||
+		     entry->times > RTE_MAX(qp->conn.requester.retry_cnt, 1)))
+			return true;
+	}
+	return false;
+}
+
+static const char *silence_cause(const struct qp *qp)
+{
+	if (!qp->conn.path.resolved)
+		return no_mac_cause;
+	if (has_answered_astray(qp))
+		return "the peer answered only with PSNs that no request had, until retry_cnt ran "
+		       "out: check that its rq_psn is this end's sq_psn";
 	return "the peer did not acknowledge a request within retry_cnt resends: it is gone or not "
 	       "connected to this QP, or the network drops frames of this size, so check its QP "
 	       "number and PSN, and the path MTU";
@@ -50,7 +75,7 @@ static bool spend_retry(struct qp *qp, uint64_t now)
 	struct requester *requester = &qp->conn.requester;
 
 	if (requester->retries == requester->retry_cnt) {
-		requester_fail(qp, DPV_WC_RETRY_EXC_ERR, silence_cause(&qp->conn.path));
+		requester_fail(qp, DPV_WC_RETRY_EXC_ERR, silence_cause(qp));
 		return false;
 	}
 	requester->retries++;

@@ -40,6 +40,9 @@ struct site {
 	struct qp *(*new_stand_in)(const struct qp *asker);
 	/* A QP has failed by itself, and flushed nothing yet. The send at fault may be NULL. */
 	void (*failed)(struct qp *qp, const struct send_wqe *send);
+	/* A send has failed, and its QP goes on. */
+	void (*send_failed)(struct qp *qp, const struct send_wqe *send, enum dpv_wc_status status,
+			    const char *why);
 
 	const uint64_t *now;
 	const struct packet *packet; /* That a QP is taking in, or NULL. */

@@ -8,6 +8,8 @@ static enum wait srd_wait(const struct qp *qp)
 	const struct srd *srd = qp->srd;
 	enum wait wait = WAIT_nothing;
 
+	if (srd->is_refusing && !rq_peek(qp))
+		return WAIT_receive;
 	for (uint32_t i = 0; i < srd->operations_made; i++) {
 		const struct flow *flow = srd->operations[i].flow;
 

@@ -36,12 +36,12 @@
 	X(rx_bad_pkey, "dropped: wrong P_Key")                                                \
 	X(rx_bad_qkey, "dropped: wrong Q_Key")                                                \
 	X(rx_no_receive, "dropped: an unreliable message found no receive posted")            \
-	X(rx_refused, "dropped: an unreliable message with a wrong length, R_Key or right")   \
+	X(rx_refused, "dropped: a UC, UD or SRD message with a wrong length, R_Key or right") \
 	X(rx_out_of_sequence, "dropped: a packet before it is missing")                       \
 	X(rx_stale, "dropped: a response or replay that nothing is waiting for")              \
 	X(rx_no_room,                                                                         \
 	  "dropped: a message with no buffer for its answer, or no room for its state")       \
-	X(tx_unresolved, "dropped: an unreliable packet whose next hop's MAC cannot be found")
+	X(tx_unresolved, "dropped: a UC, UD or SRD packet whose next hop's MAC cannot be found")
 
 #define OTHER_COUNTERS(X)                                                                       \
 	X(tx_acks, "ACKs sent")                                                                 \

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The log line of a QP that has failed. */
+/* The log line of a QP, or an SRD send, that has failed. */
 #include <stdlib.h>
 
 #include "util/log.h"
@@ -7,7 +7,7 @@
 #include "worker/status.h"
 
 /* A lost peer may fail thousands of QPs at once, all for one cause. */
-enum { LINES_A_SECOND = 10 };
+enum { LINES_A_SECOND = 10, MAX_LINE = 512 };
 
 /* Returns the failures of this second so far, in the whole process. A race only adds a line. */
 static unsigned int count_failure(void)
@@ -55,18 +55,24 @@ static void print_failure(FILE *out, struct qp *qp, const struct send_wqe *send)
 	}
 }
 
-void worker_log_failure(struct qp *qp, const struct send_wqe *send)
+static bool may_log(void)
 {
 	unsigned int failures;
-	char line[512] = "";
-	FILE *out;
 
 	if (!log_enabled(LEVEL_WARNING))
-		return;
+		return false;
 	failures = count_failure();
 	if (failures == LINES_A_SECOND + 1)
 		log_line(LEVEL_WARNING, "more QPs have failed, and are not logged for a second");
-	if (failures > LINES_A_SECOND)
+	return failures <= LINES_A_SECOND;
+}
+
+void worker_log_failure(struct qp *qp, const struct send_wqe *send)
+{
+	char line[MAX_LINE] = "";
+	FILE *out;
+
+	if (!may_log())
 		return;
 	out = fmemopen(line, sizeof(line) - 1, "w");
 	if (out) {
@@ -74,4 +80,25 @@ void worker_log_failure(struct qp *qp, const struct send_wqe *send)
 		fclose(out);
 	}
 	log_line(LEVEL_WARNING, "%s", out ? line : qp->error);
+}
+
+void worker_log_failed_send(struct qp *qp, const struct send_wqe *send, enum dpv_wc_status status,
+			    const char *why)
+{
+	char line[MAX_LINE] = "";
+	FILE *out;
+
+	if (!may_log())
+		return;
+	out = fmemopen(line, sizeof(line) - 1, "w");
+	if (out) {
+		fprintf(out, "SRD QP 0x%06x: a send to QP 0x%06x", qp->num, send->ud.dest_qp);
+		if (send->ud.path)
+			fprintf(out, " at %s", GID_TEXT(&send->ud.path->peer_ip));
+		fprintf(out, " ended in %s: %s [", dpv_wc_status_str(status), why);
+		print_send(out, send);
+		fputc(']', out);
+		fclose(out);
+	}
+	log_line(LEVEL_WARNING, "%s", out ? line : why);
 }

@@ -139,6 +139,8 @@ void worker_take_news(struct worker *worker);
 /* failure.c */
 
 void worker_log_failure(struct qp *qp, const struct send_wqe *send);
+void worker_log_failed_send(struct qp *qp, const struct send_wqe *send, enum dpv_wc_status status,
+			    const char *why);
 
 /* site.c */
 

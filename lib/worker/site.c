@@ -54,4 +54,5 @@ const struct site worker_site = {
 	.mac_of = mac_of,
 	.new_stand_in = new_stand_in,
 	.failed = worker_log_failure,
+	.send_failed = worker_log_failed_send,
 };

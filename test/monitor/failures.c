@@ -70,6 +70,82 @@ Test(failures, a_silent_peer)
 	close_deserted(&end);
 }
 
+static void fail_by_psn(int32_t lead)
+{
+	struct setup setup = hasty;
+	struct dpv_endpoint a, b;
+	struct pair pair;
+
+	setup.unconnected = true;
+	pair = pair_open(setup);
+	assert_ok(dpv_query_endpoint(pair.a.qp, &a));
+	assert_ok(dpv_query_endpoint(pair.b.qp, &b));
+	a.psn = (a.psn - lead) & 0xffffff;
+	assert_ok(dpv_connect_qp(pair.a.qp, &b, &setup.attr, setup.mask));
+	assert_ok(dpv_connect_qp(pair.b.qp, &a, &setup.attr, setup.mask));
+	assert_ok(post(&pair.a, &pair.b, DPV_WR_RDMA_WRITE, 0, 8));
+	expect_status(&pair.a, DPV_WC_RETRY_EXC_ERR);
+	assert_has(logged(1), "check that its rq_psn is this end's sq_psn");
+	/* What came early is dropped at last, and so each frame has a reason. */
+	settle(pair.b.device);
+	assert_ok(set_state(pair.b.qp, DPV_QPS_ERR));
+	cr_assert_eq(qp_counter(pair.b.qp, "rx_out_of_sequence"),
+		     lead > 0 ? qp_counter(pair.b.qp, "rx_frames") : 0, "%s", dump_of(pair.b.qp));
+	pair_close(&pair);
+}
+
+Test(failures, a_psn_ahead_of_the_peers)
+{
+	fail_by_psn(10);
+}
+
+Test(failures, a_psn_behind_the_peers)
+{
+	fail_by_psn(-10);
+}
+
+Test(failures, srd_logs_a_wrong_key_once_and_counts_it_each_time)
+{
+	struct pair pair = pair_open((struct setup){ .qp.qp_type = DPV_QPT_SRD });
+	struct work work;
+
+	for (int i = 0; i < 4; i++) {
+		prepare(&work, &pair.a, &pair.b, i % 2 ? DPV_WR_RDMA_READ : DPV_WR_RDMA_WRITE, 0,
+			8);
+		aim(&work, 0xabc0, 0x1234);
+		assert_ok(submit(&pair.a, &work));
+		expect_status(&pair.a, DPV_WC_REM_ACCESS_ERR);
+	}
+	assert_has(logged(1), "the peer refused access: the R_Key is wrong");
+	cr_assert_geq(qp_counter(pair.b.qp, "rx_refused"), 4);
+	assert_has(dump_of(pair.b.qp), "R_Key 0x1234, address 0xabc0");
+	pair_close(&pair);
+}
+
+Test(failures, srd_with_no_arp_answer_has_sent_nothing)
+{
+	struct setup setup = hasty;
+	struct work work;
+	struct dpv_ah *ah;
+	struct pair pair;
+	const char *text;
+
+	setup.qp.qp_type = DPV_QPT_SRD;
+	setup.device = (struct dpv_device_config){ .ip = "192.0.2.1/24", .faults = "drop=1" };
+	pair = pair_open(setup);
+	ah = handle_for(pair.a.pd, "192.0.2.9");
+	prepare(&work, &pair.a, &pair.b, DPV_WR_SEND, 0, 8);
+	work.wr.wr.ud.ah = ah;
+	assert_ok(submit(&pair.a, &work));
+	expect_status(&pair.a, DPV_WC_RETRY_EXC_ERR);
+	text = logged(1);
+	assert_has(text, " at 192.0.2.9 ended in ");
+	assert_has(text, "did not answer ARP");
+	assert_has(dump_of(pair.a.qp), "counters: rx_frames=0 tx_frames=0 tx_unresolved=1\n");
+	assert_ok(dpv_destroy_ah(ah));
+	pair_close(&pair);
+}
+
 Test(failures, no_receive_posted)
 {
 	struct pair pair =

@@ -51,7 +51,7 @@ Test(waits, for_a_receive_until_there_is_one)
 		await_counter(pair.a.device, "rx_rnr_naks", 1);
 		while (counter(pair.a.device, "rx_rnr_naks") < 4) {
 			expect_wait(&pair.a, WAITS_FOR "the peer to post a receive");
-			if (types[i] == DPV_QPT_RC)
+			if (types[i] == DPV_QPT_RC || types[i] == DPV_QPT_SRD)
 				expect_wait(&pair.b, WAITS_FOR "the application to post a receive");
 		}
 		assert_ok(post_receive(&pair.b, 0, GRH + 8));

@@ -160,6 +160,7 @@ Test(early, packets_come_out_in_order_once_and_across_the_wrap)
 			  !hold(&pool, &early, missing, aheads[i]));
 	cr_assert(!hold(&pool, &early, missing, EARLY_REACH + 1));
 	cr_assert_null(early_take(&pool, &early, missing));
+	cr_assert_eq(early_drop_before(&pool, &early, missing + 2), 1);
 	for (uint32_t ahead = 2; ahead <= 5; ahead++) {
 		struct held_packet *held = early_take(&pool, &early, missing + ahead);
 
@@ -167,7 +168,7 @@ Test(early, packets_come_out_in_order_once_and_across_the_wrap)
 		held_free(&pool.packets, held);
 	}
 	cr_assert_eq(early_first(&early)->psn, missing + EARLY_REACH);
-	early_clear(&pool, &early);
+	cr_assert_eq(early_clear(&pool, &early), 1);
 	cr_assert(TAILQ_EMPTY(&pool.holders));
 	early_pool_fini(&pool);
 }
@@ -184,6 +185,7 @@ Test(early, a_full_pool_takes_from_whoever_has_waited_longest)
 		for (uint32_t ahead = 1; ahead <= EARLY_REACH; ahead++)
 			cr_assert(hold(&pool, &earlies[i], 0, ahead));
 	cr_assert_eq(pool.packets.made, MAX_EARLY_PACKETS);
+	cr_assert_eq(evictions, EARLY_REACH);
 	for (int i = 0; i <= FULL; i++) {
 		cr_assert_eq(!early_first(&earlies[i]), !i);
 		early_clear(&pool, &earlies[i]);

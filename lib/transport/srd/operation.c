@@ -64,7 +64,9 @@ void operation_start(struct qp *qp, const struct send_wqe *wqe, uint64_t now)
 
 	qp->conn.requester.unstarted++;
 	if (unlikely(!flow)) {
-		sq_complete(qp, wqe, status ? status : DPV_WC_LOC_QP_OP_ERR);
+		status = status ? status : DPV_WC_LOC_QP_OP_ERR;
+		srd_tell_failure(qp, wqe, status, NULL);
+		sq_complete(qp, wqe, status);
 		return;
 	}
 	operation = take_operation(qp);
@@ -89,6 +91,8 @@ static void finish_if_done(struct qp *qp, struct srd_operation *operation)
 		enqueue(operation);
 		return;
 	}
+	if (unlikely(operation->status))
+		srd_tell_failure(qp, operation->wqe, operation->status, operation->flow);
 	if (likely(qp_state(qp) != DPV_QPS_RESET))
 		sq_complete(qp, operation->wqe, operation->status);
 	operation->flow->operations--;

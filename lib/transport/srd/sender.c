@@ -106,8 +106,10 @@ static const struct path *path_of(const struct flow *flow, uint64_t now)
 
 static void take_turn(struct qp *qp, struct flow *flow, struct frame_supply *supply, uint64_t now)
 {
+	const struct frame *first = supply->next;
 	packed_mac mac = qp->site->mac_of(qp, path_of(flow, now), supply, flow->owes_probe);
 
+	qp_discount_sent(qp, first, supply);
 	if (unlikely(!mac)) {
 		flow->resume_at = now + (FIRST_MAC_WAIT
 					 << RTE_MIN(flow->silences, (uint32_t)MAX_MAC_DOUBLINGS));

@@ -114,6 +114,23 @@ static struct session *session_of(struct srd *srd, const struct packet *packet, 
 	return srd->last_session = session;
 }
 
+static void count_refusal(struct qp *qp, enum verdict verdict)
+{
+	if (verdict == VERDICT_NO_RECEIVE)
+		qp_count(qp, COUNT_tx_rnr_naks);
+	else if (verdict == VERDICT_INVALID || verdict == VERDICT_NO_ACCESS)
+		qp_count(qp, COUNT_rx_refused);
+	else
+		qp_count(qp, COUNT_rx_stale);
+}
+
+static void refuse_read(struct qp *qp, const struct packet *request, enum verdict verdict,
+			struct frame_supply *supply)
+{
+	count_refusal(qp, verdict);
+	refuse(request, verdict, supply);
+}
+
 static void answer_read(struct qp *qp, const struct session *session, const struct packet *request,
 			struct frame_supply *supply)
 {
@@ -124,10 +141,10 @@ static void answer_read(struct qp *qp, const struct session *session, const stru
 	packet.pkey = qp->pkey;
 	qp->site->answers_at_once = true;
 	if (unlikely(request->length || data.len > qp->conn.path.mtu))
-		refuse(request, VERDICT_INVALID, supply);
+		refuse_read(qp, request, VERDICT_INVALID, supply);
 	else if (unlikely(rkey_resolve(qp, request->rkey, DPV_ACCESS_REMOTE_READ, request->va,
 				       data.len, &data.data)))
-		refuse(request, VERDICT_NO_ACCESS, supply);
+		refuse_read(qp, request, VERDICT_NO_ACCESS, supply);
 	else if (unlikely(!supply_left(supply)))
 		qp_count(qp, COUNT_rx_no_room);
 	else
@@ -200,17 +217,19 @@ static void take_message(struct qp *qp, struct session *session, const struct pa
 {
 	enum verdict verdict = session->verdicts[packet->psn % SRD_SPAN];
 
-	if (unlikely(verdict))
+	if (unlikely(verdict)) {
 		qp_count(qp, COUNT_rx_duplicates);
-	else
+	} else {
 		verdict = judge(qp, session, packet, now);
+		qp->srd->is_refusing = verdict == VERDICT_NO_RECEIVE;
+		if (unlikely(verdict != VERDICT_EXECUTED))
+			count_refusal(qp, verdict);
+	}
 	/* A QP that has failed has no sessions left, and a CQ's overflow will make it fail. */
 	if (unlikely(qp_has_failed(qp) || cq_overflowed(qp->rq.cq))) {
 		refuse(packet, VERDICT_BROKEN, supply);
 		return;
 	}
-	if (unlikely(verdict == VERDICT_NO_RECEIVE))
-		qp_count(qp, COUNT_tx_rnr_naks);
 	session->verdicts[packet->psn % SRD_SPAN] = verdict;
 	if (!session->owes_ack)
 		STAILQ_INSERT_TAIL(&qp->srd->owing, session, owing);

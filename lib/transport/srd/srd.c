@@ -165,6 +165,7 @@ static void srd_stop(struct qp *qp)
 		flow_forget(srd, TAILQ_FIRST(&srd->idle));
 	while (!TAILQ_EMPTY(&srd->sessions_by_age))
 		session_forget(srd, TAILQ_FIRST(&srd->sessions_by_age));
+	srd->is_refusing = false;
 }
 
 const struct service_ops srd_ops = {

@@ -157,6 +157,9 @@ struct srd {
 	TAILQ_HEAD(, session) sessions_by_age;
 	STAILQ_HEAD(, session) owing;
 	uint64_t horizon;
+	bool is_refusing; /* The latest message found no receive. */
+
+	uint32_t told_statuses; /* A bit for each that a send has ended in, and the log has had. */
 };
 
 static inline bool peer_keys_equal(const struct peer_key *a, const struct peer_key *b)
@@ -212,6 +215,12 @@ void segment_put_off(struct qp *qp, struct segment *segment);
 
 /* End all of a flow's operations. In RESET they give no completions. */
 void operations_end(struct qp *qp, struct flow *flow, enum dpv_wc_status status);
+
+/* failure.c */
+
+/* Say why a send is about to end in a status, once for each status. flow may be NULL. */
+void srd_tell_failure(struct qp *qp, const struct send_wqe *wqe, enum dpv_wc_status status,
+		      const struct flow *flow) SLOW_PATH;
 
 /* sender.c */
 
