@@ -3,7 +3,10 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -134,12 +137,42 @@ struct name name_of(const char *text)
 	return name;
 }
 
+/* The number at a place among a file's first words, or else the fallback. */
+static unsigned long number_in(const char *path, int place, unsigned long fallback)
+{
+	FILE *file = fopen(path, "re");
+	unsigned long number = fallback;
+	char line[64], *rest = line;
+
+	if (!file)
+		return fallback;
+	if (fgets(line, sizeof(line), file))
+		while (place-- >= 0)
+			number = strtoul(rest, &rest, 10);
+	fclose(file);
+	return number;
+}
+
+/* A user namespace shows all users that it does not map as one, which may be ours too. */
+static bool may_be_anyone(uid_t user)
+{
+	enum { NOBODY = 65534, MAPPED_COUNT = 2 };
+
+	return user && user == number_in("/proc/sys/kernel/overflowuid", 0, NOBODY) &&
+	       number_in("/proc/self/uid_map", MAPPED_COUNT, 0) != UINT32_MAX;
+}
+
 uid_t socket_peer(int fd)
 {
 	struct ucred peer;
 	socklen_t size = sizeof(peer);
 
-	return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) ? (uid_t)-1 : peer.uid;
+	if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size))
+		return (uid_t)-1;
+	/* The right to send a signal goes by the true users. Signal 0 only asks for it. */
+	if (may_be_anyone(peer.uid) && (peer.pid <= 0 || kill(peer.pid, 0)))
+		return (uid_t)-1;
+	return peer.uid;
 }
 
 union control {

@@ -29,7 +29,7 @@ void socket_close(int fd);
 /* Whether a datagram socket has that name. The probe is another, and nothing is sent. */
 bool name_is_held(int probe, const struct name *name);
 
-/* The user at the other end, or (uid_t)-1. */
+/* The user at the other end, or (uid_t)-1 if that cannot be told. */
 uid_t socket_peer(int fd);
 
 /* Send a message with a descriptor, or with -1 none. False if it did not go. */

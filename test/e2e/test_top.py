@@ -3,6 +3,7 @@ import json
 import os
 import pty
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -240,6 +241,22 @@ def test_bad_requests_are_refused(usual):
 @pytest.mark.skipif(os.geteuid(), reason="only root can start another user's process")
 def test_another_user_is_told_nothing(usual):
     assert ask(usual.pid, "report", user=NOBODY) == ["closed"]
+
+
+@pytest.mark.skipif(os.geteuid(), reason="only root can start another user's process")
+def test_nobody_in_a_user_namespace_is_not_everybody():
+    owner, stranger = (["setpriv", f"--reuid={user}", f"--regid={user}", "--clear-groups"]
+                       for user in (1234, 4321))
+    # The checkout may be one that only root can enter.
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        os.chmod(folder, 0o755)
+        for file in PATIENT, *BUILD.glob("lib/libdpverbs.so.?"):
+            shutil.copy(file, folder)
+        command = ["unshare", "-n", *owner, "unshare", "-U", f"{folder}/patient", 1, 0]
+        with started(*command, env={"LD_LIBRARY_PATH": folder}) as process:
+            assert process.stdout.readline(), process.stderr.read()
+            assert ask(process.pid, "report", user=stranger) == ["closed"]
+            assert ask(process.pid, "report", user=owner) == ["ok"]
 
 
 def test_dpdk_telemetry_has_the_same_figures():
