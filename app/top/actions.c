@@ -3,8 +3,11 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -191,19 +194,38 @@ int top_dump(const struct top_flags *flags)
 /* The process empties the file once it agrees, so that a refusal loses nothing. */
 static int start_capture(struct process *process, uint64_t device, const char *path)
 {
-	int file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0600), error;
+	const int mode = O_WRONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK;
+	int file = open(path, mode | O_EXCL, 0600), error;
+	bool is_new = file >= 0;
 	struct stat status;
 	char request[256];
 
+	if (!is_new)
+		file = open(path, mode, 0600);
 	if (file < 0)
 		return fail("cannot create the capture file %s: %m", path);
-	snprintf(request, sizeof(request), "capture %" PRIu64 " %s", device, path);
+	snprintf(request, sizeof(request), "capture %" PRIu64 " %.200s", device, path);
 	if (fstat(file, &status) || !S_ISREG(status.st_mode))
 		error = fail_usage("--capture takes a regular file, and %s is not one", path);
+	else if (status.st_mode & 077 && fchmod(file, 0600))
+		error = fail("cannot make the capture file %s private: %m", path);
 	else
 		error = tell(process, request, file);
+	if (error && is_new)
+		unlink(path);
 	close(file);
 	return error;
+}
+
+/* As a device's own setting does, it takes %p for the process id. */
+static int name_capture(char path[PATH_MAX], const char *pattern, pid_t pid)
+{
+	const char *mark = strstr(pattern, "%p");
+	int length = mark ? snprintf(path, PATH_MAX, "%.*s%d%s", (int)(mark - pattern), pattern,
+				     pid, mark + 2)
+			  : snprintf(path, PATH_MAX, "%s", pattern);
+
+	return length < PATH_MAX ? 0 : fail_usage("the capture file's name is too long");
 }
 
 /* A process that ends has finished the file itself. */
@@ -217,16 +239,22 @@ static int finish_capture(struct process *process)
 int top_capture(const struct top_flags *flags)
 {
 	struct processes processes;
+	char path[PATH_MAX];
 	uint64_t device;
 	int error;
 
 	interrupt_catch();
+	/* While we are stopped, nothing would end the capture. */
+	if (flags->duration_ns)
+		signal(SIGTSTP, SIG_IGN);
 	error = aim(flags, &processes, &device);
 	if (!error)
-		error = start_capture(processes.each, device, flags->capture);
+		error = name_capture(path, flags->capture, processes.each->pid);
+	if (!error)
+		error = start_capture(processes.each, device, path);
 	if (!error) {
 		printf("capturing device %" PRIu64 " of process %d to %s\n", device,
-		       processes.each->pid, flags->capture);
+		       processes.each->pid, path);
 		error = flush_output();
 	}
 	if (!error) {

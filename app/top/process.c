@@ -225,7 +225,9 @@ char *process_ask(struct process *process, const char *request, int file)
 	if (!send_request(process->fd, request, file))
 		return NULL;
 	if (!await_answer(process->fd))
-		return refuse(process, "it does not answer: is it stopped, or in a debugger?");
+		return refuse(
+			process,
+			"it does not answer: is it stopped, in a debugger, or out of descriptors?");
 	file = receive_answer(process);
 	disarm(process->refusal);
 	if (file < 0)

@@ -95,11 +95,39 @@ void capture_file_flush(struct capture_file *file)
 	pthread_mutex_unlock(&file->lock);
 }
 
-/* The lock is of the kind that a forked child does not inherit. Returns 0 or fail(). */
-static int claim(int fd, const char *path)
+/* The open file of this process that fd is too, or NULL. The list must be locked. */
+static const struct capture_file *twin_of(int fd)
 {
-	struct stat status;
+	const struct capture_file *file;
+	struct stat ours, theirs;
 
+	if (fstat(fd, &ours) || !S_ISREG(ours.st_mode))
+		return NULL;
+	LIST_FOREACH(file, &open_files, entry)
+		if (file->owner == getpid() && !fstat(file->fd, &theirs) &&
+		    theirs.st_dev == ours.st_dev && theirs.st_ino == ours.st_ino)
+			return file;
+	return NULL;
+}
+
+/*
+ * The lock is of the kind that a forked child does not inherit. That kind does not keep out our own
+ * process, and goes when that closes any descriptor of the file. Returns 0 or fail().
+ */
+static int claim(struct capture_file *file)
+{
+	const struct capture_file *twin = twin_of(file->fd);
+	const char *path = file->path;
+	struct stat status;
+	int fd = file->fd;
+
+	if (twin) {
+		close(fd);
+		file->fd = -1;
+		fcntl(twin->fd, F_SETLK, &(struct flock){ .l_type = F_WRLCK });
+		return fail(EBUSY, "another device of this process writes the capture file %s",
+			    path);
+	}
 	if (fstat(fd, &status) || !S_ISREG(status.st_mode))
 		return 0;
 	if (lockf(fd, F_TLOCK, 0) && (errno == EAGAIN || errno == EACCES))
@@ -124,21 +152,24 @@ static void name_file(char *path, size_t size, const char *pattern)
 
 static int begin_file(struct capture_file *file, const struct link_info *info)
 {
+	int error;
+
 	if (file->fd < 0)
 		file->fd = open(file->path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
 	if (file->fd < 0)
 		return fail(errno, "cannot create the capture file %s: %s", file->path,
 			    strerror(errno));
-	if (claim(file->fd, file->path))
-		return -errno;
 	pthread_mutex_init(&file->lock, NULL);
 	file->owner = getpid();
 	file->end = pcapng_put_header(file->buffer, info);
-	flush(file);
 	pthread_mutex_lock(&open_files_lock);
-	LIST_INSERT_HEAD(&open_files, file, entry);
+	error = claim(file);
+	if (!error)
+		LIST_INSERT_HEAD(&open_files, file, entry);
 	pthread_mutex_unlock(&open_files_lock);
-	return 0;
+	if (!error)
+		capture_file_flush(file);
+	return error;
 }
 
 struct capture_file *capture_file_open(const char *pattern, int fd, const struct link_info *info)

@@ -12,6 +12,7 @@
  */
 #include <errno.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -123,6 +124,9 @@ static int start_capture(struct client *client, char *arguments, int *file)
 		return -errno;
 	if (client->is_capturing || !is_regular(fd))
 		return fail(EINVAL, "a client has one capture, and its file must be a regular one");
+	/* It has told its user of a failure, so the file must stay as it is. */
+	if (poll(&(struct pollfd){ .fd = client->fd }, 1, 0) > 0)
+		return fail(EPIPE, "the client has stopped waiting");
 	*file = -1;
 	if (recorder_start(subject->recorder, subject->crew, arguments + !!*arguments, fd, client))
 		return -errno;

@@ -182,6 +182,37 @@ def test_a_capture_lasts_as_long_as_its_command(usual, tmp_path, end):
                                                       "infiniband.bth.destqp")
 
 
+def test_an_old_capture_file_becomes_private(usual, tmp_path):
+    path = tmp_path / f"{usual.pid}.pcapng"
+    path.write_text("old")
+    path.chmod(0o644)
+    dpv(f"top {usual.pid} --capture {tmp_path}/%p.pcapng -D 10ms")
+    assert path.stat().st_mode & 0o777 == 0o600 and path.read_bytes()[:4] == b"\n\r\r\n"
+
+
+def test_a_capture_that_failed_changes_no_file(tmp_path):
+    old, new = tmp_path / "old", tmp_path / "new"
+    old.write_text("precious")
+    with patient() as process:
+        assert "no device 7" in dpv(f"top {process.pid} --capture {new} --device 7",
+                                    status=1).stderr
+        os.kill(process.pid, signal.SIGSTOP)
+        assert "stopped" in dpv(f"top {process.pid} --capture {old} --device 0", status=1).stderr
+        os.kill(process.pid, signal.SIGCONT)
+        assert qps(process.pid)
+    assert old.read_text() == "precious" and not new.exists()
+
+
+def test_two_devices_do_not_share_a_capture_file(tmp_path):
+    path = tmp_path / "both.pcapng"
+    with (patient(devices=2) as process, patient() as other,
+          started(DPV, "top", process.pid, "--capture", path, "--device", 0) as top):
+        assert top.stdout.readline(), top.stderr.read()
+        done = dpv(f"top {process.pid} --capture {path} --device 1 -D 1ms", status=1)
+        assert "another device of this process" in done.stderr
+        assert "another process" in dpv(f"top {other.pid} --capture {path} -D 1ms", status=1).stderr
+
+
 def test_watching_and_capturing_harm_no_byte(tmp_path):
     words = "bw --op write -s 2K -D 1.5 -q 4 --verify --progress caller --json".split()
     with started(*way_to_unshare(), DPV, *words) as bw:
