@@ -14,15 +14,16 @@ struct metric {
 	const char *key; /* "info" is always 1, and has the record's texts as labels. */
 	const char *help;
 	bool is_counter;
+	const char *name; /* If not the key. Prometheus keeps names in _count for histograms. */
 };
 
 static const struct metric gauges[] = {
-	{ DEVICE, "info", "a device's port and settings", false },
-	{ DEVICE, "qp_count", "QPs, EE contexts and XRC SRQs", false },
-	{ WORKER, "qp_count", "QPs, EE contexts and XRC SRQs", false },
-	{ QP, "info", "a QP's type, state and peer, and what it waits for", false },
-	{ QP, "sends", "sends posted and not done", false },
-	{ QP, "receives", "receives posted and not done", false },
+	{ DEVICE, "info", .help = "a device's process, port and settings" },
+	{ DEVICE, "qp_count", "QPs, EE contexts and XRC SRQs", .name = "qps" },
+	{ WORKER, "qp_count", "QPs, EE contexts and XRC SRQs", .name = "qps" },
+	{ QP, "info", .help = "a QP's type, state and peer, and what it waits for" },
+	{ QP, "posted_sends", .help = "sends posted and not done" },
+	{ QP, "posted_receives", .help = "receives posted and not done" },
 };
 
 static void put_escaped(const char *text, const char *special)
@@ -36,7 +37,7 @@ static void put_escaped(const char *text, const char *special)
 
 static void put_name(const struct metric *metric)
 {
-	printf("dpverbs_%s_%s%s", scopes[metric->kind], metric->key,
+	printf("dpverbs_%s_%s%s", scopes[metric->kind], metric->name ? metric->name : metric->key,
 	       metric->is_counter ? "_total" : "");
 }
 
@@ -73,6 +74,10 @@ static void put_line(const struct metric *metric, const struct sample *sample,
 		printf(",worker=\"%" PRIu64 "\"", record_number(record, "worker"));
 	if (record->kind == QP)
 		printf(",qp_num=\"%" PRIu64 "\"", record_number(record, "qp_num"));
+	if (is_info && record->kind == DEVICE)
+		put_texts(sample->records);
+	if (is_info && *record_text(record, "peer_ip"))
+		printf(",peer_qp_num=\"%" PRIu64 "\"", record_number(record, "peer_qp_num"));
 	if (is_info)
 		put_texts(record);
 	printf("} %" PRIu64 "\n", is_info ? 1 : record_number(record, metric->key));
@@ -110,7 +115,7 @@ static bool is_first_to_have(const struct samples *samples, const struct sample 
 static void put_counter(const struct samples *samples, const struct record *counter)
 {
 	struct metric metric = { DEVICE, record_text(counter, "name"),
-				 record_text(counter, "description"), true };
+				 record_text(counter, "description"), .is_counter = true };
 
 	for (; metric.kind <= QP; metric.kind++)
 		put_metric(samples, &metric);

@@ -90,11 +90,10 @@ static void print_device(const struct view *view, const struct record *device)
 {
 	struct row row = make_row(view, device);
 
-	printf("%s[%d] device %" PRIu64 ": %s %s, link %s, %s, workers %" PRIu64 ", QPs %" PRIu64
-	       "\n",
+	printf("%s[%d] device %" PRIu64 ": %s %s, %s, %s, workers %" PRIu64 ", QPs %" PRIu64 "\n",
 	       record_text(view->sample->records, "name"), view->sample->process.pid,
 	       record_number(device, "device"), record_text(device, "port"),
-	       record_text(device, "ip"), record_text(device, "link"),
+	       record_text(device, "ip"), record_text(device, "state"),
 	       record_text(device, "progress"), record_number(device, "worker_count"),
 	       record_number(device, "qp_count"));
 	printf("  tx %.3f Gb/s %.3f Mpps, rx %.3f Gb/s %.3f Mpps, retransmits %" PRIu64
@@ -119,8 +118,8 @@ static void print_row(const struct view *view, const struct row *row)
 	       row->tx_gbps, row->rx_gbps, row->tx_mpps + row->rx_mpps,
 	       record_number(qp, "retransmits"),
 	       record_number(qp, "rx_rnr_naks") + record_number(qp, "tx_rnr_naks"),
-	       count_drops(view, qp, false), record_number(qp, "sends"),
-	       record_number(qp, "receives"), record_text(qp, "waiting_for"));
+	       count_drops(view, qp, false), record_number(qp, "posted_sends"),
+	       record_number(qp, "posted_receives"), record_text(qp, "waiting_for"));
 	if (row->rank == FAILED)
 		printf("    %s\n", record_text(qp, "error"));
 }

@@ -45,7 +45,7 @@ int report_device(struct report *report, const struct subject *subject)
 	report->number(report, "device", subject->number);
 	report->text(report, "port", crew->ip.link->name);
 	report->text(report, "driver", crew->ip.link->driver);
-	report->text(report, "link", crew->link_is_up ? "up" : "down");
+	report->text(report, "state", crew->link_is_up ? "active" : "down");
 	report->text(report, "ip", config->count ? GID_TEXT(&config->addresses->gid) : "");
 	report->number(report, "link_mtu", config->mtu);
 	report->text(report, "progress", progress_name(crew->workers->mode));
@@ -83,8 +83,8 @@ void report_qp(struct report *report, const struct qp_status *status, bool is_wh
 	report->text(report, "peer_ip", status->has_peer ? GID_TEXT(&status->peer_ip) : "");
 	report->number(report, "peer_qp_num", status->has_peer ? status->peer_qp : 0);
 	report->number(report, "path_mtu", status->mtu);
-	report->number(report, "sends", status->sends);
-	report->number(report, "receives", status->receives);
+	report->number(report, "posted_sends", status->sends);
+	report->number(report, "posted_receives", status->receives);
 	report->text(report, "waiting_for", wait_texts[status->wait].name);
 	report->text(report, "error", status->error ? status->error : "");
 	for (int i = 0; i < QP_COUNTER_COUNT; i++)

@@ -63,7 +63,7 @@ def test_json_tells_what_each_qp_waits_for(mode):
     assert device["counters"]["qp_errors"] == device["workers"][0]["counters"]["qp_errors"] == 2
     by_number = {qp["qp_num"]: qp for qp in device["qps"]}
     waiting, failed = by_number[process.waiting], by_number[process.failed]
-    assert (waiting["type"], waiting["state"], waiting["sends"]) == ("RC", "RTS", 1)
+    assert (waiting["type"], waiting["state"], waiting["posted_sends"]) == ("RC", "RTS", 1)
     assert waiting["error"] is None and waiting["counters"]["rx_bad_qkey"] == 0
     assert by_number[waiting["peer_qp_num"]]["counters"]["tx_rnr_naks"] > 0
     assert failed["state"] == "ERR" and "R_Key is wrong" in failed["error"]
@@ -78,7 +78,7 @@ def test_every_qp_is_listed_once():
 def test_the_table_puts_trouble_first_and_has_rates(usual):
     out = dpv(f"top {usual.pid} -n 1 -i 0.5").stdout
     rows = [line.split() for line in out.splitlines() if line.startswith("  0x")]
-    assert f"patient[{usual.pid}] device 0: host 127.0.0.1, link up" in out
+    assert f"patient[{usual.pid}] device 0: host 127.0.0.1, active," in out
     assert len(rows) == 106 and "\033" not in out
     numbers = [int(row[0], 16) for row in rows]
     assert set(numbers[:2]) == {usual.failed, usual.failed + 1} and "R_Key is wrong" in out
@@ -124,6 +124,11 @@ def test_prometheus_reads_the_text(usual):
     assert by_name["dpverbs_worker_rx_bad_icrc"].documentation == "dropped: wrong ICRC"
     [refused] = by_name["dpverbs_qp_rx_rnr_naks"].samples
     assert refused.labels["qp_num"] == str(usual.waiting)
+    [info] = by_name["dpverbs_device_info"].samples
+    assert (info.labels["name"], info.labels["state"]) == ("patient", "active")
+    assert by_name["dpverbs_device_qps"].samples[0].value == 106
+    assert {each.labels["qp_num"]: each.labels.get("peer_qp_num") for each in
+            by_name["dpverbs_qp_info"].samples}[str(usual.busy)] == str(usual.busy + 1)
     assert sum(each.labels["state"] == "ERR" for each in by_name["dpverbs_qp_info"].samples) == 2
 
 
