@@ -70,12 +70,12 @@ static struct word flag_name(const char *word)
 	return (struct word){ word, strcspn(word, "=") };
 }
 
-static bool is_spelled_out(const char *word, const struct option *long_flags)
+static bool is_spelled_out(const char *name, const struct option *long_flags)
 {
-	size_t length = strcspn(word + 2, "=");
+	size_t length = strcspn(name, "=");
 
 	for (const struct option *flag = long_flags; flag->name; flag++)
-		if (strlen(flag->name) == length && !strncmp(flag->name, word + 2, length))
+		if (strlen(flag->name) == length && !strncmp(flag->name, name, length))
 			return true;
 	return false;
 }
@@ -89,6 +89,13 @@ static struct phrase flag_hint(const char *word, const struct option *long_flags
 	return name_hint(flag_name(word), "--", names);
 }
 
+/* getopt_long() takes the next word for a flag's value, whatever it is. */
+static bool took_a_flag(char **argv, const struct option *long_flags)
+{
+	return optarg && optarg == argv[optind - 1] && !strncmp(optarg, "--", 2) &&
+	       is_spelled_out(optarg + 2, long_flags);
+}
+
 /* getopt_long(), but a mistake is explained with fail_usage(), and gives '?'. */
 static int next_flag(int argc, char **argv, const char *short_flags,
 		     const struct option *long_flags)
@@ -99,10 +106,11 @@ static int next_flag(int argc, char **argv, const char *short_flags,
 
 	if (flag == -1)
 		return flag;
-	if (is_long && !is_spelled_out(word, long_flags))
+	if (is_long ? !is_spelled_out(word + 2, long_flags)
+		    : *word && is_spelled_out(word + 1, long_flags))
 		failure_set(EXIT_USAGE, "unknown flag '%.80s'%s", word,
 			    flag_hint(word, long_flags).text);
-	else if (flag == ':')
+	else if (flag == ':' || (flag != '?' && took_a_flag(argv, long_flags)))
 		failure_set(EXIT_USAGE, "%s needs a value", word);
 	else if (flag == '?' && is_long)
 		failure_set(EXIT_USAGE, "--%.*s takes no value", WORD_ARGS(flag_name(word)));

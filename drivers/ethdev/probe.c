@@ -8,6 +8,9 @@
 #include <rte_dev.h>
 #include <rte_pci.h>
 
+#include <dpvtext/names.h>
+#include <dpvtext/number.h>
+
 #include "ethdev/eal.h"
 #include "ethdev/eal_log.h"
 #include "ethdev/pci.h"
@@ -58,11 +61,17 @@ static bool find(const char *name, uint16_t *id)
 
 static int no_such_port(const char *name)
 {
+	static const char *const usual[] = { "host", "net_memif", "net_tap", "net_null", NULL };
+	struct phrase hint = name_hint(word_of(name), "", usual);
+
+	for (int i = 1; usual[i]; i++)
+		if (word_is(word_of(name), usual[i] + strlen("net_")))
+			hint = name_hint(word_of(usual[i]), "", usual);
 	return fail(ENODEV,
 		    "there is no kernel interface, DPDK port or DPDK driver for '%s'; name "
 		    "an interface as 'ip link' spells it, a PCI address such as 3b:00.0, or a vdev "
-		    "such as net_tap0",
-		    name);
+		    "such as net_tap0%s",
+		    name, hint.text);
 }
 
 /* What follows the driver's name tells one port from another, and keeps its case. */
@@ -135,6 +144,26 @@ static int plug(const struct devargs *args, const char *bus, uint16_t *id)
 	return fail(ENODEV, "the device %s is not an Ethernet port", args->name);
 }
 
+/* This key is ours, so no driver sees how it is written. */
+static int take_mtu(struct devargs *args, uint32_t *mtu)
+{
+	const char *text = devargs_get(args, "mtu", NULL);
+	unsigned int count = args->count;
+	uint64_t value = 0;
+
+	if (!text)
+		return 0;
+	if (read_size(word_of(text), &value) != WHOLE_OK || value < MIN_LINK_MTU ||
+	    value > MAX_LINK_MTU)
+		return fail(EINVAL, "the port %s needs mtu to be a number from %u to %u, not '%s'",
+			    args->name, MIN_LINK_MTU, MAX_LINK_MTU, text);
+	devargs_remove(args, "mtu");
+	if (args->count + 1 != count)
+		return fail(EINVAL, "the port %s has mtu more than once", args->name);
+	*mtu = (uint32_t)value;
+	return 0;
+}
+
 int probe_port(const char *text, const char *eal_args, struct probed *probed)
 {
 	bool physical = false;
@@ -143,11 +172,9 @@ int probe_port(const char *text, const char *eal_args, struct probed *probed)
 	int error = devargs_parse(&args, text);
 
 	if (!error)
-		error = devargs_get_number(&args, "mtu", MIN_LINK_MTU, MAX_LINK_MTU,
-					   &probed->asked_mtu);
+		error = take_mtu(&args, &probed->asked_mtu);
 	if (error)
 		return error;
-	devargs_remove(&args, "mtu");
 	memcpy(probed->name, args.name, sizeof(probed->name));
 	bus = find(args.name, &probed->id) ? "vdev" : resolve(&args, probed->name);
 	if (!find(args.name, &probed->id))

@@ -91,7 +91,7 @@ int realm_parse(struct realm *realm, const char *text, bool allows_user)
 			error = set_name(realm, trim_in_place(value));
 		else if (value && allows_user && !strcmp(key, "user"))
 			error = set_user(realm, trim_in_place(value));
-		else
+		else if (value || *key)
 			error = fail(EINVAL, "the port host takes name=NAME%s, and not '%s'",
 				     allows_user ? " and user=USER" : "", key);
 	}

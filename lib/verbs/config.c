@@ -51,14 +51,15 @@ static int read_progress(enum dpv_progress_mode *mode, enum dpv_progress_mode fi
 
 static int read_monitor(bool *is_monitored, uint32_t flags)
 {
-	static const char *const names[] = { "off", "on", NULL };
+	static const char *const names[] = { "off", "on",    "0",    "1", "no",
+					     "yes", "false", "true", NULL };
 	const char *text = setting(NULL, "DPV_MONITOR");
 	struct word name = word_of(text ? text : "on");
 	int found = flags & DPV_DEVICE_NO_MONITOR ? 0 : name_find(name, names);
 
 	if (found < 0)
 		return fail(EINVAL, "DPV_MONITOR is '%.*s', not on or off", WORD_ARGS(name));
-	*is_monitored = found;
+	*is_monitored = found % 2;
 	return 0;
 }
 

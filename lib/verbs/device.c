@@ -5,7 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
+
+#include <dpvtext/word.h>
 
 #include "drivers.h"
 #include "util/log.h"
@@ -119,7 +120,9 @@ struct dpv_device *device_open_link(struct link *link, const struct dpv_device_c
 
 static bool names_host(const char *port)
 {
-	return !strncasecmp(port, "host", strlen("host")) && strchr(",", port[strlen("host")]);
+	struct word rest = word_of(port);
+
+	return word_is(word_cut(&rest, ','), "host");
 }
 
 static int check_share(const struct device_settings *settings, bool is_host)

@@ -16,7 +16,11 @@ MISTAKES = [
     ("bw --verify=1", "--verify takes no value"),
     ("bw --verfy", "unknown flag '--verfy'; did you mean --verify?"),
     ("bw --VERIFY", "did you mean --verify?"),
-    ("bw -verify", "unknown flag '-v'; did you mean --verify?"),
+    ("bw -verify", "unknown flag '-verify'; did you mean --verify?"),
+    ("bw -verfy", "unknown flag '-v'; did you mean --verify?"),
+    ("bw -size 64", "unknown flag '-size'; did you mean --size?"),
+    ("bw --capture --verify", "--capture needs a value"),
+    ("info --port net_null0,mtu=2000,mtu=3000", "mtu more than once"),
     ("bw 127.0.0.1 --tx_depth=4", "did you mean --tx-depth?"),
     ("bw --verif", "did you mean --verify?"),
     ("bw --ver", "did you mean --version or --verify?"),
@@ -148,10 +152,27 @@ def test_a_duration_may_have_a_unit():
 
 
 def test_a_mistyped_variable_gets_one_warning_from_two_ends():
-    variables = {"DPV_FALUTS": "drop=1", "DPV_UNRELATED": "1", "DPV_LOG": "warning"}
+    variables = {"DPV_FALUTS": "drop=1", "DPVS_UNRELATED": "1", "DPV_LOG": "warning"}
     done = run(DPV, "bw", "--link", "host", "-n", "1", env=variables)
     assert done.stderr == ("dpverbs: warning: the variable DPV_FALUTS has no effect; "
                            "did you mean DPV_FAULTS?\n")
+
+
+def test_an_unknown_variable_gets_the_list():
+    assert "LOG, MONITOR," in run(DPV, "info", env={"DPV_NO_MONITOR": "1"}).stderr
+
+
+@pytest.mark.parametrize("port, meant", [("hots", "host"), ("memif", "net_memif"),
+                                         ("net_memfi0", "net_memif")])
+def test_a_mistyped_port_gets_a_suggestion(port, meant):
+    assert f"did you mean {meant}?" in dpv(f"info --port {port}", status=1).stderr
+
+
+@pytest.mark.parametrize("port, name", [("net_null0,mtu=4k", "net_null0"),
+                                        ("host ,name=a,", "host")])
+def test_a_port_takes_units_spaces_and_a_last_comma(port, name):
+    out = run(DPV, "info", "--json", "--port", port, env={"DPV_MONITOR": "0"}).stdout
+    assert json.loads(out)["port"]["name"].startswith(name)
 
 
 def test_every_variable_that_the_product_reads_is_known():

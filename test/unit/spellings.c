@@ -93,25 +93,31 @@ Test(spellings, chances_and_times)
 	}
 }
 
-Test(spellings, only_a_slip_for_a_variable_gets_a_hint)
+Test(spellings, an_unknown_variable_gets_a_hint_or_the_list)
 {
+	static const char list[] =
+		"; after DPV_ comes CAPTURE, COUNTERS, CPUS, EAL, FAULTS, GATEWAY, "
+		"IP, LOG, MONITOR, PKEYS, PORT, PROGRESS or WORKERS";
 	static const char *const cases[][2] = {
 		{ "DPV_PROT", "PORT" },     { "DPV_PORTS", "PORT" },
 		{ "DPV_CPU", "CPUS" },      { "DPV_GATEWEY", "GATEWAY" },
 		{ "dpv_ip", "IP" },         { "DPV_Log", "LOG" },
 		{ "DPV_LOG_LEVEL", "LOG" }, { "DPV_WORK", "WORKERS" },
 		{ "DPV_PORT", NULL },       { "DPV_COUNTERS", NULL },
-		{ "DPV_ID", NULL },         { "DPV_IPC_DIR", NULL },
-		{ "DPV_HOST", NULL },       { "DPV_", NULL },
-		{ "PORT", NULL },           { "DPV_A_NAME_THAT_IS_LONGER_THAN_ANY_OF_OURS", NULL },
+		{ "DPV_ID", "" },           { "DPV_NO_MONITOR", "" },
+		{ "DPV_HOST", "" },         { "DPV_", "" },
+		{ "DPVERBS_PORT", "PORT" }, { "DPVS_PORT", NULL },
+		{ "PORT", NULL },           { "DPV_A_NAME_THAT_IS_LONGER_THAN_ANY_OF_OURS", "" },
 	};
 
 	for (size_t i = 0; i < COUNT(cases); i++) {
 		struct phrase hint = variable_hint(word_of(cases[i][0]));
-		char expected[64] = "";
+		char expected[sizeof(hint)] = "";
 
-		if (cases[i][1])
+		if (cases[i][1] && *cases[i][1])
 			snprintf(expected, sizeof(expected), "; did you mean DPV_%s?", cases[i][1]);
+		else if (cases[i][1])
+			snprintf(expected, sizeof(expected), "%s", list);
 		cr_assert(!strcmp(hint.text, expected), "%s: %s", cases[i][0], hint.text);
 	}
 }
