@@ -11,6 +11,7 @@
 #include "util/clock.h"
 #include "util/dpdk.h"
 #include "util/error.h"
+#include "wire/headers.h"
 
 /* Checks start at the first interval when the link goes down, and slow to the last. */
 #define FIRST_CHECK (5 * MSEC)
@@ -221,7 +222,7 @@ static int set_up(struct memif *memif)
 	/* A frame that spans buffers leaves a stale flag, which garbles later ones. */
 	if (!error)
 		error = port_choose_mtu(port, MAX_LINK_MTU,
-					memif->settings.buffer_size - ETHER_LEN);
+					memif->settings.buffer_size - ETHER_LEN - VLAN_LEN);
 	if (!error)
 		error = port_configure(port, &(struct port_setup){ .descriptors = LINK_BURST });
 	if (!error && memif->settings.is_server) {

@@ -11,12 +11,14 @@ static int check_number(const char *name, uint32_t number)
 	return check_range(name, number, FIRST_QP_NUM, DPV_MULTICAST_QPN - 1);
 }
 
-static int check_fits(const struct dpv_qp *qp, uint64_t length)
+/* Nothing else keeps a datagram within its frame. A QP that has no MTU yet can only flush it. */
+static int check_fits(const struct dpv_qp *qp, uint64_t length, uint32_t tag_len)
 {
-	if (unlikely(length > qp->wqp.qp.conn.path.mtu) && !qp_has_failed(&qp->wqp.qp))
+	uint32_t mtu = qp->wqp.qp.conn.path.mtu;
+
+	if (unlikely(length + tag_len > mtu) && mtu)
 		return fail(EINVAL, "the datagram has %" PRIu64 " bytes, and the port's MTU %s %u",
-			    length, qp_type_has(qp->type, IS_RAW) ? "allows" : "is",
-			    qp->wqp.qp.conn.path.mtu);
+			    length, qp_type_has(qp->type, IS_RAW) ? "allows" : "is", mtu - tag_len);
 	return 0;
 }
 
@@ -30,7 +32,7 @@ static int check_ud(const struct dpv_qp *qp, const struct dpv_send_wr *wr, uint6
 	} else if (unlikely(!qp_num || qp_num >= DPV_MULTICAST_QPN)) {
 		return check_range("remote_qpn", qp_num, 1, DPV_MULTICAST_QPN - 1);
 	}
-	return check_fits(qp, length);
+	return check_fits(qp, length, 0);
 }
 
 static int check_srd(const struct dpv_qp *qp, const struct dpv_send_wr *wr, uint64_t length)
@@ -39,7 +41,7 @@ static int check_srd(const struct dpv_qp *qp, const struct dpv_send_wr *wr, uint
 		return fail(EINVAL, "SRD keeps no order, so a request cannot be fenced");
 	if (unlikely(check_number("remote_qpn", wr->wr.ud.remote_qpn)))
 		return -EINVAL;
-	return wr_table[wr->opcode].operation == SEND_FIRST ? check_fits(qp, length) : 0;
+	return wr_table[wr->opcode].operation == SEND_FIRST ? check_fits(qp, length, 0) : 0;
 }
 
 static int check_handle(const struct dpv_qp *qp, const struct dpv_send_wr *wr, uint64_t length)
@@ -58,7 +60,7 @@ static int check_handle(const struct dpv_qp *qp, const struct dpv_send_wr *wr, u
 		return fail(EINVAL,
 			    "a raw IPv6 send needs a handle that leads over IPv6, not to %s",
 			    GID_TEXT(&ah->wah.path.peer_ip));
-	return check_fits(qp, length);
+	return check_fits(qp, length, ah->wah.path.headers.ip_offset - ETHER_LEN);
 }
 
 int check_address(const struct dpv_qp *qp, const struct dpv_send_wr *wr, uint64_t length)
@@ -73,7 +75,7 @@ int check_address(const struct dpv_qp *qp, const struct dpv_send_wr *wr, uint64_
 		return fail(EINVAL,
 			    "the frame has %" PRIu64 " bytes, and its header alone needs %d",
 			    length, ETHER_LEN);
-	return check_fits(qp, length);
+	return check_fits(qp, length, 0);
 }
 
 void fill_address(struct dpv_qp *qp, struct send_wqe *wqe, const struct dpv_send_wr *wr)

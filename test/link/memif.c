@@ -114,7 +114,7 @@ Test(memif, small_buffers_lower_the_mtu)
 	transfer(client, server, 2000, UINT32_MAX);
 	transfer(server, client, 2000, UINT32_MAX);
 	expect_refusal("net_memif9,socket=other,bsize=2048,mtu=4200", NULL, EINVAL,
-		       "limit is 2034");
+		       "limit is 2030");
 	link_close(server);
 	link_close(client);
 }

@@ -55,7 +55,7 @@ Test(naming, letter_case_and_spaces_are_forgiven, .init = need_namespace)
 	expect_driver(" HOST ", "host", MAX_LINK_MTU);
 	expect_driver("Net_Tap0", "net_tap", RTE_ETHER_MTU);
 	expect_driver("\tNET_RING0 , MTU = 1000, ", "net_ring", 1000);
-	expect_driver("Net_Memif0, role = server, socket=typed, bsize= 2048", "net_memif", 2034);
+	expect_driver("Net_Memif0, role = server, socket=typed, bsize= 2048", "net_memif", 2030);
 	shell("ip link add name Wire0 up type veth");
 	expect_driver(" Wire0 ", "net_af_packet", RTE_ETHER_MTU);
 	expect_refusal("wire0", NULL, ENODEV, "as 'ip link' spells it");

@@ -169,6 +169,24 @@ static void hear_self(uint32_t length)
 	cr_assert_arr_eq(header + GRH, pair.a.bytes, length);
 }
 
+Test(raw, a_vlan_tag_counts_against_the_longest_ipv6_payload)
+{
+	enum { TAG = 4 };
+
+	open_pair(DPV_QPT_RAW_IPV6, (struct setup){ .device.ip = IPV6 "@5" });
+	hear_self(port.link_mtu - GRH - TAG);
+	assert_fails(post(&pair.a, &pair.a, DPV_WR_SEND, 0, port.link_mtu - GRH - TAG + 1), EINVAL,
+		     "MTU allows 4156");
+}
+
+/* It might yet be sent, if another thread brought the QP back meanwhile. */
+Test(raw, a_failed_qp_takes_no_frame_that_is_too_long)
+{
+	open_pair(DPV_QPT_RAW_ETHERTYPE, (struct setup){ 0 });
+	assert_ok(set_state(pair.a.qp, DPV_QPS_ERR));
+	assert_fails(post(&pair.a, &pair.a, DPV_WR_SEND, 0, ROOM), EINVAL, "MTU");
+}
+
 Test(raw, an_ipv6_qp_gets_its_header_from_the_handle)
 {
 	static const uint8_t first_word[] = { 0x6b, 0x81, 0x23, 0x45 };
