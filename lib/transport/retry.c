@@ -51,7 +51,7 @@ static bool has_answered_astray(const struct qp *qp)
 		if ((entry->event == COUNT_rx_old_responses || entry->event == COUNT_rx_stale) &&
 		    opcode_table[entry->packet.opcode].properties & IS_RESPONSE &&
 		    (entry->packet.syndrome == NAK_PSN_SEQUENCE ||
-		     entry->times > RTE_MAX(qp->conn.requester.retry_cnt, 1)))
+		     entry->times > RTE_MAX(qp->conn.requester.retry_cnt, 1U)))
 			return true;
 	}
 	return false;

@@ -76,7 +76,7 @@ Test(adoption, a_memif_port_with_small_buffers_gets_a_small_mtu)
 		tend(client);
 	for (int i = 0; i < 2; i++) {
 		server = open_port("net_memif0");
-		cr_assert_eq(server->info.mtu, 2048 - ETHER_LEN);
+		cr_assert_eq(server->info.mtu, 2030);
 		transfer(server, client, 1000, UINT32_MAX);
 		transfer(client, server, 1000, UINT32_MAX);
 		link_close(server);

@@ -110,7 +110,7 @@ Test(memif, small_buffers_lower_the_mtu)
 {
 	struct link *server = open_end("server", ""), *client = open_end("client", ",bsize=2048");
 
-	cr_assert_eq(client->info.mtu, 2048 - ETHER_LEN);
+	cr_assert_eq(client->info.mtu, 2030);
 	transfer(client, server, 2000, UINT32_MAX);
 	transfer(server, client, 2000, UINT32_MAX);
 	expect_refusal("net_memif9,socket=other,bsize=2048,mtu=4200", NULL, EINVAL,

@@ -20,7 +20,7 @@ Test(naming, each_slip_gets_its_errno_and_a_remedy)
 	expect_refusal("crypto_null0", NULL, ENODEV, "crypto_null0");
 	expect_refusal("", NULL, EINVAL, "no name");
 	expect_refusal("net_null0,mtu=9000", NULL, EINVAL, "from 352 to 4200");
-	expect_refusal("net_null0,mtu=1k", NULL, EINVAL, "not '1k'");
+	expect_refusal("net_null0,mtu=1x", NULL, EINVAL, "not '1x'");
 	expect_refusal("net_memif0,rol=server", NULL, EINVAL, "no argument 'rol'");
 	expect_refusal("net_memif0,bsize=8192,bsize=512", NULL, EINVAL, "bsize twice");
 	expect_refusal("net_memif0,role", NULL, EINVAL, "value for role");
