@@ -67,7 +67,7 @@ static int take_flag(void *context, int flag)
 	case FLAG_LISTEN:
 		return parse_host_port(optarg, DPV_DISK_PORT, &flags->attr.address);
 	case FLAG_READ_ONLY:
-		flags->attr.flags |= DPV_DISK_READ_ONLY;
+		flags->attr.flags |= DPV_DISK_SERVE_READ_ONLY;
 		return 0;
 	case FLAG_ALLOW:
 		return service_take_allow(&flags->allowed, &flags->attr.allow);
@@ -85,7 +85,7 @@ static int take_flag(void *context, int flag)
 static int announce(struct dpv_disk_controller *controller, const struct serve_flags *flags)
 {
 	const struct dpv_disk_controller_attr *attr = &flags->attr;
-	bool read_only = attr->flags & DPV_DISK_READ_ONLY;
+	bool read_only = attr->flags & DPV_DISK_SERVE_READ_ONLY;
 	struct dpv_disk_controller_info info;
 	char address[DPV_CM_ADDR_STRLEN];
 	const char *io;

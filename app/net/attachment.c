@@ -126,7 +126,7 @@ static void send_frames(struct attachment *attachment, const struct iovec *frame
 		if (taken == -EMSGSIZE)
 			warn_of_length(attachment);
 		if (!taken)
-			dpv_net_wait(attachment->net, STALE_MS);
+			dpv_net_wait_for_room(attachment->net, STALE_MS);
 		done += taken < 0 ? 1 : taken;
 	}
 }

@@ -189,7 +189,7 @@ enum dpv_disk_io {
 
 /** Bits of dpv_disk_controller_attr.flags. */
 enum dpv_disk_controller_flags {
-	DPV_DISK_READ_ONLY = 1 << 0,
+	DPV_DISK_SERVE_READ_ONLY = 1 << 0,
 };
 
 /** What to export, and to whom. */

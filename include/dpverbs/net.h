@@ -129,7 +129,7 @@ int dpv_net_send(struct dpv_net *net, const struct iovec *frames, uint32_t count
  * Wait until dpv_net_send() would not return 0: for up to timeout_ms, or for ever if that is
  * negative. EAGAIN if the ring is still full, EDEADLK from a callback.
  */
-int dpv_net_wait(struct dpv_net *net, int timeout_ms);
+int dpv_net_wait_for_room(struct dpv_net *net, int timeout_ms);
 
 /**
  * Ask for another MAC, without waiting. While another host has it, this one is not connected.
@@ -189,7 +189,7 @@ struct dpv_net_ethdev *dpv_net_ethdev_open(struct dpv_device *device,
 int dpv_net_ethdev_close(struct dpv_net_ethdev *ethdev);
 
 /** The port's id. */
-int dpv_net_ethdev_port(const struct dpv_net_ethdev *ethdev);
+int dpv_net_ethdev_port_id(const struct dpv_net_ethdev *ethdev);
 
 /** Fill in info. missed also counts frames for which the queue or the pool had no room. */
 int dpv_net_ethdev_query(struct dpv_net_ethdev *ethdev, struct dpv_net_info *info);

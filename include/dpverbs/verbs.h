@@ -13,9 +13,9 @@
  * Fork:    Objects stay with the process that made them. In a child, destroying one succeeds and
  *          does nothing, and any other call that can fail gives ENODEV.
  * Structs: Zero a struct before filling it in. Zero means the default, and reserved fields must
- *          stay zero. Those of work requests and of struct dpv_qp_attr are not checked, as only a
- *          new opcode, flag or mask bit will ever give them a meaning. The library keeps no pointer
- *          to a struct or string that it is passed.
+ *          stay zero. Those of work requests, binds and modify calls are not checked, as only a new
+ *          opcode, flag or mask bit will ever give them a meaning. A query zeroes them. The library
+ *          keeps no pointer to a struct or string that it is passed.
  * Values:  Names and numbers are those of libibverbs, wherever it has them.
  */
 #ifndef DPVERBS_VERBS_H
@@ -759,9 +759,9 @@ struct dpv_qp_cap {
 };
 
 /** Bits of dpv_qp_init_attr.flags. */
-enum dpv_qp_flags {
+enum dpv_qp_create_flags {
 	/** A promise that no post overlaps a modify, or another post to the same queue. */
-	DPV_QP_SINGLE_THREADED = 1 << 0,
+	DPV_QP_CREATE_SINGLE_THREADED = 1 << 0,
 };
 
 /** How to make a queue pair. */
@@ -940,7 +940,7 @@ struct dpv_endpoint {
 	union dpv_gid gid;
 	uint32_t qp_num;
 	uint32_t psn;                /**< The first PSN that the QP sends. */
-	uint32_t mtu;                /**< Its largest enum dpv_mtu. 0 means the same as ours. */
+	uint32_t path_mtu;           /**< Its largest enum dpv_mtu. 0 means the same as ours. */
 	uint32_t max_dest_rd_atomic; /**< Its room for READs and atomics. 0 means 16. */
 	uint64_t device_id;          /**< Tells devices with one address apart. 0 means unknown. */
 	uint32_t reserved[6];

@@ -18,15 +18,14 @@ enum {
 };
 
 /* True, with the error set, if an argument is NULL. */
-#define MISSING(argument)                                                               \
-	(__builtin_expect(!(argument), 0)                                               \
-		 ? (dpv_set_error(EINVAL, "%s: %s is NULL", __func__, #argument), true) \
-		 : false)
+#define MISSING(argument) \
+	(__builtin_expect(!(argument), 0) ? (note_missing(#argument, __func__), true) : false)
 
 /* True, with the error set, if a struct's reserved field is not all zero. */
-#define DIRTY(reserved) reserved_is_dirty(&(reserved), sizeof(reserved), __func__)
+#define DIRTY(reserved) reserved_is_dirty(&(reserved), sizeof(reserved), #reserved)
 
-bool reserved_is_dirty(const void *reserved, size_t size, const char *function);
+void note_missing(const char *argument, const char *function) __attribute__((cold));
+bool reserved_is_dirty(const void *reserved, size_t size, const char *name);
 
 /* Each returns 0 or fail(). */
 int check_range(const char *name, uint32_t value, uint32_t min, uint32_t max);

@@ -28,7 +28,8 @@ static struct qp_shape shape_of(const struct dpv_qp *qp)
 			     RTE_MAX(cap->max_send_sge * sizeof(struct dpv_sge),
 				     (size_t)cap->max_inline_data),
 		.recv_size = recv_wqe_size(qp->srq ? qp->srq->max_sge : cap->max_recv_sge),
-		.one_poster = qp->device->single_threaded || qp->flags & DPV_QP_SINGLE_THREADED,
+		.one_poster =
+			qp->device->single_threaded || qp->flags & DPV_QP_CREATE_SINGLE_THREADED,
 	};
 }
 

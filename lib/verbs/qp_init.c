@@ -55,9 +55,9 @@ static int check_queues(const struct dpv_device *device, const struct dpv_qp_ini
 
 static int check_init_attr(const struct dpv_device *device, const struct dpv_qp_init_attr *attr)
 {
-	if (attr->flags & ~DPV_QP_SINGLE_THREADED)
+	if (attr->flags & ~DPV_QP_CREATE_SINGLE_THREADED)
 		return fail(EINVAL, "the QP flags %#x are unknown",
-			    attr->flags & ~DPV_QP_SINGLE_THREADED);
+			    attr->flags & ~DPV_QP_CREATE_SINGLE_THREADED);
 	if (attr->qp_type == DPV_QPT_RD && (!attr->rdd || attr->rdd->domain.device != device))
 		return fail(EINVAL, "an RD QP needs an rdd of the same device as its PD");
 	if (qp_type_has(attr->qp_type, IS_RAW) && !device->crew.is_promiscuous &&

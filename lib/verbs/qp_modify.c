@@ -203,7 +203,7 @@ static struct dpv_qp_attr connect_defaults(const struct dpv_qp *qp, const struct
 	attr.ah_attr.grh.dgid = peer->gid;
 	attr.dest_qp_num = peer->qp_num;
 	attr.rq_psn = peer->psn;
-	attr.path_mtu = peer->mtu ? RTE_MIN(peer->mtu, mtu) : mtu;
+	attr.path_mtu = peer->path_mtu ? RTE_MIN(peer->path_mtu, mtu) : mtu;
 	attr.max_rd_atomic = RTE_MIN(room, (uint32_t)DEFAULT_RD_ATOMIC);
 	attr.max_dest_rd_atomic = DEFAULT_RD_ATOMIC;
 	attr.min_rnr_timer = DEFAULT_MIN_RNR_TIMER;
@@ -259,9 +259,9 @@ static int check_peer(const struct dpv_qp *qp, const struct dpv_endpoint *peer)
 		return fail(EADDRINUSE,
 			    "the peer is another device with this one's own address: give each "
 			    "its own ip, and a port that leads to the other");
-	if (peer->mtu > DPV_MTU_4096)
-		return fail(EINVAL, "the peer's mtu is %u, which is not an enum dpv_mtu",
-			    peer->mtu);
+	if (peer->path_mtu > DPV_MTU_4096)
+		return fail(EINVAL, "the peer's path_mtu is %u, which is not an enum dpv_mtu",
+			    peer->path_mtu);
 	return 0;
 }
 
@@ -315,7 +315,7 @@ int dpv_query_endpoint(struct dpv_qp *qp, struct dpv_endpoint *endpoint)
 		.gid = device_addresses(qp->device)->addresses[qp->attr.ah_attr.grh.sgid_index].gid,
 		.qp_num = qp->wqp.qp.num,
 		.psn = qp->attr.sq_psn,
-		.mtu = connected ? qp->attr.path_mtu : device_mtu(qp->device),
+		.path_mtu = connected ? qp->attr.path_mtu : device_mtu(qp->device),
 		.max_dest_rd_atomic = connected ? qp->attr.max_dest_rd_atomic : DEFAULT_RD_ATOMIC,
 		.device_id = qp->device->id,
 	};

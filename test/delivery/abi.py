@@ -5,6 +5,7 @@ lacks the flags and macros that no function names. So abidw reads a probe instea
 from the public headers and has a variable for each export, public type and constant.
 """
 import argparse
+import copy
 import re
 import subprocess
 import sys
@@ -132,12 +133,13 @@ def breaks(corpus: Element, baseline: Path = BASELINE) -> str:
 def main() -> str | None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="a build folder that is up to date")
-    parser.add_argument("--refresh", action="store_true", help="replace the baseline")
+    parser.add_argument("--refresh", action="store_true", help="if it passes, replace the baseline")
     arguments = parser.parse_args()
     corpus = describe(exports(arguments.build / "lib"), INCLUDE)
-    if arguments.refresh:
+    complaint = breaks(copy.deepcopy(corpus))
+    if arguments.refresh and not complaint:
         write(corpus, BASELINE)
-    return breaks(corpus) or None
+    return complaint or None
 
 
 if __name__ == "__main__":

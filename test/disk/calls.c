@@ -42,7 +42,7 @@ Test(calls, what_the_controller_refuses, .init = rig_open_plain)
 	struct dpv_disk_unit unit;
 	uint8_t block[BLOCK] = { 0 };
 
-	rig.attr.flags = DPV_DISK_READ_ONLY;
+	rig.attr.flags = DPV_DISK_SERVE_READ_ONLY;
 	rig_serve();
 	rig_attach((struct dpv_disk_attr){ 0 });
 	assert_ok(dpv_disk_query_unit(rig.disk, 1, &unit));
@@ -85,7 +85,7 @@ Test(calls, bad_controllers, .init = rig_open_plain)
 	assert_no_server(EINVAL, "0 bytes", flags, 0);
 	rig.attr.file_count = 1;
 	rig_serve();
-	assert_no_server(EBUSY, "in use", flags, DPV_DISK_READ_ONLY);
+	assert_no_server(EBUSY, "in use", flags, DPV_DISK_SERVE_READ_ONLY);
 }
 
 static struct dpv_disk *attach(void)

@@ -123,7 +123,7 @@ static void toggle_server(void)
 		return;
 	}
 	attr.file_count = UNITS - rarely();
-	attr.flags = rarely() ? DPV_DISK_READ_ONLY : 0;
+	attr.flags = rarely() ? DPV_DISK_SERVE_READ_ONLY : 0;
 	attr.max_hosts = HOSTS - rarely();
 	disk.server = dpv_disk_serve(rig_device, &attr);
 	MUST(disk.server);

@@ -120,7 +120,8 @@ static atomic_bool waits_were_refused;
 static void echo(struct dpv_net *net, void *context, const struct iovec *frames, uint32_t count)
 {
 	(void)context;
-	waits_were_refused = dpv_net_wait(net, 0) == -EDEADLK && dpv_net_close(net) == -EDEADLK &&
+	waits_were_refused = dpv_net_wait_for_room(net, 0) == -EDEADLK &&
+			     dpv_net_close(net) == -EDEADLK &&
 			     dpv_net_controller_close(rig.controller) == -EDEADLK &&
 			     !dpv_net_open(b->device, &rig.address, NULL) && errno == EDEADLK;
 	for (uint32_t i = 0; i < count; i++) {

@@ -133,7 +133,7 @@ static void send_misfit(struct dpv_net_ethdev *ethdev, uint16_t length)
 	struct rte_mbuf *mbuf = mbuf_of(frame, length);
 	uint64_t before = unsent(ethdev);
 
-	cr_assert_eq(rte_eth_tx_burst(dpv_net_ethdev_port(ethdev), 0, &mbuf, 1), 1);
+	cr_assert_eq(rte_eth_tx_burst(dpv_net_ethdev_port_id(ethdev), 0, &mbuf, 1), 1);
 	cr_assert_eq(unsent(ethdev), before + 1);
 }
 
@@ -210,7 +210,7 @@ Test(dpdk_ports, a_host_is_an_ethdev, .timeout = 300)
 	ethdev = try_ethdev("qp", pool, 0);
 	cr_assert(ethdev, "%s", dpv_last_error());
 	assert_refused(try_ethdev("qp", pool, 0), EEXIST, "net_ring_qp");
-	port = dpv_net_ethdev_port(ethdev);
+	port = dpv_net_ethdev_port_id(ethdev);
 	start_port(port);
 	use_port(ethdev, port);
 	overfill_port(ethdev);

@@ -149,11 +149,11 @@ Test(mock_controller, a_full_ring_takes_no_frame_until_the_connection_ends)
 	AWAIT(station_info(host).connected);
 	do
 		taken = dpv_net_send(host->net, &(struct iovec){ frame, SHORT }, 1);
-	while (taken == 1 || (!taken && !dpv_net_wait(host->net, 10)));
+	while (taken == 1 || (!taken && !dpv_net_wait_for_room(host->net, 10)));
 	cr_assert(!taken && errno == EAGAIN, "%s", dpv_last_error());
 	cr_assert_leq(station_info(host).sent, 512 + MOCK_RECEIVES);
 	mock_close(&mock);
-	assert_ok(dpv_net_wait(host->net, -1));
+	assert_ok(dpv_net_wait_for_room(host->net, -1));
 	tear_down();
 }
 

@@ -204,7 +204,7 @@ uint32_t send_frame(struct station *sender, const uint8_t *to, const uint8_t *fr
 	static uint8_t frame[JUMBO];
 	uint32_t number = make_frame(frame, to, from, length);
 
-	AWAIT(!dpv_net_wait(sender->net, PATIENCE_SECONDS * 1000) &&
+	AWAIT(!dpv_net_wait_for_room(sender->net, PATIENCE_SECONDS * 1000) &&
 	      dpv_net_send(sender->net, &(struct iovec){ frame, length }, 1) == 1);
 	return number;
 }

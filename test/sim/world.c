@@ -83,7 +83,7 @@ static void create_qp(struct end *end)
 		.recv_cq = end->host->recv_cq,
 		.cap = end->attr.cap,
 		.sq_sig_all = end->signals_all,
-		.flags = chance(0.5) ? DPV_QP_SINGLE_THREADED : 0,
+		.flags = chance(0.5) ? DPV_QP_CREATE_SINGLE_THREADED : 0,
 	};
 
 	arena_open(&end->arena, end->host->pd);

@@ -50,11 +50,6 @@ void pump_deliver(struct pump *pump)
 	pump->is_delivering = false;
 }
 
-bool pump_is_calling_back(void)
-{
-	return calling_back;
-}
-
 bool pump_would_deadlock(const char *call)
 {
 	if (calling_back)

@@ -90,10 +90,7 @@ void pump_deliver(struct pump *pump);
 /* The keeper's, after destroying QPs: handle what they left in the CQs, so that none names them. */
 void pump_drain(struct pump *pump);
 
-/* Whether this thread is inside any pump's deliver(), and so must not wait for a pump. */
-bool pump_is_calling_back(void);
-
-/* The same, with the error set to EDEADLK if so. */
+/* True, with EDEADLK set, if this thread is inside a pump's deliver(), and so must not wait. */
 bool pump_would_deadlock(const char *call);
 
 /* Whether the pump is a parent process's, in which case the error is set to ENODEV. */

@@ -300,7 +300,7 @@ int dpv_net_ethdev_close(struct dpv_net_ethdev *ethdev)
 	return 0;
 }
 
-int dpv_net_ethdev_port(const struct dpv_net_ethdev *ethdev)
+int dpv_net_ethdev_port_id(const struct dpv_net_ethdev *ethdev)
 {
 	return MISSING(ethdev) ? -EINVAL : ethdev->port;
 }

@@ -192,7 +192,7 @@ int dpv_net_send(struct dpv_net *net, const struct iovec *frames, uint32_t count
 	return result;
 }
 
-int dpv_net_wait(struct dpv_net *net, int timeout_ms)
+int dpv_net_wait_for_room(struct dpv_net *net, int timeout_ms)
 {
 	uint64_t end = time_now() + (timeout_ms < 0 ? INT32_MAX * SEC : timeout_ms * MSEC);
 	const struct timespec deadline = { (time_t)(end / SEC), (long)(end % SEC) };

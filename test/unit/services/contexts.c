@@ -50,7 +50,7 @@ Test(contexts, a_context_holds_the_path_mtu_psns_and_timers)
 			    (struct setup){ .attr = { .path_mtu = DPV_MTU_256, .sq_psn = 100 },
 					    .mask = DPV_QP_PATH_MTU | DPV_QP_SQ_PSN });
 	assert_ok(dpv_query_eec_endpoint(pair.a.eec, &endpoint));
-	cr_assert(endpoint.qp_num == dpv_eec_num(pair.a.eec) && endpoint.mtu == DPV_MTU_256);
+	cr_assert(endpoint.qp_num == dpv_eec_num(pair.a.eec) && endpoint.path_mtu == DPV_MTU_256);
 	check_operation(&pair.a, &pair.b, DPV_WR_SEND, 1000);
 	attr = attr_of(pair.a.eec);
 	cr_assert(attr.qp_state == DPV_QPS_RTS && attr.dest_qp_num == dpv_eec_num(pair.b.eec));

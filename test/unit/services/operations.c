@@ -271,7 +271,7 @@ Test(services, a_qp_reports_what_it_was_made_from)
 		enum dpv_qp_type type = table[i].type;
 		const struct setup setup = { .qp = { .cap.max_recv_wr = 5,
 						     .sq_sig_all = 1,
-						     .flags = DPV_QP_SINGLE_THREADED,
+						     .flags = DPV_QP_CREATE_SINGLE_THREADED,
 						     .qp_context = &pair },
 					     .bytes = 4096 };
 		struct dpv_qp_cap cap = { 128, 5, 1, 1, 64, { 0 } };
@@ -280,7 +280,7 @@ Test(services, a_qp_reports_what_it_was_made_from)
 		pair = service_open(type == DPV_QPT_RC ? 0 : type, setup);
 		memset(&init, 0xff, sizeof(init));
 		assert_ok(dpv_query_qp_init_attr(pair.a.qp, &init));
-		cr_assert(init.qp_type == type && init.flags == DPV_QP_SINGLE_THREADED);
+		cr_assert(init.qp_type == type && init.flags == DPV_QP_CREATE_SINGLE_THREADED);
 		cr_assert(init.qp_context == &pair && dpv_qp_context(pair.a.qp) == &pair);
 		cr_assert(init.rdd == pair.a.rdd && init.xrcd == pair.a.xrcd && !init.srq);
 		if (type == DPV_QPT_XRC_RECV)

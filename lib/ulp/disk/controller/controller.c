@@ -61,7 +61,7 @@ static int check_attr(const struct dpv_disk_controller_attr *attr)
 	if (attr->max_hosts > MAX_HOSTS)
 		return fail(EINVAL, "a controller takes at most %d hosts, not %u", MAX_HOSTS,
 			    attr->max_hosts);
-	if (attr->flags & ~DPV_DISK_READ_ONLY || (unsigned int)attr->io > DPV_DISK_IO_THREADS)
+	if (attr->flags & ~DPV_DISK_SERVE_READ_ONLY || (unsigned int)attr->io > DPV_DISK_IO_THREADS)
 		return fail(EINVAL, "flags or io has a value that is unknown");
 	return check_zero(&attr->reserved0, sizeof(attr->reserved0)) ? -EINVAL
 								     : check_reserved(attr);
@@ -73,7 +73,7 @@ static int open_images(struct dpv_disk_controller *controller,
 	for (; controller->units < attr->file_count; controller->units++) {
 		int error = image_open(&controller->images[controller->units],
 				       attr->files[controller->units],
-				       attr->flags & DPV_DISK_READ_ONLY, &controller->outbox);
+				       attr->flags & DPV_DISK_SERVE_READ_ONLY, &controller->outbox);
 
 		if (error)
 			return error;
