@@ -116,7 +116,8 @@ def test_tcp_is_measured_on_the_same_link():
 
 
 def test_each_plot_has_the_points_of_its_json():
-    out = run(*BENCH, "--seconds", "0.002", "--rounds", "1", "--json", "plots").stdout
+    # It starts hundreds of programs, one after another.
+    out = run(*BENCH, "--seconds", "0.002", "--rounds", "1", "--json", "plots", patience=300).stdout
     assert (BUILD / "plots.json").read_text() == out
     *measured, incast = map(json.loads, out.splitlines())
     assert [len(row["lines"]) for row in measured] == [5, 5, 2, 2]

@@ -5,10 +5,12 @@ import sys
 
 import pytest
 
-from tools import BUILD, ROOT, finish, run, started
+from tools import BUILD, DPV, ROOT, finish, run, started
 
 SOAK = [sys.executable, "-B", ROOT / "test/soak/soak.py", "--build", BUILD]
 SERVICES = {"RC", "UC", "UD", "multicast", "RD", "XRC", "SRD", "raw", "raw-IPv6"}
+# ASan's quarantine grows, so there the soak does not judge resident memory.
+IS_SANITIZED = b"libasan" in DPV.read_bytes()
 
 pytestmark = pytest.mark.usefixtures("namespaces")
 
@@ -32,6 +34,7 @@ def test_a_short_soak_covers_every_service_and_trouble():
     ("stall", "stalled for"),
     ("heap", "the hub's heap grew"),
     ("descriptors", "the hub's descriptors grew"),
+    *([] if IS_SANITIZED else [("mapping", "the hub's memory grew")]),
 ])
 def test_a_sabotaged_hub_fails_it(sabotage, words):
     with started(*SOAK, "--seeds", 0, "--seconds", 0.1, "--links", "host", "--hub", "sabotaged-hub",

@@ -41,16 +41,16 @@ def started(*command, env=None, **popen):
                 os.killpg(process.pid, signal.SIGKILL)
 
 
-def finish(process):
+def finish(process, patience=PATIENCE):
     """Wait until the process, and each child that shares its output, has ended."""
-    out, err = process.communicate(timeout=PATIENCE)
+    out, err = process.communicate(timeout=patience)
     assert not SANITIZER_REPORT.search(err or ""), err
     return subprocess.CompletedProcess(process.args, process.returncode, out, err)
 
 
-def run(*command, status=0, **options):
+def run(*command, status=0, patience=PATIENCE, **options):
     with started(*command, **options) as process:
-        done = finish(process)
+        done = finish(process, patience)
     assert done.returncode == status, f"{done.stdout}\n{done.stderr}"
     return done
 
