@@ -14,6 +14,13 @@ enum { MAX_LONG_FLAGS = 63 };
 
 static const char *const progress_names[] = { "auto", "caller", "dedicated", NULL };
 
+static const char usual_ending[] =
+	"\nOutput:\n"
+	"      --json              JSON, one object a line\n"
+	"  -h, --help\n"
+	"  -V, --version\n"
+	"\nExit status: 0 for success, 1 for a failure, 2 for bad usage.";
+
 const char *progress_name(enum dpv_progress_mode mode)
 {
 	return progress_names[mode - DPV_PROGRESS_AUTO];
@@ -158,6 +165,30 @@ int read_flags(const struct syntax *syntax, struct common_flags *common, void *c
 	return 0;
 }
 
+static void print_device_help(void)
+{
+	puts("\nDevice (each flag overrides a variable: DPV_PORT, DPV_IP and so on):\n"
+	     "      --port PORT         a PCI address, a vdev, a kernel interface, or host\n"
+	     "      --ip LIST           such as 192.0.2.1/24 or 2001:db8::1/64; @100 adds a VLAN\n"
+	     "      --gateway LIST      the routers to other subnets\n"
+	     "      --pkeys LIST        the P_Key table, such as 0xffff,0x8001\n"
+	     "      --progress MODE     auto (default), caller or dedicated\n"
+	     "      --workers N         how many (default: 1, or a dedicated one for each of "
+	     "--cpus)\n"
+	     "      --cpus LIST         the workers' CPUs, such as 2,3\n"
+	     "      --faults LIST       harm frames sent: "
+	     "drop=0.01,dup=0,reorder=0,corrupt=0,seed=1\n"
+	     "      --capture FILE      write every frame to a pcapng file\n"
+	     "      --eal ARGUMENTS     further EAL arguments\n"
+	     "      --log LEVEL         off, error, warning (default), info or debug");
+}
+
+void print_common_help(void)
+{
+	print_device_help();
+	puts(usual_ending);
+}
+
 int run_subcommand(const struct subcommand *command, struct common_flags *common, void *context,
 		   int argc, char **argv)
 {
@@ -166,7 +197,9 @@ int run_subcommand(const struct subcommand *command, struct common_flags *common
 	if (common->help) {
 		puts(command->help);
 		if (!command->opens_no_device)
-			print_common_help();
+			print_device_help();
+		if (!command->opens_no_device && !command->has_no_output)
+			puts(usual_ending);
 	} else if (common->version) {
 		print_version();
 	} else {
@@ -216,29 +249,6 @@ struct dpv_device *open_device(const struct dpv_device_config *config)
 
 	own.flags |= DPV_DEVICE_SINGLE_THREADED | DPV_DEVICE_LATE_ACK;
 	return open_threaded_device(&own);
-}
-
-void print_common_help(void)
-{
-	puts("\nDevice (each flag overrides a variable: DPV_PORT, DPV_IP and so on):\n"
-	     "      --port PORT         a PCI address, a vdev, a kernel interface, or host\n"
-	     "      --ip LIST           such as 192.0.2.1/24 or 2001:db8::1/64; @100 adds a VLAN\n"
-	     "      --gateway LIST      the routers to other subnets\n"
-	     "      --pkeys LIST        the P_Key table, such as 0xffff,0x8001\n"
-	     "      --progress MODE     auto (default), caller or dedicated\n"
-	     "      --workers N         how many (default: 1, or a dedicated one for each of "
-	     "--cpus)\n"
-	     "      --cpus LIST         the workers' CPUs, such as 2,3\n"
-	     "      --faults LIST       harm frames sent: "
-	     "drop=0.01,dup=0,reorder=0,corrupt=0,seed=1\n"
-	     "      --capture FILE      write every frame to a pcapng file\n"
-	     "      --eal ARGUMENTS     further EAL arguments\n"
-	     "      --log LEVEL         off, error, warning (default), info or debug\n"
-	     "\nOutput:\n"
-	     "      --json              JSON, one object a line\n"
-	     "  -h, --help\n"
-	     "  -V, --version\n"
-	     "\nExit status: 0 for success, 1 for a failure, 2 for bad usage.");
 }
 
 void print_version(void)

@@ -68,6 +68,7 @@ struct subcommand {
 	struct syntax syntax;
 	const char *help;
 	bool opens_no_device; /* So print_common_help() does not follow its help. */
+	bool has_no_output;   /* So only the device's part of that does. */
 	/* words are what is not a flag, and end with NULL. Returns 0 or fail(). */
 	int (*run)(void *context, int count, char **words);
 };

@@ -25,9 +25,11 @@ struct run_flags {
 static const char help[] =
 	"usage: dpv run [FLAGS] -- PROGRAM [ARGUMENT...]\n\n"
 	"Run a libibverbs or librdmacm program, and its children, on the device dpv0. The exit\n"
-	"status is the program's, or 126 or 127 if it cannot be run.\n\n"
+	"status is the program's, or 126 or 127 if it cannot be run. There is no caller mode.\n\n"
 	"Run:\n"
-	"      --counters FILE     each process adds its counters as it exits, as a JSON line";
+	"      --counters FILE     each process adds its counters as it exits, as a JSON line\n"
+	"  -h, --help\n"
+	"  -V, --version";
 
 static int take_flag(void *context, int flag)
 {
@@ -138,6 +140,7 @@ int run_command(int argc, char **argv)
 			    .long_flags = long_flags,
 			    .take_flag = take_flag },
 		.help = help,
+		.has_no_output = true,
 		.run = run,
 	};
 	struct run_flags flags = { 0 };
