@@ -56,6 +56,14 @@ def test_it_has_every_file_that_meson_installs(package, installed):
     assert wanted | {"share/doc/dpverbs/copyright"} <= packed
 
 
+def test_the_manual_has_no_dead_link_in_it(package, tmp_path):
+    run("dpkg-deb", "--extract", package, tmp_path)
+    links = [tmp_path / target[1:] if target.startswith("/") else page.parent / target
+             for page in tmp_path.glob("usr/share/doc/**/*.md")
+             for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())]
+    assert len(links) > 100 and [link for link in links if not link.exists()] == []
+
+
 def test_it_depends_on_what_is_linked_loaded_and_run(package):
     depends = run("dpkg-deb", "--field", package, "Depends").stdout
     names = {re.sub(r"[\d.]+$", "", each.split()[0]) for each in depends.split(",")}
