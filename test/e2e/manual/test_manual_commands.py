@@ -6,7 +6,7 @@ import pytest
 
 from network import Network
 from pages import PAGES
-from reader import Reader
+from reader import INSTALLED, Reader
 from tools import BUILD, ROOT, run
 
 # These tables go by how a command starts.
@@ -109,6 +109,19 @@ def test_a_page_builds_the_program_that_it_lists():
 def test_each_entry_of_the_tables_is_needed():
     assert [start for start in (*STARTS_NOT_RUN, *GIVEN, *PRINTS)
             if not any(command.startswith(start) for command in COMMANDS)] == []
+
+
+@pytest.mark.parametrize("command",
+                         ["demo", "build", "package", "test", "interop", "lint", "check"])
+def test_run_starts_nothing_that_it_was_not_asked_for(command):
+    assert run(ROOT / "run", command, "--help").stdout.startswith("usage:")
+    assert run(ROOT / "run", command, "nonsense", status=2).stderr.startswith("usage:")
+
+
+def test_the_reader_has_the_settings_that_the_manual_gives():
+    [line] = [each for each in COMMANDS if each.startswith("export PATH=")]
+    given = dict(word.replace("$PWD/build", str(BUILD)).split("=") for word in line.split()[2:])
+    assert given == {name: value for name, value in INSTALLED.items() if name != "PATH"}
 
 
 def test_run_has_each_command_that_is_named():
