@@ -109,7 +109,7 @@ static int next_flag(int argc, char **argv, const char *short_flags,
 {
 	const char *word = next_word(argc, argv);
 	int flag = getopt_long(argc, argv, short_flags, long_flags, NULL);
-	bool is_long = !strncmp(word, "--", 2);
+	bool is_long = strspn(word, "-") >= 2;
 
 	if (flag == -1)
 		return flag;
