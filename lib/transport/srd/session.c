@@ -6,7 +6,7 @@
 
 #include "transport/srd/srd.h"
 
-enum { MAX_DOUBTS = 16 };
+enum { MAX_DOUBTS = 64, ALL_IN_DOUBT = SRD_SPAN };
 
 static void respond(const struct header_template *headers, struct packet *packet,
 		    const struct span *spans, unsigned int span_count, struct frame_supply *supply)
@@ -74,6 +74,7 @@ static struct session *open_session(struct srd *srd, const struct peer_key *key,
 	session->key = *key;
 	session->base = base;
 	session->horizon = srd->horizon;
+	session->in_doubt = ALL_IN_DOUBT;
 	template_init_reply(&session->headers, packet);
 	TAILQ_INSERT_TAIL(&srd->sessions_by_age, session, by_age);
 	return session;
@@ -88,7 +89,14 @@ static void move_base(struct session *session, uint32_t base)
 	for (uint32_t i = 0; i < step && i < session->span; i++)
 		session->verdicts[(session->base + i) % SRD_SPAN] = VERDICT_NONE;
 	session->span -= RTE_MIN(step, session->span);
+	if (unlikely(session->in_doubt) && session->in_doubt != ALL_IN_DOUBT)
+		session->in_doubt -= RTE_MIN(step, session->in_doubt);
 	session->base = base;
+}
+
+static uint32_t index_of(const struct session *session, const struct packet *packet)
+{
+	return (packet->psn - session->base) & MASK_24;
 }
 
 static struct session *session_of(struct srd *srd, const struct packet *packet, uint64_t now)
@@ -187,14 +195,13 @@ static enum verdict execute_write(struct qp *qp, const struct packet *packet)
 }
 
 /* Whether a packet that came at this time was first sent before the session's horizon. */
-static bool may_have_run(const struct session *session, const struct packet *packet,
-			 uint64_t came_at)
+static bool is_too_old(const struct session *session, const struct packet *packet, uint64_t came_at)
 {
 	uint16_t code = be16toh(((const struct srdeth *)packet->vendor)->age);
 	uint64_t age = (uint64_t)(code & ((1 << AGE_MANTISSA_BITS) - 1))
 		       << (code >> AGE_MANTISSA_BITS);
 
-	return code && (code == AGE_UNKNOWN || came_at < session->horizon + age);
+	return code == AGE_UNKNOWN || came_at < session->horizon + age;
 }
 
 static enum verdict judge(struct qp *qp, const struct session *session, const struct packet *packet,
@@ -203,8 +210,8 @@ static enum verdict judge(struct qp *qp, const struct session *session, const st
 	const struct srdeth *header = packet->vendor;
 
 	/* If it depends on how long the packet waited in our port, a fresh copy will tell. */
-	if (unlikely(may_have_run(session, packet, qp->site->arrived_after)))
-		return may_have_run(session, packet, now) || header->attempt >= MAX_DOUBTS
+	if (unlikely(header->age) && index_of(session, packet) < session->in_doubt)
+		return is_too_old(session, packet, now) || header->attempt >= MAX_DOUBTS
 			       ? VERDICT_FORGOTTEN
 			       : VERDICT_NONE;
 	if (unlikely(packet->length > qp->conn.path.mtu))
@@ -248,11 +255,15 @@ void session_take_request(struct qp *qp, const struct packet *packet, struct fra
 		return;
 	}
 	session = session_of(qp->srd, packet, now);
-	index = session ? (packet->psn - session->base) & MASK_24 : SRD_SPAN;
+	index = session ? index_of(session, packet) : SRD_SPAN;
 	if (unlikely(index >= SRD_SPAN)) {
 		qp_count(qp, session ? COUNT_rx_stale : COUNT_rx_no_room);
 		return;
 	}
+	/* PSNs are first sent in order, so one that is young enough clears all after it. */
+	if (unlikely(index < session->in_doubt) &&
+	    !is_too_old(session, packet, qp->site->arrived_after))
+		session->in_doubt = index;
 	session->span = RTE_MAX(session->span, index + 1);
 	session->psn = packet->psn;
 	session->port = packet->source_port;
