@@ -14,6 +14,8 @@ static struct {
 	const struct role *role;
 	uint32_t steps;
 	uint32_t waited; /* Seconds, since the script ended. */
+	/* The device may rightly go on trying its link for so long. */
+	uint64_t blocked_for;
 } rig;
 
 static struct dpv_device_config prepare(const struct role *role)
@@ -21,6 +23,7 @@ static struct dpv_device_config prepare(const struct role *role)
 	guard_begin();
 	rig.role = role;
 	rig.steps = rig.waited = 0;
+	rig.blocked_for = 0;
 	return (struct dpv_device_config){ .ip = OWN_ADDRESSES,
 					   .gateway = "192.0.2.5",
 					   .pkeys = "0xffff,0x8001,0x0001",
@@ -42,6 +45,8 @@ void rig_open_host(const char *port, const struct role *role)
 	struct dpv_device_config config = prepare(role);
 
 	config.port = port;
+	/* Unlike the NIC, a ring that the script has left full never recovers. */
+	rig.blocked_for = PROCESS_PATIENCE + 1;
 	/* It then takes those of whoever claims to share a port. */
 	if (pick(4) == 3)
 		config.ip = config.gateway = NULL;
@@ -160,6 +165,9 @@ void rig_play(void)
 		;
 	nic_recover();
 	flow();
-	for (uint32_t i = 0; step(); i++)
+	for (uint32_t i = 0; step(); i++) {
+		if (i == STEPS_TO_REST / 2)
+			virtual_now += rig.blocked_for;
 		EXPECT(i < STEPS_TO_REST, "the device stays busy, with no frame or time passing");
+	}
 }
