@@ -21,7 +21,7 @@ def qp(connect):
     return connect(kind=Srd)
 
 
-def test_a_young_request_clears_the_later_psns_alone(qp):
+def test_an_original_clears_the_later_psns_alone(qp):
     assert qp.ask(request(1), **OLD) == Verdict.FORGOTTEN
     assert qp.ask(request(5)) == Verdict.DONE
     assert qp.ask(request(6), **OLD) == Verdict.DONE
@@ -32,6 +32,11 @@ def test_a_read_clears_them_too(qp):
     qp.send(read(0, 0, 0))
     qp.expect(read_response(0, b""))
     assert qp.ask(request(1), **OLD) == Verdict.DONE
+
+
+def test_a_young_resend_clears_only_itself(qp):
+    assert qp.ask(request(0), attempt=1, age=1) == Verdict.DONE
+    assert qp.ask(request(1), **OLD) == Verdict.FORGOTTEN
 
 
 def test_the_edge_of_the_doubt_stays_as_the_base_moves(qp):

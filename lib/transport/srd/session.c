@@ -210,7 +210,8 @@ static enum verdict judge(struct qp *qp, const struct session *session, const st
 	const struct srdeth *header = packet->vendor;
 
 	/* If it depends on how long the packet waited in our port, a fresh copy will tell. */
-	if (unlikely(header->age) && index_of(session, packet) < session->in_doubt)
+	if (unlikely(header->age) && index_of(session, packet) < session->in_doubt &&
+	    is_too_old(session, packet, qp->site->arrived_after))
 		return is_too_old(session, packet, now) || header->attempt >= MAX_DOUBTS
 			       ? VERDICT_FORGOTTEN
 			       : VERDICT_NONE;
@@ -246,6 +247,7 @@ static void take_message(struct qp *qp, struct session *session, const struct pa
 void session_take_request(struct qp *qp, const struct packet *packet, struct frame_supply *supply,
 			  uint64_t now)
 {
+	const struct srdeth *header = packet->vendor;
 	struct session *session;
 	uint32_t index;
 
@@ -260,14 +262,14 @@ void session_take_request(struct qp *qp, const struct packet *packet, struct fra
 		qp_count(qp, session ? COUNT_rx_stale : COUNT_rx_no_room);
 		return;
 	}
-	/* PSNs are first sent in order, so one that is young enough clears all after it. */
-	if (unlikely(index < session->in_doubt) &&
-	    !is_too_old(session, packet, qp->site->arrived_after))
+	/* Originals leave in PSN order. A resend proves less: it may have waited in its sender. */
+	if (unlikely(index < session->in_doubt) && !header->age &&
+	    qp->site->arrived_after >= session->horizon)
 		session->in_doubt = index;
 	session->span = RTE_MAX(session->span, index + 1);
 	session->psn = packet->psn;
 	session->port = packet->source_port;
-	session->attempt = ((const struct srdeth *)packet->vendor)->attempt;
+	session->attempt = header->attempt;
 	if (packet->properties & IS_READ)
 		answer_read(qp, session, packet, supply);
 	else

@@ -122,7 +122,7 @@ struct session {
 	uint32_t span;
 	uint8_t verdicts[SRD_SPAN];
 	uint64_t horizon;  /* It knows nothing of what was first sent before this. */
-	uint32_t in_doubt; /* How many PSNs from the base may have been, or ALL_IN_DOUBT. */
+	uint32_t in_doubt; /* How many PSNs from the base may be that old, or ALL_IN_DOUBT. */
 	uint64_t heard_at;
 	TAILQ_ENTRY(session) by_age;
 
