@@ -19,6 +19,7 @@ unit_sources = files(
   'lookahead.c',
   'memory.c',
   'multicast.c',
+  'opcodes.c',
   'operations.c',
   'pacing.c',
   'placement.c',

@@ -23,6 +23,11 @@ void relay_headers(struct header_template *headers, const uint8_t mac[MAC_LEN])
 	template_set_mac(headers, mac_pack(mac));
 }
 
+bool relay_can_carry(const struct qp *target, const struct packet *packet)
+{
+	return packet->length <= (packet->properties & HAS_PAYLOAD ? target->conn.path.mtu : 0);
+}
+
 /* The same operation and fields, as a packet of another service. */
 static void build_as(uint8_t service, struct packet *packet, const struct header_template *headers,
 		     struct frame_supply *supply)
@@ -158,7 +163,7 @@ static void take_data(struct qp *target, const struct packet *packet, struct fra
 	ahead = (packet->psn - target->conn.responder.expected_psn) & MASK_24;
 	if (ahead && ahead < PSN_HALF)
 		qp_count(target, COUNT_rx_stale);
-	else if (packet->length > target->conn.path.mtu)
+	else if (!relay_can_carry(target, packet))
 		qp_count(target, COUNT_rx_malformed);
 	else if (!supply_left(supply) || !target->conn.path.resolved)
 		qp_count(target, COUNT_rx_no_room);

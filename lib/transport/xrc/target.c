@@ -20,7 +20,7 @@ static uint32_t slot_of(const struct packet *packet)
 static bool is_for_another(const struct qp *qp, const struct packet *packet)
 {
 	return packet->properties && slot_of(packet) != qp->num >> QP_SLOT_SHIFT &&
-	       packet->context > 1 && packet->length <= qp->conn.path.mtu &&
+	       packet->context > 1 && relay_can_carry(qp, packet) &&
 	       !(packet->properties & IS_READ && packet->dma_length > MAX_MESSAGE);
 }
 

@@ -18,6 +18,9 @@ const struct fault *xrc_aim_at(struct qp *qp, uint32_t srq_num);
 /* Headers for a frame to another process of the device that has this MAC. */
 void relay_headers(struct header_template *headers, const uint8_t mac[MAC_LEN]);
 
+/* Whether its payload is sure to fit a frame, with the headers that passing it on will need. */
+bool relay_can_carry(const struct qp *target, const struct packet *packet);
+
 /* Pass a request on, for the current turn or else for a replay. The supply must have a frame. */
 void relay_request(struct qp *target, const struct packet *packet, bool is_replay,
 		   struct frame_supply *supply);

@@ -2,6 +2,7 @@
 /* A device must survive whatever is at the other end of the host link. */
 #include <fcntl.h>
 #include <poll.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -111,28 +112,33 @@ Test(distrust, a_shared_ports_settings_are_checked)
 	expect_events(pair.a.device, NULL, 0);
 }
 
-/* A WRITE of 2,000 bytes that b would execute. */
-static void build_write(struct frame *frame)
+/* The packet that a QP expects next from its peer. */
+static void build_for(struct dpv_qp *qp, struct frame *frame, struct packet packet)
 {
-	static uint8_t payload[2000];
-	struct route route = { .dest_qp = dpv_qp_num(pair.b.qp) };
+	static uint8_t payload[DPV_MTU_BYTES(DPV_MTU_4096)];
+	struct route route = { .dest_qp = dpv_qp_num(qp) };
 	struct header_template headers;
 	struct dpv_qp_attr attr;
 
-	assert_ok(dpv_query_qp(pair.b.qp, &attr));
+	assert_ok(dpv_query_qp(qp, &attr));
 	route.source_ip = route.dest_ip = attr.ah_attr.grh.dgid;
 	template_init(&headers, &route);
 	template_set_pkey(&headers, 0xffff);
 	memset(payload, 0x77, sizeof(payload));
-	packet_build(frame, &headers,
-		     &(struct packet){ .opcode = SERVICE_RC + WRITE_ONLY,
-				       .psn = attr.rq_psn,
-				       .length = sizeof(payload),
-				       .va = (uintptr_t)pair.b.bytes + 4096,
-				       .rkey = dpv_mr_rkey(pair.b.mr),
-				       .dma_length = sizeof(payload) },
-		     &(struct span){ payload, sizeof(payload) }, 1);
+	packet.psn = attr.rq_psn;
+	packet_build(frame, &headers, &packet, &(struct span){ payload, packet.length }, 1);
 	frames_seal(frame, 1);
+}
+
+/* A WRITE of 2,000 bytes that b would execute. */
+static void build_write(struct frame *frame)
+{
+	build_for(pair.b.qp, frame,
+		  (struct packet){ .opcode = SERVICE_RC + WRITE_ONLY,
+				   .length = 2000,
+				   .va = (uintptr_t)pair.b.bytes + 4096,
+				   .rkey = dpv_mr_rkey(pair.b.mr),
+				   .dma_length = 2000 });
 }
 
 Test(distrust, headers_are_copied_out_before_they_are_checked)
@@ -190,6 +196,49 @@ Test(distrust, a_ring_may_hold_anything)
 	cr_assert_eq(drops(pair.a.device), 50000);
 	cr_assert(is_all(pair.b.bytes, MEMBER_BYTES, 0));
 	exchange_close(&rogue);
+}
+
+/* Whether a target passes on a request that has a full payload and another process's SRQ. */
+static bool is_relayed(struct exchange *rogue, struct dpv_qp *target, enum operation operation)
+{
+	struct dpv_device *device = pair.a.device;
+	uint64_t before = counter(device, "xrc_relayed");
+	uint8_t bytes[FRAME_ROOM];
+	struct frame frame = { .data = bytes };
+	struct dpv_endpoint peer;
+
+	assert_ok(dpv_query_endpoint(pair.a.qp, &peer));
+	assert_ok(set_state(target, DPV_QPS_RESET));
+	assert_ok(dpv_connect_qp(target, &peer, NULL, 0));
+	build_for(target, &frame,
+		  (struct packet){ .opcode = SERVICE_XRC + operation,
+				   .context = (slot ^ 1) << QP_SLOT_SHIFT | 2,
+				   .length = DPV_MTU_BYTES(DPV_MTU_4096) });
+	cr_assert(exchange_put(rogue, slot, &frame));
+	let_it_look();
+	settle(device);
+	return counter(device, "xrc_relayed") > before;
+}
+
+/* With an atomic's headers and the relay's, it would be longer than any frame. */
+Test(distrust, a_payload_is_relayed_only_if_its_opcode_has_one)
+{
+	FILE *file = tmpfile();
+	struct dpv_qp_init_attr init = { .qp_type = DPV_QPT_XRC_RECV,
+					 .xrcd = dpv_open_xrcd(pair.a.device, fileno(file)) };
+	struct dpv_qp *target = dpv_create_qp(pair.a.pd, &init);
+	struct fabric news = { 0 };
+	struct exchange rogue;
+
+	fclose(file);
+	assert_ok(exchange_open(&rogue, &realm, NULL, &news));
+	cr_assert(is_relayed(&rogue, target, WRITE_ONLY_IMM));
+	cr_assert_not(is_relayed(&rogue, target, FETCH_ADD));
+	cr_assert_not(is_relayed(&rogue, target, READ_REQUEST));
+	cr_assert_not(is_relayed(&rogue, target, FLUSH));
+	exchange_close(&rogue);
+	assert_ok(dpv_destroy_qp(target));
+	assert_ok(dpv_close_xrcd(init.xrcd));
 }
 
 Test(distrust, a_receiver_may_claim_any_tail)
