@@ -89,9 +89,8 @@ def main() -> int:
     for name in arguments.names or known:
         if name not in known:
             parser.error(f"there is no break named {name}")
-        source = runner.TESTS.parent / "lib" / known[name].file
-        if source.read_text().count(known[name].right) != 1:
-            parser.error(f"{name} no longer fits {source}")
+        if not known[name].fits(runner.TESTS.parent):
+            parser.error(f"{name} no longer fits lib/{known[name].file}")
     with tempfile.TemporaryDirectory() as scratch:
         tree = Path(scratch, "tree")
         copy_and_configure(tree)

@@ -1,4 +1,5 @@
 """Subtle breaks of the protocol's rules, each of which some test must notice."""
+from pathlib import Path
 from typing import NamedTuple
 
 
@@ -9,6 +10,9 @@ class Mutation(NamedTuple):
     wrong: str
     # The likely suites, cheapest first: PROGRAM or PROGRAM:SUITE in C, or a file of test/interop.
     suites: str
+
+    def fits(self, tree: Path) -> bool:
+        return (tree / "lib" / self.file).read_text().count(self.right) == 1
 
 
 MUTATIONS = [Mutation(*row) for row in [

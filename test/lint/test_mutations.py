@@ -7,5 +7,4 @@ from tools import ROOT
 def test_each_break_still_fits_the_source():
     mutations = runpy.run_path(str(ROOT / "test/mutations.py"))["MUTATIONS"]
     assert mutations
-    assert [each.name for each in mutations
-            if (ROOT / "lib" / each.file).read_text().count(each.right) != 1] == []
+    assert [each.name for each in mutations if not each.fits(ROOT)] == []
